@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.24)
+project(mosaic-opt LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_PLATFORM_NO_VERSIONED_SONAME ON) # Wheels cannot hold symlinks.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# The time goes into MLIR's own libraries, so a higher level only slows the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O1")
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+include(cmake/FindPinnedMLIR.cmake)
+include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+
+set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
+set(MOSAIC_PYTHON_FOLDERS api core dialects serde tools)
+set(MOSAIC_COMMANDS opt)
+
+add_subdirectory(dialects)
+add_subdirectory(core)
+add_subdirectory(python bindings)
+
+foreach(command IN LISTS MOSAIC_COMMANDS)
+  configure_file(cmake/command.py.in "bin/mosaic-${command}" @ONLY
+    FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+      WORLD_EXECUTE)
+endforeach()
+
+get_filename_component(python_scripts "${Python_EXECUTABLE}" DIRECTORY)
+find_program(MOSAIC_LIT lit HINTS "${python_scripts}")
+add_custom_target(check-mosaic
+  COMMAND "${MOSAIC_LIT}" -sv "--param=build=${PROJECT_BINARY_DIR}" test/lit
+  COMMAND "${Python_EXECUTABLE}" -m pytest -q -o "pythonpath=${PROJECT_BINARY_DIR}/python"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  DEPENDS mosaic-package mosaic-op-records
+  USES_TERMINAL)

@@ -1,0 +1,61 @@
+"""Timing whole processes beside their peers."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+Command = list[str | Path]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run_once(command: Command) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{command[0]} failed with status {process.returncode}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def in_turn(*commands: Command, rounds: int = 7) -> list[Cost]:
+    """The median cost of each. They alternate, after one round to warm up, to share the noise."""
+    costs = [[run_once(command) for command in commands] for _ in range(rounds + 1)][1:]
+    return [
+        Cost(*map(statistics.median, zip(*samples, strict=True)))
+        for samples in zip(*costs, strict=True)
+    ]
+
+
+def program(name: str, remedy: str) -> str:
+    return shutil.which(name) or sys.exit(f"the benchmarks need {name}: {remedy}")
+
+
+def peer_python(requirement: str) -> Path:
+    """The Python of an environment, made on first use, that holds just this package."""
+    home = HERE.parent / "build" / "peers" / requirement.replace("==", "-")
+    if not (home / "ready").exists():
+        uv = program("uv", "pip install uv")
+        python = os.environ.get("PEER_PYTHON", "3.12")
+        subprocess.run([uv, "venv", "-q", "--clear", "--python", python, home], check=True)
+        install = [uv, "pip", "install", "-q", "--compile-bytecode", "--python", home, requirement]
+        subprocess.run(install, check=True)
+        (home / "ready").touch()
+    return home / "bin" / "python"
+
+
+def row(job: str, ours: float, theirs: float, unit: str) -> str:
+    digits = 2 if unit == "s" else 0
+    return (
+        f"| {job} | {ours:.{digits}f} {unit} | {theirs:.{digits}f} {unit} | {ours / theirs:.2f} |"
+    )

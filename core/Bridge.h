@@ -1,0 +1,91 @@
+// What Python needs from MLIR and its bindings do not offer.
+//
+// This side is built like MLIR, without RTTI or exceptions, so callbacks must
+// not throw. BridgeModule.cpp is the side that knows Python.
+
+#ifndef MOSAIC_CORE_BRIDGE_H
+#define MOSAIC_CORE_BRIDGE_H
+
+#include "mlir-c/IR.h"
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#pragma GCC visibility push(default)
+namespace mosaic::bridge {
+
+/// Adds every dialect that our commands read.
+void registerDialects(MlirDialectRegistry registry);
+
+/// Adds MLIR's dialect-independent passes to the global registry.
+void registerUpstreamPasses();
+
+/// An option's name, type, default and help. Values cross the bridge as text.
+using OptionSpec =
+    std::tuple<std::string, std::string, std::string, std::string>;
+using OptionValues = std::map<std::string, std::string>;
+
+struct PassSpec {
+  std::string name;
+  std::string summary;
+  /// The name of the op that the pass runs on.
+  std::string anchor;
+  std::vector<OptionSpec> options;
+  /// Returns what is wrong with the values, or nothing.
+  std::function<std::string(const OptionValues &)> check;
+  /// Returns whether the pass succeeded. May be called from any thread.
+  std::function<bool(MlirOperation, const OptionValues &)> run;
+};
+
+void registerPass(PassSpec spec);
+bool isRegisteredPass(std::string_view name);
+
+struct CommandLine {
+  std::string input;
+  std::string output;
+  /// False for flags that only list something, such as --show-dialects.
+  bool needsInput;
+};
+
+/// Parses mlir-opt's flags. Exits on --help and on a bad flag. Call it once.
+CommandLine parseCommandLine(std::vector<std::string> arguments);
+
+/// Runs MlirOptMain on `source`, which a NUL must follow. Writes to `captured`,
+/// or to stdout if that is null.
+bool runDriver(std::string_view source, std::string_view name,
+               std::string *captured);
+
+/// From now on, a crash ends the process with an error about `name` and
+/// status 1.
+void reportCrashes(std::string_view name);
+
+enum class Trial { Survived, Crashed, TooDeep };
+
+/// Parses and prints `source` in a child process of bounded time and memory.
+/// Input that MLIR refuses in an orderly way counts as survived.
+Trial tryParsing(std::string_view source, unsigned maxNesting);
+
+/// Parses text or bytecode into a module that the caller owns. Null on errors.
+MlirOperation parseModule(MlirContext context, std::string_view source,
+                          std::string_view name);
+
+void emitError(MlirLocation location, const std::string &message,
+               const std::vector<std::pair<MlirLocation, std::string>> &notes);
+
+/// The ops inside `root`, in pre-order.
+std::vector<MlirOperation> nestedOps(MlirOperation root);
+
+/// Replaces `op` by one that differs in its name alone. If the new op cannot
+/// hold one of the attributes, returns that attribute's name and changes
+/// nothing.
+std::string rename(MlirOperation op, std::string_view name);
+
+} // namespace mosaic::bridge
+#pragma GCC visibility pop
+
+#endif // MOSAIC_CORE_BRIDGE_H

@@ -1,0 +1,129 @@
+// The Python face of Bridge.h: `mosaic_opt.mlir._mlir_libs._bridge`.
+
+#include "core/Bridge.h"
+
+#include "mlir/Bindings/Python/IRCore.h"
+#include "mlir/Bindings/Python/Nanobind.h"
+
+#include <nanobind/stl/map.h>
+
+namespace nb = nanobind;
+using namespace mlir::python::MLIR_BINDINGS_PYTHON_DOMAIN;
+using namespace mosaic;
+
+static std::string_view view(const nb::bytes &bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
+static nb::bytes toBytes(const std::string &text) {
+  return nb::bytes(text.data(), text.size());
+}
+
+static nb::object wrapOperation(MlirOperation op) {
+  PyMlirContextRef context =
+      PyMlirContext::forContext(mlirOperationGetContext(op));
+  // A wrapper that nobody else holds was made just now, for a context of the
+  // driver's. It would destroy that context when it dies, so it never does.
+  if (context.getRefCount() == 1)
+    context.getObject().release();
+  return PyOperation::forOperation(context, op).releaseObject();
+}
+
+/// Calls into Python from MLIR, which exceptions must not unwind.
+template <typename Result, typename Call>
+static Result callPython(Result onError, Call call) {
+  nb::gil_scoped_acquire gil;
+  try {
+    return nb::cast<Result>(call());
+  } catch (nb::python_error &error) {
+    error.discard_as_unraisable("a Python pass");
+  } catch (const std::exception &error) {
+    PySys_FormatStderr("error: in a Python pass: %s\n", error.what());
+  }
+  return onError;
+}
+
+static void registerPass(std::string name, std::string summary,
+                         std::string anchor,
+                         std::vector<bridge::OptionSpec> options,
+                         nb::callable checkOptions, nb::callable runPass) {
+  // Plain handles can be copied without the GIL. They live for ever.
+  nb::handle check = checkOptions.release(), run = runPass.release();
+  bridge::registerPass(
+      {name, summary, anchor, options,
+       [check](const bridge::OptionValues &values) {
+         return callPython(std::string("bad options"),
+                           [&] { return check(values); });
+       },
+       [run](MlirOperation op, const bridge::OptionValues &values) {
+         return callPython(false,
+                           [&] { return run(wrapOperation(op), values); });
+       }});
+}
+
+NB_MODULE(_bridge, m) {
+  nb::set_leak_warnings(false);
+  bridge::registerUpstreamPasses();
+
+  m.def("register_dialects", [](PyDialectRegistry &registry) {
+    bridge::registerDialects(registry);
+  });
+  m.def("register_pass", registerPass);
+  m.def("is_registered_pass", bridge::isRegisteredPass);
+
+  m.def("parse_command_line", [](const std::vector<nb::bytes> &argv) {
+    std::vector<std::string> arguments;
+    for (const nb::bytes &argument : argv)
+      arguments.emplace_back(view(argument));
+    bridge::CommandLine parsed = bridge::parseCommandLine(arguments);
+    return nb::make_tuple(toBytes(parsed.input), toBytes(parsed.output),
+                          parsed.needsInput);
+  });
+  m.def("run_driver", [](nb::bytes source, nb::bytes name, bool capture) {
+    std::string output;
+    std::string_view text = view(source), label = view(name);
+    bool succeeded;
+    {
+      nb::gil_scoped_release release;
+      succeeded = bridge::runDriver(text, label, capture ? &output : nullptr);
+    }
+    return nb::make_tuple(succeeded, toBytes(output));
+  });
+
+  m.def("report_crashes",
+        [](nb::bytes name) { bridge::reportCrashes(view(name)); });
+  m.def("try_parsing", [](nb::bytes source, unsigned maxNesting) {
+    bridge::Trial trial = bridge::tryParsing(view(source), maxNesting);
+    return trial == bridge::Trial::Survived  ? "survived"
+           : trial == bridge::Trial::TooDeep ? "too deep"
+                                             : "crashed";
+  });
+
+  m.def("parse_module",
+        [](PyMlirContext &context, nb::bytes source,
+           nb::bytes name) -> nb::object {
+          MlirOperation module =
+              bridge::parseModule(context.get(), view(source), view(name));
+          if (mlirOperationIsNull(module))
+            return nb::none();
+          return PyOperation::createDetached(context.getRef(), module)
+              .getObject();
+        });
+  m.def("emit_error",
+        [](PyLocation &location, const std::string &message,
+           const std::vector<std::pair<PyLocation, std::string>> &notes) {
+          bridge::emitError(location, message, {notes.begin(), notes.end()});
+        });
+  m.def("nested_ops", [](PyOperation &root) {
+    nb::list ops;
+    for (MlirOperation op : bridge::nestedOps(root))
+      ops.append(PyOperation::forOperation(root.getContext(), op).getObject());
+    return ops;
+  });
+  m.def("rename", [](PyOperation &op, std::string_view name) {
+    std::string refused = bridge::rename(op, name);
+    if (refused.empty())
+      op.setInvalid();
+    return refused;
+  });
+}

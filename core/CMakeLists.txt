@@ -1,0 +1,16 @@
+add_mlir_public_c_api_library(MosaicBridge
+  CrashGuard.cpp
+  Driver.cpp
+  Operations.cpp
+  PythonPass.cpp
+
+  PARTIAL_SOURCES_INTENDED
+  DISABLE_INSTALL
+
+  LINK_LIBS PUBLIC
+  MLIRCAPIIR
+  MLIROptLib
+  MLIRTransforms
+  MosaicDialects)
+target_precompile_headers(obj.MosaicBridge PRIVATE
+  <mlir/CAPI/IR.h> <mlir/IR/BuiltinOps.h> <mlir/Pass/Pass.h>)

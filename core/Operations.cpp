@@ -1,0 +1,63 @@
+// Operations on IR that MLIR's Python bindings lack.
+
+#include "core/Bridge.h"
+
+#include "mlir/CAPI/IR.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/Parser/Parser.h"
+
+using namespace mlir;
+
+MlirOperation mosaic::bridge::parseModule(MlirContext context,
+                                          std::string_view source,
+                                          std::string_view name) {
+  auto module = parseSourceString<ModuleOp>(source, unwrap(context), name);
+  return wrap(module.release().getOperation());
+}
+
+void mosaic::bridge::emitError(
+    MlirLocation location, const std::string &message,
+    const std::vector<std::pair<MlirLocation, std::string>> &notes) {
+  InFlightDiagnostic error = mlir::emitError(unwrap(location), message);
+  for (const auto &[where, text] : notes)
+    error.attachNote(unwrap(where)) << Twine(text);
+}
+
+std::vector<MlirOperation> mosaic::bridge::nestedOps(MlirOperation root) {
+  std::vector<MlirOperation> ops;
+  for (Region &region : unwrap(root)->getRegions())
+    region.walk<WalkOrder::PreOrder>(
+        [&](Operation *op) { ops.push_back(wrap(op)); });
+  return ops;
+}
+
+std::string mosaic::bridge::rename(MlirOperation handle,
+                                   std::string_view name) {
+  Operation *op = unwrap(handle);
+  NamedAttrList attributes(op->getAttrDictionary());
+  if (!op->isRegistered())
+    if (auto properties =
+            dyn_cast_if_present<DictionaryAttr>(op->getPropertiesAsAttribute()))
+      for (NamedAttribute property : properties)
+        attributes.set(property.getName(), property.getValue());
+
+  Operation *renamed = Operation::create(
+      op->getLoc(), OperationName(name, op->getContext()), op->getResultTypes(),
+      op->getOperands(), NamedAttrList(attributes), /*properties=*/nullptr,
+      op->getSuccessors(), op->getNumRegions());
+  // A registered op silently drops an inherent attribute of the wrong kind.
+  for (NamedAttribute attribute : attributes) {
+    if (renamed->getAttr(attribute.getName()) != attribute.getValue()) {
+      renamed->destroy();
+      return attribute.getName().str();
+    }
+  }
+
+  op->getBlock()->getOperations().insert(op->getIterator(), renamed);
+  for (auto [to, from] : llvm::zip(renamed->getRegions(), op->getRegions()))
+    to.takeBody(from);
+  op->replaceAllUsesWith(renamed);
+  op->erase();
+  return {};
+}

@@ -1,0 +1,1 @@
+"""The bridge to MLIR, the pass registry, diagnostics and `Kernel`."""

@@ -1,0 +1,59 @@
+#include "dialects/Registration.h"
+#include "dialects/tpu/Dialect.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/IR/MemRefMemorySlot.h"
+#include "mlir/Dialect/MemRef/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/MemRef/Transforms/RuntimeOpVerification.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SCF/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Dialect/Vector/IR/ValueBoundsOpInterfaceImpl.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Dialect/Vector/Transforms/SubsetOpInterfaceImpl.h"
+
+using namespace mlir;
+
+namespace {
+
+/// The namespace of serialized ops. They stay unregistered, so that no
+/// verifier sees a form from another version.
+class StableMosaicDialect : public Dialect {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StableMosaicDialect)
+
+  explicit StableMosaicDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context,
+                TypeID::get<StableMosaicDialect>()) {
+    allowUnknownOperations();
+  }
+
+  static constexpr StringLiteral getDialectNamespace() {
+    return "stable_mosaic";
+  }
+};
+
+} // namespace
+
+void mosaic::registerAllDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, math::MathDialect, memref::MemRefDialect,
+                  scf::SCFDialect, ub::UBDialect, vector::VectorDialect,
+                  StableMosaicDialect, tpu::TPUDialect>();
+
+  // The interfaces that these dialects promise to MLIR's general passes.
+  arith::registerValueBoundsOpInterfaceExternalModels(registry);
+  func::registerInlinerExtension(registry);
+  memref::registerMemorySlotExternalModels(registry);
+  memref::registerRuntimeVerifiableOpInterfaceExternalModels(registry);
+  memref::registerValueBoundsOpInterfaceExternalModels(registry);
+  scf::registerValueBoundsOpInterfaceExternalModels(registry);
+  vector::registerSubsetOpInterfaceExternalModels(registry);
+  vector::registerValueBoundsOpInterfaceExternalModels(registry);
+}

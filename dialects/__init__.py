@@ -1,0 +1,1 @@
+"""The dialects: their definitions, and Python views of their attributes."""

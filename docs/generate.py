@@ -1,0 +1,120 @@
+"""Writes the op and pass references. Usage: generate.py RECORDS.json FOLDER, or `make docs`."""
+
+import inspect
+import json
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import mosaic_opt  # noqa: F401  # It registers the passes.
+from mosaic_opt.core.registry import PASSES
+
+Record = dict[str, Any]
+DEFINITIONS = Path(__file__).parents[1] / "dialects" / "tpu"
+NOTICE = "<!-- Written by `make docs`. Edit the {}, not this file. -->\n"
+
+
+class Records:
+    """What `llvm-tblgen --dump-json` made of the dialect."""
+
+    def __init__(self, path: str) -> None:
+        self.all: dict[str, Any] = json.loads(Path(path).read_text())
+
+    def in_file(self, name: str, base: str) -> list[Record]:
+        found = re.findall(r"^def (\w+)", (DEFINITIONS / name).read_text(), re.MULTILINE)
+        return [self.all[each] for each in found if base in self.all[each]["!superclasses"]]
+
+    def fields(self, dag: Record) -> Iterator[tuple[str, Record]]:
+        for reference, name in dag["args"]:
+            record = self.all[reference["def"]]
+            if "OpVariable" in record["!superclasses"]:
+                record = self.all[record["constraint"]["def"]]
+            yield name, record
+
+    def effects(self, op: Record) -> str:
+        traits = {trait["def"] for trait in op["traits"]}
+        decorators = [
+            each["def"]
+            for reference, _ in op["arguments"]["args"]
+            for each in self.all[reference["def"]].get("decorators", ())
+        ]
+        if "Pure" in traits:
+            return "none"
+        if "RecursiveMemoryEffects" in traits:
+            return "those of its body"
+        verbs = {"MemRead": "reads memory", "MemWrite": "writes memory"}
+        return ", ".join(verbs[name] for name in decorators) or "never removed, merged or moved"
+
+
+def field(name: str, record: Record) -> str:
+    classes = record["!superclasses"]
+    if record.get("defaultValue"):
+        return f"`{name}` = {record['defaultValue']}"
+    optional = record.get("isOptional") or "Optional" in classes
+    return f"`{name}`{'?' if optional else '...' if 'Variadic' in classes else ''}"
+
+
+def description(record: Record) -> str:
+    return textwrap.dedent(record["description"]).strip() + "\n"
+
+
+def op_entry(records: Records, op: Record) -> Iterator[str]:
+    yield f"### `tpu.{op['opName']}`\n"
+    yield f"**{op['summary']}.** {description(op)}"
+    arguments = list(records.fields(op["arguments"]))
+    groups = {
+        "Operands": [each for each in arguments if "Attr" not in each[1]["!superclasses"]],
+        "Attributes": [each for each in arguments if "Attr" in each[1]["!superclasses"]],
+        "Results": list(records.fields(op["results"])),
+    }
+    for title, fields in groups.items():
+        if fields:
+            yield f"- {title}: {', '.join(field(*each) for each in fields)}"
+    yield f"- Effects: {records.effects(op)}\n"
+
+
+def op_reference(records: Records) -> Iterator[str]:
+    yield "# The `tpu` dialect\n"
+    yield NOTICE.format("definitions in dialects/tpu")
+    yield "`?` marks an optional operand or attribute, `...` a list, and `=` a default."
+    yield "[kernels.md](kernels.md) has the calling convention and the other syntaxes that we read.\n"
+    yield "## Types and attributes\n"
+    for sign, name, base in ("!", "Types.td", "TypeDef"), ("#", "Attributes.td", "AttrDef"):
+        for record in records.in_file(name, base):
+            yield f"### `{sign}tpu.{record['mnemonic']}`\n"
+            yield description(record)
+            if "enum" in record:
+                cases = records.all[record["enum"]["def"]]["enumerants"]
+                names = (f"`{records.all[case['def']]['str']}`" for case in cases)
+                yield f"Cases: {', '.join(names)}.\n"
+    for name in re.findall(r"tpu/(\w+\.td)", (DEFINITIONS / "Ops.td").read_text()):
+        title = (DEFINITIONS / name).read_text().splitlines()[0].removeprefix("// ")
+        yield f"## {title}\n"
+        for op in records.in_file(name, "TPU_Op"):
+            yield from op_entry(records, op)
+
+
+def pass_reference() -> Iterator[str]:
+    yield "# Passes\n"
+    yield NOTICE.format("classes of the passes")
+    yield "`mosaic-opt --list-passes` also shows MLIR's general passes: `canonicalize`, `cse`,"
+    yield "`inline`, `sccp`, `symbol-dce`, `loop-invariant-code-motion`, `strip-debuginfo` and more.\n"
+    for name, entry in PASSES.items():
+        yield f"## `--{name}`\n"
+        yield f"{inspect.getdoc(entry.cls)}\n\nRuns on `{entry.anchor}`.\n"
+        if entry.options:
+            yield "| Option | Type | Default | Meaning |\n|---|---|---|---|"
+            for each in entry.options:
+                kind = each.kind.replace("|", ", ")
+                yield f"| `{each.flag}` | {kind} | {each.default_text} | {each.help} |"
+            yield ""
+
+
+if __name__ == "__main__":
+    records_path, folder = sys.argv[1:]
+    pages = {"ops.md": op_reference(Records(records_path)), "passes.md": pass_reference()}
+    for page, lines in pages.items():
+        Path(folder, page).write_text("\n".join(lines).rstrip() + "\n")

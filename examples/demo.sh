@@ -1,0 +1,15 @@
+#!/bin/sh
+# Opens a kernel that JAX 0.12.1 serialized, simplifies it, and writes it for an older reader.
+set -eu
+kernel=$(dirname "$0")/softmax.mlirbc
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+echo "== The kernel, upgraded and simplified"
+mosaic-opt "$kernel" --mosaic-serde --canonicalize --cse
+
+echo "== Written for wire version 7"
+mosaic-opt "$kernel" --mosaic-serde --canonicalize --cse \
+  --mosaic-serde='serialize=true target-version=7' \
+  --emit-bytecode --emit-bytecode-version=0 -o "$work/v7.mlirbc"
+mosaic-opt "$work/v7.mlirbc" | grep stable_mosaic.version

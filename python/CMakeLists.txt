@@ -1,0 +1,75 @@
+# Assembles the `mosaic_opt` package: our Python folders, and MLIR's bindings as `mosaic_opt.mlir`.
+
+add_compile_definitions("MLIR_PYTHON_PACKAGE_PREFIX=mosaic_opt.mlir.")
+# A nanobind domain of our own lets jaxlib's copy of the bindings live in the same process.
+set(MLIR_BINDINGS_PYTHON_NB_DOMAIN mosaic_opt)
+
+declare_mlir_python_sources(MosaicSources)
+declare_mlir_python_sources(MosaicSources.Site
+  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mlir"
+  ADD_TO_PARENT MosaicSources
+  SOURCES _lazy_numpy.py _mlir_libs/_bridge.pyi _mlir_libs/_site_initialize_0.py)
+declare_mlir_dialect_python_bindings(
+  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mlir"
+  ADD_TO_PARENT MosaicSources
+  DIALECT_NAME tpu
+  TD_FILE dialects/TPUOps.td
+  SOURCES dialects/tpu.py)
+declare_mlir_python_extension(MosaicSources.Bridge
+  MODULE_NAME _bridge
+  ROOT_DIR "${PROJECT_SOURCE_DIR}/core"
+  ADD_TO_PARENT MosaicSources
+  SOURCES BridgeModule.cpp
+  PRIVATE_LINK_LIBS LLVMSupport
+  EMBED_CAPI_LINK_LIBS MosaicBridge MLIRCAPITransforms)
+
+# MLIR's ir.py imports numpy for a few attribute builders, which would double our start-up time.
+get_target_property(core_sources MLIRPythonSources.Core.Python INTERFACE_SOURCES)
+set(ir_source ${core_sources})
+list(FILTER ir_source INCLUDE REGEX "/ir\\.py$")
+list(REMOVE_ITEM core_sources "${ir_source}")
+set_property(TARGET MLIRPythonSources.Core.Python PROPERTY INTERFACE_SOURCES ${core_sources})
+file(READ "${ir_source}" ir_text)
+string(REPLACE "import numpy as np" "from . import _lazy_numpy as np" ir_text "${ir_text}")
+file(CONFIGURE OUTPUT patched/ir.py CONTENT "@ir_text@" @ONLY)
+declare_mlir_python_sources(MosaicSources.IR
+  ROOT_DIR "${CMAKE_CURRENT_BINARY_DIR}/patched"
+  ADD_TO_PARENT MosaicSources
+  SOURCES ir.py)
+
+set(sources MosaicSources MLIRPythonSources.Core)
+if(TARGET MLIRPythonExtension.Core.type_stub_gen)
+  list(APPEND sources MLIRPythonExtension.Core.type_stub_gen)
+endif()
+foreach(dialect arith builtin cf func math memref scf ub vector)
+  list(APPEND sources MLIRPythonSources.Dialects.${dialect})
+endforeach()
+
+add_mlir_python_common_capi_library(MosaicMLIR
+  INSTALL_COMPONENT mosaic-modules
+  INSTALL_DESTINATION mosaic_opt/mlir/_mlir_libs
+  OUTPUT_DIRECTORY "${MOSAIC_PACKAGE_DIR}/mlir/_mlir_libs"
+  DECLARED_SOURCES ${sources})
+target_link_options(MosaicMLIR PRIVATE
+  "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
+  "LINKER:--gc-sections"
+  "LINKER:--wrap=__assert_fail") # See core/CrashGuard.cpp.
+
+add_mlir_python_modules(mosaic-modules
+  ROOT_PREFIX "${MOSAIC_PACKAGE_DIR}/mlir"
+  INSTALL_PREFIX mosaic_opt/mlir
+  DECLARED_SOURCES ${sources}
+  COMMON_CAPI_LINK_LIBS MosaicMLIR)
+
+# Whole folders are linked, so that neither a changed nor a new Python file needs a rebuild.
+foreach(folder IN LISTS MOSAIC_PYTHON_FOLDERS)
+  file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${MOSAIC_PACKAGE_DIR}/${folder}" SYMBOLIC)
+  install(DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}" DESTINATION mosaic_opt
+    COMPONENT mosaic-modules FILES_MATCHING PATTERN "*.py" PATTERN __pycache__ EXCLUDE)
+endforeach()
+foreach(file __init__.py py.typed)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${file}" "${MOSAIC_PACKAGE_DIR}/${file}" SYMBOLIC)
+  install(FILES ${file} DESTINATION mosaic_opt COMPONENT mosaic-modules)
+endforeach()
+
+add_custom_target(mosaic-package ALL DEPENDS mosaic-modules)

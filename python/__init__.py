@@ -1,0 +1,23 @@
+"""An open toolchain for Mosaic, the MLIR dialect behind JAX's Pallas TPU kernels.
+
+These names, and MLIR's own bindings under `mosaic_opt.mlir`, are the public API.
+"""
+
+from mosaic_opt.api.kernels import load, parse, run_pipeline, serialize
+from mosaic_opt.core.diagnostics import MosaicError, OpError
+from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.registry import option, register_pass
+from mosaic_opt.serde.versions import LATEST_VERSION
+
+__all__ = [
+    "LATEST_VERSION",
+    "Kernel",
+    "MosaicError",
+    "OpError",
+    "load",
+    "option",
+    "parse",
+    "register_pass",
+    "run_pipeline",
+    "serialize",
+]

@@ -1,0 +1,1 @@
+"""Reading and writing kernels in the forms that any JAX release uses."""

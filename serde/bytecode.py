@@ -1,0 +1,140 @@
+"""Rewrites the bytecode of other MLIR releases into what MLIR 22 reads.
+
+Newer releases have binary codes for some builtin attributes and types that 22 stores as text.
+Each such entry is replaced by its text in the same place, so no index moves.
+"""
+
+import math
+import re
+
+from mosaic_opt.serde import preversion
+from mosaic_opt.serde.container import Container, CorruptError, Entry, Reader, varint
+
+OUR_PRODUCER = re.compile(rb"MLIR22\.[1-9]")
+_FIRST_WITH_PROPERTIES, _NEWEST = 5, 6
+
+_INTEGER_TYPE, _VECTOR_TYPE, _FIRST_NEW_TYPE = 0, 19, 21
+_NEW_TYPES = (
+    *("tf32", "f8E5M2", "f8E4M3", "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ"),
+    *("f8E3M4", "f4E2M1FN", "f6E2M3FN", "f6E3M2FN", "f8E8M0FNU"),
+)
+_DENSE_ELEMENTS, _AFFINE_MAP, _STRIDED_LAYOUT = 18, 23, 25
+_OPERATORS = {3: "+", 4: "*", 5: "mod", 6: "floordiv", 7: "ceildiv"}
+_DYNAMIC = -(1 << 63)
+MAX_AFFINE_SIZE = 256
+"""The most dimensions or symbols of an affine map, and the deepest expression in one."""
+
+
+class UnreadableError(Exception):
+    """The bytecode may be sound, but holds something that MLIR 22 has no form for."""
+
+
+def to_mlir_22(data: bytes) -> bytes:
+    """Raises `CorruptError` or `UnreadableError`; what passes may still be refused by MLIR."""
+    container = Container.read(data)
+    if container.version > _NEWEST:
+        raise UnreadableError(
+            f"this is bytecode version {container.version}, and the newest that MLIR 22 reads "
+            f"is {_NEWEST}; write it with --emit-bytecode-version=0"
+        )
+    dialects, ops = container.names()
+    _check_properties(container, {dialect for dialect, _ in ops})
+    if b"builtin" not in dialects:
+        return data
+    builtin = dialects.index(b"builtin")
+
+    def is_builtin(entry: Entry) -> bool:
+        return entry.is_binary and entry.dialect == builtin
+
+    attributes, types = entries = container.entries()
+    types = [_type(entry) if is_builtin(entry) else entry for entry in types]
+    known = [entry if is_builtin(entry) else None for entry in types]
+    attributes = [_attribute(entry, known) if is_builtin(entry) else entry for entry in attributes]
+    if preversion.applies(container, dialects, ops):
+        preversion.add_envelope(container, attributes)
+    elif (attributes, types) == entries:
+        return data
+    container.set_entries(attributes, types)
+    return container.write()
+
+
+def _check_properties(container: Container, op_dialects: set[bytes]) -> None:
+    """Properties are stored by position, and other builds order them by other definitions."""
+    if container.version < _FIRST_WITH_PROPERTIES or OUR_PRODUCER.match(container.producer):
+        return
+    newer = re.match(rb"MLIR(2[3-9]|[3-9]\d)", container.producer)
+    if b"tpu" in op_dialects or (newer and op_dialects - {b"builtin", b"stable_mosaic"}):
+        raise UnreadableError(
+            f"this module is not serialized, and {container.producer.decode(errors='replace')} "
+            "stored its ops in a form that only the same build reads; save it as text, or "
+            "serialize it first"
+        )
+
+
+def _type(entry: Entry) -> Entry:
+    new = Reader(entry.data, "a type").varint() - _FIRST_NEW_TYPE
+    if new >= len(_NEW_TYPES):
+        raise UnreadableError(f"MLIR 22 has no builtin type with code {new + _FIRST_NEW_TYPE}")
+    return entry.as_text(_NEW_TYPES[new]) if new >= 0 else entry
+
+
+def _attribute(entry: Entry, types: list[Entry | None]) -> Entry:
+    reader = Reader(entry.data, "an attribute")
+    code = reader.varint()
+    if code == _DENSE_ELEMENTS:
+        return _mend_true_splat(entry, reader, types)
+    if code == _AFFINE_MAP:
+        return entry.as_text(_affine_map(reader))
+    if code == _STRIDED_LAYOUT:
+        offset, *strides = [reader.signed(), *(reader.signed() for _ in range(reader.count()))]
+        spelled = ", ".join(map(_size, strides))
+        return entry.as_text(f"strided<[{spelled}], offset: {_size(offset)}>")
+    if code > _AFFINE_MAP:
+        raise UnreadableError(f"MLIR 22 has no builtin attribute with code {code}")
+    return entry
+
+
+def _size(value: int) -> str:
+    return "?" if value == _DYNAMIC else str(value)
+
+
+def _affine_map(reader: Reader) -> str:
+    dims, kind = divmod(reader.varint(), 4)
+    symbols = reader.varint() if kind == 3 else 0
+    if max(dims, symbols) > MAX_AFFINE_SIZE:
+        raise CorruptError(f"an affine map has {max(dims, symbols)} dimensions or symbols")
+
+    def expression(depth: int) -> str:
+        code = reader.varint()
+        if code < 2:
+            return f"s{reader.index(symbols)}" if code else f"d{reader.index(dims)}"
+        if code == 2:
+            return str(reader.signed())
+        if code not in _OPERATORS or depth > MAX_AFFINE_SIZE:
+            raise CorruptError("an affine expression is malformed or nested too deeply")
+        return f"({expression(depth + 1)} {_OPERATORS[code]} {expression(depth + 1)})"
+
+    names = [f"d{dim}" for dim in range(dims)]
+    if kind == 0:  # The identity.
+        results = names
+    elif kind == 3:
+        results = [expression(0) for _ in range(reader.count())]
+    else:  # A permutation, or a projection.
+        results = [names[reader.index(dims)] for _ in range(dims if kind == 1 else reader.count())]
+    symbol_list = f"[{', '.join(f's{n}' for n in range(symbols))}]" if symbols else ""
+    return f"affine_map<({', '.join(names)}){symbol_list} -> ({', '.join(results)})>"
+
+
+def _mend_true_splat(entry: Entry, reader: Reader, types: list[Entry | None]) -> Entry:
+    """Builds of February 2026 wrote an all-true mask as 01, which 22 reads as one true element."""
+    shaped = types[reader.index(len(types))]
+    if shaped is None or reader.data[reader.at :] != varint(1) + b"\x01":
+        return entry
+    vector = Reader(shaped.data, "a type")
+    if vector.varint() != _VECTOR_TYPE:
+        return entry
+    size = math.prod(min(vector.signed(), 9) for _ in range(min(vector.count(), MAX_AFFINE_SIZE)))
+    element = types[vector.index(len(types))]
+    if size > 8 and element and element.data == varint(_INTEGER_TYPE) + varint(1 << 2):
+        return entry._replace(data=entry.data[:-1] + b"\xff")
+    return entry

@@ -1,0 +1,164 @@
+"""Changes that came with no version number, and old spellings that our dialect still takes."""
+
+from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.dialects.tpu.attributes import parameters
+from mosaic_opt.mlir import ir
+from mosaic_opt.serde import upstream
+from mosaic_opt.serde.steps import TooNew, respell, step
+from mosaic_opt.serde.wire import SEGMENTS, SerializedOp, boolean, i32, i32_array, i64
+
+# Retired ops.
+
+
+@respell("tpu.rotate")
+def rotate_by_a_constant(op: SerializedOp) -> None:
+    op.name = "tpu.dynamic_rotate"
+    op.operands.append(op.constant(op.pop_int("amount")))
+
+
+@respell("tpu.repeat")
+def repeat_by_concatenating(op: SerializedOp) -> None:
+    source, result, times = op.vector_operand(), op.vector_result(), op.pop_int("times")
+    if not any(
+        size * times == total for size, total in zip(source.shape, result.shape, strict=False)
+    ):
+        raise op.malformed(f"a result {times} times as long as its operand")
+    if times == 1 and source == result:
+        op.replacement = op.operands[0]
+    op.name, op.operands = "tpu.concatenate", op.operands * times
+
+
+@respell("vector.splat", writing=False)
+def splat_by_broadcasting(op: SerializedOp) -> None:
+    op.name = "vector.broadcast"
+
+
+@respell("vector.extractelement", "vector.insertelement", writing=False)
+def elements_by_position(op: SerializedOp) -> None:
+    op.name = op.name.removesuffix("element")
+    has_position = len(op.operands) > (1 if op.name == "vector.extract" else 2)
+    if has_position and not isinstance(op.operands[-1].type, ir.IndexType):
+        op.operands[-1] = op.emit("arith.index_cast", ir.IndexType.get(), op.operands[-1])
+    dynamic = ir.ShapedType.get_dynamic_size()
+    op["static_position"] = ir.DenseI64ArrayAttr.get([dynamic] * has_position)
+
+
+# Attributes that old modules lack.
+
+
+@respell("tpu.iota")
+def iota_over_all_dimensions(op: SerializedOp) -> None:
+    op.attributes.setdefault("dimensions", i32_array(range(op.vector_result().rank)))
+
+
+@respell("tpu.matmul", reading=False)
+def no_transpose_hint(op: SerializedOp) -> None:
+    op.attributes.setdefault("transpose_lhs_hint", boolean(False))
+
+
+@respell("tpu.scan", reading=False)
+def scan_along_the_last_dimension(op: SerializedOp) -> None:
+    op.attributes.setdefault("dimension", i64(op.vector_operand().rank - 1))
+
+
+@respell("tpu.pack_subelements", "tpu.pack_vmsk")
+def sources_in_order(op: SerializedOp) -> None:
+    op.attributes.setdefault("positions", i32_array(range(len(op.operands))))
+
+
+@respell("tpu.unpack_subelements")
+def unpack_compressed(op: SerializedOp) -> None:
+    op.attributes.setdefault("pack_format", ir.Attribute.parse("#tpu.pack_format<compressed>"))
+    if "sign_extended" in op:
+        op["integer_extended"] = op.pop("sign_extended", ir.BoolAttr)
+
+
+@respell("tpu.create_subelement_mask", having="num_subelems")
+def subelement_count_is_in_the_type(op: SerializedOp) -> None:
+    del op.attributes["num_subelems"]
+
+
+@step("tpu.memref_slice", since=2)
+class SlicesHaveSegments:
+    """They came with version 1, so only the modules from before it lack them."""
+
+    def upgrade(self, op: SerializedOp) -> None:
+        op.attributes.setdefault(SEGMENTS, i32_array([1, len(op.operands) - 1, 0]))
+
+    def downgrade(self, op: SerializedOp) -> None:
+        """Version 1 has them."""
+
+
+# Attributes that old readers would ignore. Each step stands at the first version that is known
+# to have been written with the attribute.
+
+
+@step("tpu.vector_store", since=8)
+class BlockStoresCanAdd:
+    def upgrade(self, op: SerializedOp) -> None:
+        """The default is right."""
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.attributes["add"] == boolean(True):
+            raise TooNew("with add")
+
+
+@step("tpu.unpack_subelements", "tpu.pack_subelements", since=11)
+class PackingKnowsUnsignedIntegers:
+    def upgrade(self, op: SerializedOp) -> None:
+        """The default is right, and `unpack_compressed` renames the older flag."""
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.pop_flag("unsigned_integers"):
+            raise TooNew("with unsigned_integers")
+        if "integer_extended" in op:
+            op["sign_extended"] = op.pop("integer_extended", ir.BoolAttr)
+
+
+# Reduction kinds.
+
+
+def _suffix(op: SerializedOp) -> str:
+    """What a bare `max` or `min` means on this op."""
+    if isinstance(op.vector_operand().element_type, ir.IntegerType):
+        return "ui" if op.name == "tpu.scan" else "si"
+    return "f"
+
+
+def _set_kind(op: SerializedOp, kind: str) -> None:
+    op["kind"] = ir.Attribute.parse(f"#tpu.reduction_kind<{kind}>")
+
+
+@respell("tpu.scan", "tpu.reduce", "tpu.all_reduce")
+def split_kind(op: SerializedOp) -> None:
+    if (kind := parameters(op.attributes.get("kind"), "reduction_kind")) in ("max", "min"):
+        _set_kind(op, f"{kind}{_suffix(op)}")
+
+
+def older_kind(op: SerializedOp) -> None:
+    kind = parameters(op.attributes["kind"], "reduction_kind") or ""
+    if kind.startswith(("max", "min")):
+        if kind[3:] != _suffix(op):
+            raise TooNew(f"with kind {kind}")
+        _set_kind(op, kind[:3])
+
+
+# Properties of upstream ops that MLIR 22 lacks.
+
+
+@respell(*upstream.ROUNDING_OPS, having="roundingmode", writing=False)
+def round_to_nearest_only(op: SerializedOp) -> None:
+    if op.attributes.pop("roundingmode") != i32(0):
+        what = "a rounding mode other than to_nearest_even"
+        raise OpError(op.original, upstream.cannot_express(op.name, what))
+
+
+@respell("vector.multi_reduction", "vector.contract", having="fastmath", writing=False)
+def no_fastmath(op: SerializedOp) -> None:
+    if str(op.attributes["fastmath"]) == "#arith.fastmath<none>":
+        del op.attributes["fastmath"]
+
+
+@respell("scf.parallel", having="unsignedCmp", writing=False)
+def signed_bounds_only(op: SerializedOp) -> None:
+    raise OpError(op.original, upstream.cannot_express(op.name, "unsigned bounds"))

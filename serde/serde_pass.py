@@ -1,0 +1,37 @@
+"""The `--mosaic-serde` pass."""
+
+from mosaic_opt.core.registry import option, register_pass
+from mosaic_opt.mlir import ir
+from mosaic_opt.serde.envelope import VERSION_ATTRIBUTE
+from mosaic_opt.serde.steps import MOSAIC
+from mosaic_opt.serde.versions import LATEST_VERSION
+
+
+@register_pass("mosaic-serde")
+class Serde:
+    """Read a serialized module of any version, or write one for a given version.
+
+    Reading upgrades every op to today's form and strips the `stable_mosaic.` prefix. Writing does
+    the reverse, and fails rather than change what an op means. Both keep locations. JAX wants the
+    result as `--emit-bytecode --emit-bytecode-version=0`.
+    """
+
+    serialize: bool = option(False, "Write the serialized form, instead of reading it")
+    target_version: int = option(LATEST_VERSION, "The wire version to write")
+    keep_version_attr: bool = option(True, "When reading, leave the version on the module")
+    released_only: bool = option(False, "Write no form that only mosaic-opt reads")
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.target_version <= LATEST_VERSION:
+            raise ValueError(
+                f"cannot write version {self.target_version}: the oldest is 1, and the newest "
+                f"that this mosaic-opt knows is {LATEST_VERSION}"
+            )
+
+    def run(self, op: ir.Operation) -> None:
+        if self.serialize:
+            MOSAIC.serialize(op, self.target_version, self.released_only)
+            return
+        MOSAIC.deserialize(op)
+        if not self.keep_version_attr:
+            del op.attributes[VERSION_ATTRIBUTE]

@@ -1,0 +1,89 @@
+"""Turns what a user holds into bytes that MLIR 22 parses safely."""
+
+import re
+from array import array
+from itertools import accumulate
+
+from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.mlir._mlir_libs import _bridge
+from mosaic_opt.serde import bytecode, container, text
+from mosaic_opt.serde.tokens import COMMENT, STRING, TextError
+
+MAX_NESTING = 1000
+"""MLIR's parser, verifier and printer recurse, and overflow the stack at a few times this."""
+
+_TOO_DEEP = f"the input nests more than {MAX_NESTING} levels deep, which is the limit"
+_NO_BRACKETS = re.compile(f"{STRING}|{COMMENT}|->|[<>]=")
+_STEPS = bytes(1 if byte in b"([{<" else 255 for byte in range(256))
+_NOT_A_BRACKET = bytes(set(range(256)) - set(b"([{<>}])"))
+_FIRST_LINE = re.compile(rf"(?:\s+|{COMMENT})*+([^\n]*)")
+_LOOKS_LIKE_MLIR = re.compile(r'[%"]|\{-#|[#!][\w.$]+\s*=|module\b|\w+\.\w')
+_MODULE_LINE = re.compile(r'^[ \t]*(?:module\b|"builtin\.module"|func\.func\b)', re.MULTILINE)
+
+
+def prepare(data: bytes, name: str) -> bytes:
+    """Raises `MosaicError` for input that must not reach the parser."""
+    if data.startswith(container.MAGIC):
+        return _prepare_bytecode(data, name)
+    return _prepare_text(data, name)
+
+
+def try_in_child(data: bytes, name: str, cause: str) -> None:
+    """Refuses input on which MLIR's reader crashes, hangs or runs out of memory."""
+    outcome = _bridge.try_parsing(data, MAX_NESTING)
+    if outcome != "survived":
+        raise MosaicError.at(name, _TOO_DEEP if outcome == "too deep" else cause)
+
+
+def _prepare_bytecode(data: bytes, name: str) -> bytes:
+    remedy = "copy or export it again, in binary mode"
+    try:
+        data = bytecode.to_mlir_22(data)
+    except container.CorruptError as error:
+        message = f"the bytecode is truncated or corrupt: {error}; {remedy}"
+        raise MosaicError.at(name, message) from None
+    except bytecode.UnreadableError as error:
+        raise MosaicError.at(name, str(error)) from None
+    try_in_child(data, name, f"the bytecode is corrupt: MLIR's reader cannot finish it; {remedy}")
+    return data
+
+
+def _prepare_text(data: bytes, name: str) -> bytes:
+    try:
+        source = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        message = "this is neither MLIR bytecode nor UTF-8 text; if it is text, save it as UTF-8"
+        raise MosaicError.at(f"{name}:{line}", message) from None
+    try:
+        _check_nesting(source)
+        _check_heading(source)
+        return text.to_mlir_22(source).encode()
+    except TextError as error:
+        line = source.count("\n", 0, error.offset) + 1
+        column = error.offset - source.rfind("\n", 0, error.offset)
+        raise MosaicError.at(f"{name}:{line}:{column}", str(error)) from None
+
+
+def _check_nesting(source: str) -> None:
+    brackets = _NO_BRACKETS.sub("", source).encode().translate(_STEPS, _NOT_A_BRACKET)
+    if max(accumulate(array("b", brackets)), default=0) <= MAX_NESTING:
+        return
+    depth = 0
+    for match in re.finditer(rf"{_NO_BRACKETS.pattern}|([(\[{{<])|([)\]}}>])", source):
+        depth += bool(match[1]) - bool(match[2])
+        if depth > MAX_NESTING:
+            raise TextError(match.start(), _TOO_DEEP)
+
+
+def _check_heading(source: str) -> None:
+    first = _FIRST_LINE.match(source)
+    if not first or not first[1] or _LOOKS_LIKE_MLIR.match(first[1]):
+        return
+    if module := _MODULE_LINE.search(source, first.end()):
+        line = source.count("\n", 0, module.start()) + 1
+        raise TextError(
+            first.start(1),
+            f"the text above the module on line {line} is not MLIR; delete it, or start its "
+            "lines with //",
+        )

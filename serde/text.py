@@ -1,0 +1,51 @@
+"""Rewrites the text that other JAX releases print into what our parser reads.
+
+The parsers of upstream ops are MLIR 22's, and a generic op drops the properties that it does not
+know without a word. So what changed in them has to be mended before parsing.
+"""
+
+import math
+import re
+
+from mosaic_opt.serde import newer_text, older_text
+from mosaic_opt.serde.tokens import (
+    COMMENT,
+    STRING,
+    Edit,
+    OpText,
+    Rule,
+    Token,
+    apply_edits,
+)
+
+
+def to_mlir_22(source: str) -> str:
+    """Raises `TextError` for a property that MLIR 22 would drop with a change of meaning."""
+    rules: dict[str, list[Rule]] = {}
+    for names, signs, rule in [*newer_text.rewrites.rules, *older_text.rewrites.rules]:
+        if any(sign in source for sign in signs):
+            for name in names:
+                rules.setdefault(name, []).append(rule)
+    edits = _repack_masks(source) if 'dense<"0x' in source else []
+    if rules:
+        ops = "|".join(map(re.escape, rules))
+        pattern = rf'(?P<op>"(?:{ops})"|(?<![\w.%#@!$])(?:{ops})(?![\w.$]))|{STRING}|{COMMENT}'
+        for match in re.finditer(pattern, source):
+            if match["op"]:
+                op = OpText(source, Token(match[0], *match.span()))
+                for rule in rules[op.name] if op.colon and op.head else ():
+                    rule(op)
+                edits += op.edits()
+    return apply_edits(source, edits) if edits else source
+
+
+def _repack_masks(source: str) -> list[Edit]:
+    """A long mask in hex has one byte for each element from JAX 0.9.1 on, and one bit in 22."""
+    edits = []
+    pattern = r'dense<"0x((?:0[01]|FF)++)">\s*:\s*(?:vector|tensor)<((?:\d{1,10}x){1,32})i1>'
+    for match in re.finditer(pattern, source):
+        size = math.prod(map(int, match[2][:-1].split("x")))
+        if size > 1 and len(match[1]) == 2 * size:
+            bits = int(match[1][:0:-2].replace("F", "1"), 2)
+            edits.append(Edit(*match.span(1), bits.to_bytes(-(-size // 8), "little").hex()))
+    return edits

@@ -1,0 +1,142 @@
+"""Just enough of MLIR's lexer to edit one op's text in place."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+COMMENT = r"//[^\n]*"
+_TOKEN = re.compile(rf"(?:\s+|{COMMENT})*+({STRING}|->|[-%#@^!]?[\w$.]+(?:#\d+)?|.)", re.ASCII)
+_OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
+
+
+class Token(NamedTuple):
+    """A word, a string, a sign, or a whole bracketed group."""
+
+    text: str
+    start: int
+    end: int
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class TextError(Exception):
+    def __init__(self, offset: int, message: str) -> None:
+        super().__init__(message)
+        self.offset = offset
+
+
+def tokens(source: str, start: int) -> Iterator[Token]:
+    """The tokens from `start` until the enclosing bracket closes."""
+    depth = opened = 0
+    while match := _TOKEN.match(source, start):
+        start = match.end()
+        if not depth:
+            opened = match.start(1)
+        depth += (match[1] in _OPENERS) - (match[1] in _CLOSERS)
+        if depth < 0:
+            return
+        if not depth:
+            yield Token(source[opened:start], opened, start)
+
+
+def items(source: str, opening: int) -> list[list[Token]]:
+    """The comma-separated items of the group whose bracket is at `opening`."""
+    found: list[list[Token]] = [[]]
+    for token in tokens(source, opening + 1):
+        if token.text == ",":
+            found.append([])
+        else:
+            found[-1].append(token)
+    return [item for item in found if item]
+
+
+def apply_edits(source: str, edits: list[Edit]) -> str:
+    """Keeps every later line where it was, so that MLIR's errors point at the user's lines."""
+    pieces, at = [], 0
+    for start, end, text in sorted(edits, key=lambda edit: edit.start):
+        if start >= at:
+            pieces += [source[at:start], text, "\n" * source.count("\n", start, end)]
+            at = end
+    return "".join([*pieces, source[at:]])
+
+
+class OpText:
+    """An op from its name up to the colon before its types, and the edits made to it."""
+
+    def __init__(self, source: str, name: Token) -> None:
+        self.source, self.name_token = source, name
+        self.name, self.is_generic = name.text.strip('"'), name.text.startswith('"')
+        self.head: list[Token] = []
+        self.colon: Token | None = None
+        for token in tokens(source, name.end):
+            if token.text == ":":
+                self.colon = token
+            if self.colon or len(self.head) > 32:
+                break
+            self.head.append(token)
+        self._edits: list[Edit] = []
+        self._added: list[str] = []
+
+    def replace(self, first: Token, last: Token, text: str = "") -> None:
+        self._edits.append(Edit(first.start, last.end, text))
+
+    def joined(self, run: list[Token]) -> str:
+        """The tokens on one line, without comments."""
+        text = self.source[run[0].start : run[-1].end]
+        return re.sub(rf"({STRING})|{COMMENT}|\n", lambda match: match[1] or " ", text)
+
+    def attribute(self, key: str) -> list[Token] | None:
+        """The tokens of `key = value` or `key`, among the properties or in the dictionary."""
+        for group in self.head:
+            if match := re.match(r"(<\s*)?\{", group.text):
+                for item in items(self.source, group.start + match.end() - 1):
+                    if item[0].text == key:
+                        return item
+        return None
+
+    def take_property(self, key: str) -> list[Token] | None:
+        """Removes `key` from a generic op's `<{...}>`, and returns its tokens."""
+        for group in self.head:
+            if match := re.match(r"<\s*\{", group.text):
+                entries = items(self.source, group.start + match.end() - 1)
+                kept = [self.joined(item) for item in entries if item[0].text != key]
+                if len(kept) < len(entries):
+                    self.replace(group, group, f"<{{{', '.join(kept)}}}>" if kept else "")
+                    return next(item for item in entries if item[0].text == key)
+        return None
+
+    def add_attribute(self, entry: str) -> None:
+        self._added.append(entry)
+
+    def edits(self) -> list[Edit]:
+        if not self._added or self.colon is None:
+            return self._edits
+        added, last = ", ".join(self._added), self.head[-1]
+        if not last.text.startswith("{"):
+            return [*self._edits, Edit(self.colon.start, self.colon.start, f"{{{added}}} ")]
+        comma = ", " if items(self.source, last.start) else ""
+        return [*self._edits, Edit(last.start + 1, last.start + 1, added + comma)]
+
+
+Rule = Callable[[OpText], None]
+
+
+class Rules:
+    """A decorator that collects rules."""
+
+    def __init__(self) -> None:
+        self.rules: list[tuple[tuple[str, ...], tuple[str, ...], Rule]] = []
+
+    def __call__(self, *names: str, if_any: tuple[str, ...] = ()) -> Callable[[Rule], Rule]:
+        """The rule runs on these ops, in files that hold one of `if_any`, or else of the names."""
+
+        def register(rule: Rule) -> Rule:
+            self.rules.append((names, if_any or names, rule))
+            return rule
+
+        return register

@@ -1,0 +1,213 @@
+"""What each wire version changed. A new version is one more step at the end of this file.
+
+Signals and copies, whose steps depend on each other, are in `signals.py`. Changes that came with
+no version number are in `drift.py`.
+"""
+
+from mosaic_opt.mlir import ir
+from mosaic_opt.serde import drift, signals  # noqa: F401  # They register their rules.
+from mosaic_opt.serde.drift import older_kind, split_kind
+from mosaic_opt.serde.steps import MOSAIC, TooNew, step
+from mosaic_opt.serde.wire import SEGMENTS, SerializedOp, boolean, i32, i32_array, i64
+
+
+@step("tpu.sem_signal", since=2)
+class SignalsReachOtherCores:
+    def upgrade(self, op: SerializedOp) -> None:
+        op.add_segments([1, 1, 0, 0], [1, 1, 1, 0])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.segments(4)[3]:
+            raise TooNew("with a core_id")
+        del op.attributes[SEGMENTS]
+
+
+@step("tpu.enqueue_dma", since=2)
+class CopiesReachOtherCores:
+    def upgrade(self, op: SerializedOp) -> None:
+        op.add_segments([1, 0, 1, 1, 0, 0], [1, 1, 1, 1, 1, 0])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        raise TooNew("in any form")
+
+
+@step("vector.multi_reduction", since=3)
+class ReductionDimsAreADenseArray:
+    def upgrade(self, op: SerializedOp) -> None:
+        dims = list(op.pop("reduction_dims", ir.ArrayAttr))
+        if not all(isinstance(dim, ir.IntegerAttr) and str(dim.type) == "i64" for dim in dims):
+            raise op.malformed("integers in 'reduction_dims'")
+        op["reduction_dims"] = ir.DenseI64ArrayAttr.get([ir.IntegerAttr(d).value for d in dims])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        dims = op.pop("reduction_dims", ir.DenseI64ArrayAttr)
+        op["reduction_dims"] = ir.ArrayAttr.get([i64(dim) for dim in dims])
+
+
+@step("tpu.enqueue_dma", since=4)
+class CopiesHaveAPriority:
+    def upgrade(self, op: SerializedOp) -> None:
+        op["priority"] = i32(0)
+
+    def downgrade(self, op: SerializedOp) -> None:
+        op.pop_int("priority")  # It affects only speed.
+
+
+class OneDimensionBecomesMany:
+    doing: str
+
+    def upgrade(self, op: SerializedOp) -> None:
+        op["dimensions"] = i32_array([op.pop_int("dimension")])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        axes = list(op.pop("dimensions", ir.DenseI32ArrayAttr))
+        if len(axes) != 1:
+            raise TooNew(f"{self.doing} along {len(axes)} axes")
+        op["dimension"] = i32(axes[0])
+
+
+@step("tpu.dynamic_gather", since=5)
+class GathersAlongManyAxes(OneDimensionBecomesMany):
+    doing = "gathering"
+
+
+@step("tpu.iota", since=6)
+class IotaCountsAlongManyAxes(OneDimensionBecomesMany):
+    doing = "counting"
+
+    def upgrade(self, op: SerializedOp) -> None:
+        if "dimension" in op:  # It was optional.
+            super().upgrade(op)
+
+
+@step("tpu.wait_dma2", since=7)
+class WaitsNameTheirDevice:
+    def upgrade(self, op: SerializedOp) -> None:
+        op.add_segments([1, 1, 1, 0, 0])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if any(op.segments(5)[3:]):
+            raise TooNew("with a device_id or core_id")
+        del op.attributes[SEGMENTS]
+
+
+class NewFlag:
+    """A flag that is false in every older module."""
+
+    flag: str
+
+    def upgrade(self, op: SerializedOp) -> None:
+        op.attributes.setdefault(self.flag, boolean(False))
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.pop_flag(self.flag):
+            raise TooNew(f"with {self.flag}")
+
+
+@step("tpu.enqueue_dma", "tpu.wait_dma2", since=8)
+class CopiesCanBeOrdered(NewFlag):
+    flag = "strict_ordering"
+
+
+MOSAIC.version(9)  # Running out of VMEM no longer falls back to single buffering.
+MOSAIC.version(10)  # Newer MLIR stores masks differently; `bytecode.py` and `text.py` read both.
+
+
+@step("tpu.store", since=11)
+class StoresCanAdd(NewFlag):
+    flag = "add"
+
+
+@step("tpu.reinterpret_cast", "tpu.enqueue_dma", since=12)
+class OffsetViewsAndCopiesWithoutSemaphores:
+    def upgrade(self, op: SerializedOp) -> None:
+        """Both only allow more."""
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.name == "tpu.reinterpret_cast" and len(op.operands) > 1:
+            raise TooNew("with an offset")
+        if op.name == "tpu.enqueue_dma" and not op.segments(6)[3]:
+            raise TooNew("without a target semaphore")
+
+
+@step("tpu.matmul", since=13)
+class MatmulTakesATransposeHint(NewFlag):
+    flag = "transpose_lhs_hint"
+
+
+@step("tpu.sem_signal", "tpu.enqueue_dma", "tpu.wait_dma", since=14)
+class SubcoresHaveTheirOwnId:
+    def upgrade(self, op: SerializedOp) -> None:
+        signals.split_subcore(op)
+
+    def downgrade(self, op: SerializedOp) -> None:
+        signals.fold_subcore(op)
+
+
+@step("tpu.reinterpret_cast", since=15)
+class ViewsTakeSizes:
+    def upgrade(self, op: SerializedOp) -> None:
+        op.add_segments([1, 0, 0], [1, 1, 0])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.segments(3)[2]:
+            raise TooNew("with dynamic sizes")
+        del op.attributes[SEGMENTS]
+
+
+@step("tpu.reinterpret_cast", since=16)
+class ViewsTakeStrides:
+    def upgrade(self, op: SerializedOp) -> None:
+        op.set_segments(*op.segments(3), [])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        *others, strides = op.segments(4)
+        if strides:
+            raise TooNew("with dynamic strides")
+        op.set_segments(*others)
+
+
+@step("tpu.scan", since=17)
+class ScansAlongAnyAxis:
+    def upgrade(self, op: SerializedOp) -> None:
+        op["dimension"] = i64(op.vector_operand().rank - 1)
+
+    def downgrade(self, op: SerializedOp) -> None:
+        if op.pop("dimension", ir.IntegerAttr).value != op.vector_operand().rank - 1:
+            raise TooNew("along any axis but the last")
+
+
+@step("tpu.scan", "tpu.reduce", "tpu.all_reduce", since=18)
+class ExtremesNameTheirSignedness:
+    def upgrade(self, op: SerializedOp) -> None:
+        split_kind(op)
+
+    def downgrade(self, op: SerializedOp) -> None:
+        older_kind(op)
+
+
+MOSAIC.version(19)  # No change to any op is known.
+
+
+@step("tpu.reduce_index", since=20)
+class ReducedAxisStays:
+    def upgrade(self, op: SerializedOp) -> None:
+        result, axis = op.vector_result(), op.pop_int("axis")
+        if not 0 <= axis <= result.rank:
+            raise op.malformed("an axis of its operand")
+        self.retype(op, axis, [*result.shape[:axis], 1, *result.shape[axis:]])
+
+    def downgrade(self, op: SerializedOp) -> None:
+        shape, axis = op.vector_result().shape, op.pop_int("axis")
+        if len(shape) == 1:
+            raise TooNew("on a vector of rank 1")
+        self.retype(op, axis, shape[:axis] + shape[axis + 1 :])
+
+    def retype(self, op: SerializedOp, axis: int, shape: list[int]) -> None:
+        op["axis"] = i32(axis)
+        op.result_types = [ir.VectorType.get(shape, op.vector_result().element_type)]
+        op.converts_result = "tpu.reshape"
+
+
+LATEST_VERSION = MOSAIC.latest
+"""The newest wire version, which is what we write unless told otherwise."""

@@ -1,0 +1,90 @@
+import importlib.util
+import os
+import subprocess
+import sys
+
+import pytest
+from support import PYTHON_PATH, SOFTMAX
+
+import mosaic_opt
+from mosaic_opt import MosaicError
+from mosaic_opt.mlir import ir
+
+
+def python(code):
+    environment = os.environ | {"PYTHONPATH": str(PYTHON_PATH), "JAX_PLATFORMS": "cpu"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+def test_load_takes_a_path_or_contents():
+    text = str(mosaic_opt.load(SOFTMAX))
+    assert "func.func @softmax" in text
+    assert str(mosaic_opt.load(SOFTMAX.read_bytes())) == str(mosaic_opt.parse(text)) == text
+
+
+@pytest.mark.parametrize("pipeline", ["canonicalize,cse", "builtin.module(canonicalize,cse)"])
+def test_a_pipeline_leaves_its_input_alone(pipeline):
+    kernel = mosaic_opt.load(SOFTMAX)
+    before = str(kernel)
+    assert len(str(mosaic_opt.run_pipeline(kernel, pipeline))) < len(before)
+    assert str(kernel) == before
+
+
+def test_serialize_writes_what_jax_stores():
+    data = mosaic_opt.serialize(mosaic_opt.load(SOFTMAX), version=7)
+    assert data.startswith(b"ML\xefR\x01")  # Bytecode version 0.
+    module = ir.Module.parse(data, ir.Context())
+    assert module.operation.attributes["stable_mosaic.version"].value == 7
+
+
+def test_a_python_pass_runs_from_the_api():
+    @mosaic_opt.register_pass("mark-functions", on="func.func")
+    class Mark:
+        def run(self, function):
+            function.attributes["marked"] = ir.UnitAttr.get()
+
+    kernel = mosaic_opt.run_pipeline(mosaic_opt.load(SOFTMAX), "func.func(mark-functions)")
+    assert str(kernel).count("marked") == 3
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        (lambda: mosaic_opt.parse("module {\n  tpu.delay %n\n}"), "<text>:2:13: error: use of"),
+        (lambda: mosaic_opt.load("missing.mlir"), "missing.mlir: error: cannot read it"),
+        (lambda: mosaic_opt.parse(f"#m = affine_map<() -> ({'- ' * 10**6}1)>"), "cannot finish"),
+        (lambda: mosaic_opt.run_pipeline(mosaic_opt.parse(""), "polish"), "'polish' does not"),
+        (lambda: mosaic_opt.serialize(mosaic_opt.parse(""), 99), "cannot write version 99"),
+        (
+            lambda: mosaic_opt.serialize(
+                mosaic_opt.parse('%0 = tpu.iota : vector<8x128xi32> loc("f"("k.py":3:4))'), 5
+            ),
+            "k.py:3:4: error: 'tpu.iota' counting along 2 axes needs version 6",
+        ),
+    ],
+)
+def test_bad_input_raises_a_located_error(job, message):
+    with pytest.raises(MosaicError) as raised:
+        job()
+    assert message in str(raised.value)
+
+
+def test_serde_does_not_import_numpy():
+    code = f"import sys, mosaic_opt as m; m.serialize(m.load({str(SOFTMAX)!r}), 3)"
+    assert python(f"{code}; print('numpy' in sys.modules)") == "False"
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs JAX")
+@pytest.mark.parametrize("imports", ["jax, mosaic_opt", "mosaic_opt, jax"])
+def test_works_beside_jax(imports):
+    code = f"""
+import {imports}
+from jax.experimental.pallas import tpu
+kernel = mosaic_opt.run_pipeline(mosaic_opt.load({str(SOFTMAX)!r}), "canonicalize")
+print(jax.jit(lambda x: x + 1)(1), mosaic_opt.serialize(kernel)[:2])
+"""
+    assert python(code) == "2 b'ML'"

@@ -1,0 +1,54 @@
+"""The `mosaic-opt` command: MLIR's own driver, with our dialects and passes."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+
+from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.files import display_name, read_input, write_output
+from mosaic_opt.core.registry import load_passes
+from mosaic_opt.mlir._mlir_libs import _bridge
+from mosaic_opt.serde.source import prepare
+
+
+def main() -> int:
+    # Like any C++ tool: Python's own handlers would wait for MLIR to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        return 0 if _drive(sys.argv[1:]) else 1
+    except MosaicError as error:
+        print(error, file=sys.stderr)
+        return 1
+
+
+def _drive(arguments: list[str]) -> bool:
+    for path in _pass_files(arguments):
+        load_passes(path)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # MLIR writes there too.
+    *paths, needs_input = _bridge.parse_command_line(
+        [os.fsencode(word) for word in ["mosaic-opt", *arguments]]
+    )
+    input_path, output_path = map(os.fsdecode, paths)
+    name = display_name(input_path)
+    source = b""
+    if needs_input:
+        if input_path == "-" and sys.stdin.isatty():
+            print("(reading the module from stdin; end it with ctrl-d)", file=sys.stderr)
+        source = prepare(read_input(input_path), name)
+
+    _bridge.report_crashes(os.fsencode(name))
+    to_file = needs_input and output_path != "-"
+    succeeded, output = _bridge.run_driver(source, os.fsencode(name), to_file)
+    if succeeded and to_file:
+        write_output(output_path, output)
+    return succeeded
+
+
+def _pass_files(arguments: list[str]) -> Iterator[str]:
+    """The values of --load-python-passes. Their passes must exist before MLIR reads the flags."""
+    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        flag, has_value, value = word.partition("=")
+        if flag in ("-load-python-passes", "--load-python-passes") and (has_value or following):
+            yield value if has_value else following
