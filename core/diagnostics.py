@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 from mosaic_opt.mlir import ir
 
@@ -64,7 +65,7 @@ def raising_errors(context: ir.Context, source_name: str) -> Iterator[None]:
         return diagnostic.severity == ir.DiagnosticSeverity.ERROR
 
     try:
-        with context.attach_diagnostic_handler(handle):
+        with cast(ir.DiagnosticHandler, context.attach_diagnostic_handler(handle)):
             yield
     except ir.MLIRError as error:  # type: ignore[attr-defined]  # MLIR's stubs omit it.
         for diagnostic in error.error_diagnostics:

@@ -80,7 +80,7 @@ def op_reference(records: Records) -> Iterator[str]:
     yield "# The `tpu` dialect\n"
     yield NOTICE.format("definitions in dialects/tpu")
     yield "`?` marks an optional operand or attribute, `...` a list, and `=` a default."
-    yield "[kernels.md](kernels.md) has the calling convention and the other syntaxes that we read.\n"
+    yield "[kernels.md](kernels.md) has the calling convention and the syntaxes.\n"
     yield "## Types and attributes\n"
     for sign, name, base in ("!", "Types.td", "TypeDef"), ("#", "Attributes.td", "AttrDef"):
         for record in records.in_file(name, base):
@@ -101,7 +101,7 @@ def pass_reference() -> Iterator[str]:
     yield "# Passes\n"
     yield NOTICE.format("classes of the passes")
     yield "`mosaic-opt --list-passes` also shows MLIR's general passes: `canonicalize`, `cse`,"
-    yield "`inline`, `sccp`, `symbol-dce`, `loop-invariant-code-motion`, `strip-debuginfo` and more.\n"
+    yield "`inline`, `sccp`, `symbol-dce`, `loop-invariant-code-motion`, and more.\n"
     for name, entry in PASSES.items():
         yield f"## `--{name}`\n"
         yield f"{inspect.getdoc(entry.cls)}\n\nRuns on `{entry.anchor}`.\n"

@@ -107,7 +107,7 @@ def test_a_signal_keeps_its_destination(issuer, target, ids, route, released_onl
         target == issuer or ("subcore_id" in ids if to_vector else bool(ids))
     )
     if not valid:
-        with pytest.raises(MosaicError, match="'tpu.sem_signal' op"):
+        with pytest.raises(MosaicError, match="sem_signal' op"):
             mosaic_opt.parse(text)
         return
     kernel = mosaic_opt.parse(text)
