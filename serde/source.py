@@ -1,5 +1,6 @@
 """Turns what a user holds into bytes that MLIR 22 parses safely."""
 
+import io
 import re
 from array import array
 from itertools import accumulate
@@ -50,7 +51,7 @@ def _prepare_bytecode(data: bytes, name: str) -> bytes:
 
 def _prepare_text(data: bytes, name: str) -> bytes:
     try:
-        source = data.decode("utf-8-sig")
+        source = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         message = "this is neither MLIR bytecode nor UTF-8 text; if it is text, save it as UTF-8"
