@@ -15,8 +15,8 @@ include(cmake/FindPinnedMLIR.cmake)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
-set(MOSAIC_PYTHON_FOLDERS api core dialects serde tools)
-set(MOSAIC_COMMANDS opt)
+set(MOSAIC_PYTHON_FOLDERS api core dialects layout serde sim tools)
+set(MOSAIC_COMMANDS opt run)
 
 add_subdirectory(dialects)
 add_subdirectory(core)
@@ -32,7 +32,7 @@ get_filename_component(python_scripts "${Python_EXECUTABLE}" DIRECTORY)
 find_program(MOSAIC_LIT lit HINTS "${python_scripts}")
 add_custom_target(check-mosaic
   COMMAND "${MOSAIC_LIT}" -sv "--param=build=${PROJECT_BINARY_DIR}" test/lit
-  COMMAND "${Python_EXECUTABLE}" -m pytest -q -o "pythonpath=${PROJECT_BINARY_DIR}/python"
+  COMMAND "${Python_EXECUTABLE}" -m pytest -q -o "pythonpath=${PROJECT_BINARY_DIR}/python test/unit"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   DEPENDS mosaic-package mosaic-op-records
   USES_TERMINAL)

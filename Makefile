@@ -33,7 +33,7 @@ docs: build
 	PYTHONPATH=build/python $(BIN)/python docs/generate.py build/tpu-records.json docs
 
 bench: build
-	$(BIN)/python benchmarks/run.py
+	PYTHONPATH=build/python $(BIN)/python benchmarks/run.py
 
 clean:
 	rm -rf build

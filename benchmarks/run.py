@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 import driver
+import simulator
 
-BENCHMARKS = {"driver": driver.rows}
+BENCHMARKS = {"driver": driver.rows, "simulator": simulator.rows}
 
 print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")
 with tempfile.TemporaryDirectory() as work:

@@ -77,6 +77,10 @@ MlirOperation parseModule(MlirContext context, std::string_view source,
 void emitError(MlirLocation location, const std::string &message,
                const std::vector<std::pair<MlirLocation, std::string>> &notes);
 
+/// The bits of each element of a scalar or dense constant, in one word each. A
+/// splat has one, and any other attribute none.
+std::vector<uint64_t> constantBits(MlirAttribute attribute);
+
 /// The ops inside `root`, in pre-order.
 std::vector<MlirOperation> nestedOps(MlirOperation root);
 

@@ -114,6 +114,10 @@ NB_MODULE(_bridge, m) {
            const std::vector<std::pair<PyLocation, std::string>> &notes) {
           bridge::emitError(location, message, {notes.begin(), notes.end()});
         });
+  m.def("constant_bits", [](PyAttribute &attribute) {
+    std::vector<uint64_t> words = bridge::constantBits(attribute);
+    return nb::bytes(words.data(), words.size() * sizeof(uint64_t));
+  });
   m.def("nested_ops", [](PyOperation &root) {
     nb::list ops;
     for (MlirOperation op : bridge::nestedOps(root))

@@ -24,6 +24,28 @@ void mosaic::bridge::emitError(
     error.attachNote(unwrap(where)) << Twine(text);
 }
 
+std::vector<uint64_t> mosaic::bridge::constantBits(MlirAttribute attribute) {
+  std::vector<uint64_t> words;
+  auto add = [&](const APInt &bits) {
+    words.push_back(bits.getLimitedValue());
+  };
+  if (auto scalar = dyn_cast<IntegerAttr>(unwrap(attribute)))
+    add(scalar.getValue());
+  if (auto scalar = dyn_cast<FloatAttr>(unwrap(attribute)))
+    add(scalar.getValue().bitcastToAPInt());
+  if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute))) {
+    if (auto floats = dyn_cast<FloatType>(dense.getElementType()))
+      dense = cast<DenseIntOrFPElementsAttr>(dense.bitcast(
+          IntegerType::get(dense.getContext(), floats.getWidth())));
+    for (const APInt &bits : dense.getValues<APInt>()) {
+      add(bits);
+      if (dense.isSplat())
+        break;
+    }
+  }
+  return words;
+}
+
 std::vector<MlirOperation> mosaic::bridge::nestedOps(MlirOperation root) {
   std::vector<MlirOperation> ops;
   for (Region &region : unwrap(root)->getRegions())

@@ -3,7 +3,10 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from mosaic_opt.core.diagnostics import MosaicError
 
@@ -28,16 +31,19 @@ def read_input(path: str) -> bytes:
     return data
 
 
-def write_output(path: str, data: bytes) -> None:
-    """Replaces a file in one step, so that a failure leaves what was there."""
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` in one step. A failure leaves what was there."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe.
-            Path(path).write_bytes(data)
+            with open(path, "wb") as file:
+                yield file
             return
         target = Path(os.path.realpath(path))
         draft = target.with_name(f".mosaic-{os.urandom(8).hex()}.tmp")
         try:
-            draft.write_bytes(data)
+            with draft.open("wb") as file:
+                yield file
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -6,11 +6,13 @@ import re
 import sys
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import mosaic_opt  # noqa: F401  # It registers the passes.
+import mosaic_opt.sim.ops  # noqa: F401  # It registers the passes and the rules.
 from mosaic_opt.core.registry import PASSES
+from mosaic_opt.sim.program import RULES
 
 Record = dict[str, Any]
 DEFINITIONS = Path(__file__).parents[1] / "dialects" / "tpu"
@@ -73,7 +75,8 @@ def op_entry(records: Records, op: Record) -> Iterator[str]:
     for title, fields in groups.items():
         if fields:
             yield f"- {title}: {', '.join(field(*each) for each in fields)}"
-    yield f"- Effects: {records.effects(op)}\n"
+    yield f"- Effects: {records.effects(op)}"
+    yield f"- Simulated: {'yes' if 'tpu.' + op['opName'] in RULES else 'no'}\n"
 
 
 def op_reference(records: Records) -> Iterator[str]:
@@ -95,6 +98,11 @@ def op_reference(records: Records) -> Iterator[str]:
         yield f"## {title}\n"
         for op in records.in_file(name, "TPU_Op"):
             yield from op_entry(records, op)
+    yield "## Upstream ops that are simulated\n"
+    for dialect, names in groupby(sorted(RULES), lambda name: name.partition(".")[0]):
+        if dialect != "tpu":
+            listed = ", ".join(f"`{name.partition('.')[2]}`" for name in names)
+            yield textwrap.fill(f"- **{dialect}**: {listed}", 100, subsequent_indent="  ")
 
 
 def pass_reference() -> Iterator[str]:

@@ -3,6 +3,7 @@
 These names, and MLIR's own bindings under `mosaic_opt.mlir`, are the public API.
 """
 
+from mosaic_opt.api.execution import random_operands, run
 from mosaic_opt.api.kernels import load, parse, run_pipeline, serialize
 from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.kernel import Kernel
@@ -17,7 +18,9 @@ __all__ = [
     "load",
     "option",
     "parse",
+    "random_operands",
     "register_pass",
+    "run",
     "run_pipeline",
     "serialize",
 ]

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.files import display_name, read_input, write_output
+from mosaic_opt.core.files import display_name, read_input, replacing
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.source import prepare
@@ -42,7 +42,8 @@ def _drive(arguments: list[str]) -> bool:
     to_file = needs_input and output_path != "-"
     succeeded, output = _bridge.run_driver(source, os.fsencode(name), to_file)
     if succeeded and to_file:
-        write_output(output_path, output)
+        with replacing(output_path) as file:
+            file.write(output)
     return succeeded
 
 

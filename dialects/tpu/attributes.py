@@ -1,8 +1,12 @@
 """Typed views of the dialect's attributes."""
 
+import json
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
+from mosaic_opt.layout.tiled import TiledLayout
+from mosaic_opt.layout.vector import VectorLayout
 from mosaic_opt.mlir import ir
 
 
@@ -72,3 +76,23 @@ def dimension_semantics(function: ir.Operation) -> list[str | None]:
     if not isinstance(entries, ir.ArrayAttr):
         return []
     return [parameters(entry, "dimension_semantics") for entry in entries]
+
+
+def tiled_layout(type: ir.Type) -> TiledLayout | None:
+    text = parameters(type.layout, "tiled") if isinstance(type, ir.MemRefType) else None
+    return None if text is None else TiledLayout.parse(text)
+
+
+def vector_layouts(attribute: ir.Attribute | None) -> list[VectorLayout | None]:
+    """The entries of an `in_layout` or `out_layout`. Some tools write one entry with no array."""
+    if attribute is None:
+        return []
+    entries = list(attribute) if isinstance(attribute, ir.ArrayAttr) else [attribute]
+    texts = (parameters(entry, "vpad") or "none" for entry in entries)
+    return [VectorLayout.parse(text.strip('"')) for text in texts]
+
+
+def number_lists(attribute: ir.Attribute | None, mnemonic: str) -> list[Any] | None:
+    """The numbers and lists of dimension numbers or an element window."""
+    text = parameters(attribute, mnemonic)
+    return None if text is None else list(json.loads(f"[{text}]"))

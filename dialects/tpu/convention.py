@@ -1,0 +1,168 @@
+"""The calling convention: which function is the kernel, and what its arguments are."""
+
+from dataclasses import dataclass
+
+from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.dialects.tpu.attributes import (
+    CoreType,
+    dimension_semantics,
+    number_lists,
+    parameters,
+)
+from mosaic_opt.mlir import ir
+from mosaic_opt.mlir._mlir_libs import _bridge
+
+
+@dataclass(frozen=True)
+class Window:
+    """The block of an input or output that the kernel sees at each grid step."""
+
+    shape: tuple[int, ...]
+    index_map: str
+    padding: tuple[list[int], list[int]] | None
+    """Before and after the operand, if the index map counts elements and not blocks."""
+    revisits_any_block: bool
+
+
+@dataclass(frozen=True)
+class Signature:
+    function: ir.Operation
+    grid: tuple[int | None, ...]
+    """None stands for a dynamic bound."""
+    semantics: tuple[str | None, ...]
+    prefetch: tuple[ir.BlockArgument, ...]
+    operands: tuple[ir.BlockArgument, ...]
+    """The inputs and then the outputs."""
+    windows: tuple[Window | None, ...]
+    scratch: tuple[ir.BlockArgument, ...]
+
+    @classmethod
+    def of(cls, function: ir.Operation) -> "Signature":
+        bounds = function.attributes.get(
+            "iteration_bounds", ir.DenseI64ArrayAttr.get([], function.context)
+        )
+        if not isinstance(bounds, ir.DenseI64ArrayAttr):
+            raise OpError(function, "iteration_bounds must be an array<i64>")
+        grid = tuple(None if ir.ShapedType.is_dynamic_size(size) else size for size in bounds)
+        arguments = tuple(function.regions[0].blocks[0].arguments)
+        indices, memrefs = arguments[: len(grid)], arguments[len(grid) :]
+        prefetch, scratch = (
+            _count(function, key) for key in ("scalar_prefetch", "scratch_operands")
+        )
+        if (
+            [str(index.type) for index in indices] != ["i32"] * len(grid)
+            or not all(isinstance(memref.type, ir.MemRefType) for memref in memrefs)
+            or prefetch + scratch > len(memrefs)
+        ):
+            raise OpError(
+                function,
+                f"a kernel with this grid takes {len(grid)} i32 indices and then only memrefs, "
+                f"of which {prefetch} are prefetched and {scratch} are scratch",
+            )
+        if any(size is not None and size < 0 for size in grid):
+            raise OpError(function, "iteration_bounds must not be negative")
+        operands = memrefs[prefetch : len(memrefs) - scratch]
+        semantics = (*dimension_semantics(function), *["arbitrary"] * len(grid))[: len(grid)]
+        return cls(
+            function,
+            grid,
+            semantics,
+            memrefs[:prefetch],
+            operands,
+            _windows(function, operands),
+            memrefs[len(memrefs) - scratch :],
+        )
+
+    def guess_input_count(self) -> int:
+        """Only the caller knows. The first operand that is written is likely the first output."""
+        written = (i for i, operand in enumerate(self.operands) if _is_written(operand))
+        return next(written, max(len(self.operands) - 1, 0))
+
+
+def functions(module: ir.Operation) -> dict[str, ir.Operation]:
+    """The functions that have a body, by name."""
+    return {
+        ir.StringAttr(op.attributes["sym_name"]).value: op
+        for op in _bridge.nested_ops(module)
+        if op.name == "func.func" and len(op.regions[0].blocks)
+    }
+
+
+def find_kernel(module: ir.Operation, name: str | None = None) -> ir.Operation:
+    """The named function, else the TensorCore's, else `main`, else the only one that could be."""
+    found = functions(module)
+    if name is not None:
+        if name not in found:
+            raise OpError(module, f"there is no function '{name}'; there are: {', '.join(found)}")
+        return found[name]
+    types = {key: CoreType.of(op.attributes.get("tpu.core_type")) for key, op in found.items()}
+    for candidates in (
+        [key for key in found if types[key] == CoreType.TENSOR_CORE],
+        [key for key in found if key == "main"],
+        [key for key in found if types[key]],
+        [key for key, op in found.items() if str(op.attributes["function_type"]).endswith("-> ()")],
+    ):
+        if len(candidates) == 1:
+            return found[candidates[0]]
+        if candidates:
+            raise OpError(module, f"choose the kernel with --function: {', '.join(candidates)}")
+    raise OpError(module, "the module has no kernel: a function with a body that returns nothing")
+
+
+def _count(function: ir.Operation, key: str) -> int:
+    count = function.attributes.get(key)
+    if count is not None and (not isinstance(count, ir.IntegerAttr) or count.value < 0):
+        raise OpError(function, f"{key} must be a count, not {count}")
+    return 0 if count is None else count.value
+
+
+def _windows(
+    function: ir.Operation, operands: tuple[ir.BlockArgument, ...]
+) -> tuple[Window | None, ...]:
+    entries = function.attributes.get("window_params")
+    if entries is None:
+        return (None,) * len(operands)
+    if not isinstance(entries, ir.ArrayAttr) or len(entries) != len(operands):
+        message = f"window_params needs an entry for each of the {len(operands)} inputs and outputs"
+        raise OpError(function, message)
+    return tuple(_window(function, *pair) for pair in zip(entries, operands, strict=True))
+
+
+def _window(
+    function: ir.Operation, entry: ir.Attribute, operand: ir.BlockArgument
+) -> Window | None:
+    if not isinstance(entry, ir.DictAttr):
+        raise OpError(function, f"window_params holds dictionaries, not {entry}")
+    keys = {entry[i].name: entry[i].attr for i in range(len(entry))}
+    index_map, bounds = keys.get("transform_indices"), keys.get("window_bounds")
+    if not isinstance(index_map, ir.FlatSymbolRefAttr):
+        return None
+    whole = ir.MemRefType(operand.type).shape
+    shape = tuple(bounds if isinstance(bounds, ir.DenseI64ArrayAttr) else whole)
+    padding = number_lists(keys.get("window_kind"), "element_window")
+    if min(shape, default=1) < 1 or any(
+        len(each) != len(whole) for each in (shape, *(padding or ()))
+    ):
+        raise OpError(function, f"the window {entry} does not suit its argument, {operand.type}")
+    revisits = parameters(keys.get("revisit_mode"), "revisit_mode") == "any"
+    return Window(shape, index_map.value, (padding[0], padding[1]) if padding else None, revisits)
+
+
+def _is_written(memref: ir.Value) -> bool:
+    pending = [memref]
+    while pending:
+        for use in pending.pop().uses:
+            op, position = use.owner.operation, use.operand_number
+            if op.name == "tpu.enqueue_dma":
+                if position == sum(
+                    list(ir.DenseI32ArrayAttr(op.attributes["operandSegmentSizes"]))[:2]
+                ):
+                    return True
+            elif (
+                (op.name == "tpu.enqueue_indirect_dma" and position == 1)
+                or "store" in op.name
+                or op.name == "memref.atomic_rmw"
+            ):
+                return True
+            pending += [result for result in op.results if isinstance(result.type, ir.MemRefType)]
+    return False
