@@ -10,6 +10,7 @@ from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.mlir.passmanager import PassManager
+from mosaic_opt.passes import definitions  # noqa: F401  # It registers the passes.
 from mosaic_opt.serde import envelope, serde_pass, source  # noqa: F401  # It registers the pass.
 from mosaic_opt.serde.container import MAGIC
 from mosaic_opt.serde.versions import LATEST_VERSION

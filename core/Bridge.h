@@ -43,6 +43,12 @@ struct PassSpec {
 };
 
 void registerPass(PassSpec spec);
+
+/// Registers a name for the textual pipeline that `expand` gives, on modules.
+/// The spec's anchor and `run` are unused.
+void registerPipeline(PassSpec spec,
+                      std::function<std::string(const OptionValues &)> expand);
+
 bool isRegisteredPass(std::string_view name);
 
 struct CommandLine {

@@ -43,22 +43,33 @@ static Result callPython(Result onError, Call call) {
   return onError;
 }
 
+/// Plain handles can be copied without the GIL. They live for ever.
+static auto textFromOptions(nb::callable function) {
+  return [handle = function.release()](const bridge::OptionValues &values) {
+    return callPython(std::string("bad options"),
+                      [&] { return handle(values); });
+  };
+}
+
 static void registerPass(std::string name, std::string summary,
                          std::string anchor,
                          std::vector<bridge::OptionSpec> options,
-                         nb::callable checkOptions, nb::callable runPass) {
-  // Plain handles can be copied without the GIL. They live for ever.
-  nb::handle check = checkOptions.release(), run = runPass.release();
+                         nb::callable check, nb::callable runPass) {
   bridge::registerPass(
-      {name, summary, anchor, options,
-       [check](const bridge::OptionValues &values) {
-         return callPython(std::string("bad options"),
-                           [&] { return check(values); });
-       },
-       [run](MlirOperation op, const bridge::OptionValues &values) {
+      {name, summary, anchor, options, textFromOptions(check),
+       [run = runPass.release()](MlirOperation op,
+                                 const bridge::OptionValues &values) {
          return callPython(false,
                            [&] { return run(wrapOperation(op), values); });
        }});
+}
+
+static void registerPipeline(std::string name, std::string summary,
+                             std::vector<bridge::OptionSpec> options,
+                             nb::callable check, nb::callable expand) {
+  bridge::registerPipeline(
+      {name, summary, {}, options, textFromOptions(check), {}},
+      textFromOptions(expand));
 }
 
 NB_MODULE(_bridge, m) {
@@ -69,6 +80,7 @@ NB_MODULE(_bridge, m) {
     bridge::registerDialects(registry);
   });
   m.def("register_pass", registerPass);
+  m.def("register_pipeline", registerPipeline);
   m.def("is_registered_pass", bridge::isRegisteredPass);
 
   m.def("parse_command_line", [](const std::vector<nb::bytes> &argv) {

@@ -51,7 +51,6 @@ public:
     return problem.empty() ? success() : errorHandler(problem);
   }
 
-private:
   OptionValues values() const {
     OptionValues result;
     for (const Option<std::string> &option : options)
@@ -59,6 +58,7 @@ private:
     return result;
   }
 
+private:
   void runOnOperation() override {
     if (!registration.spec.run(wrap(getOperation()), values()))
       signalPassFailure();
@@ -83,6 +83,28 @@ void mosaic::bridge::registerPass(PassSpec spec) {
   auto *registration = new Registration{std::move(spec), {}};
   mlir::registerPass(
       [registration] { return std::make_unique<PythonPass>(*registration); });
+}
+
+void mosaic::bridge::registerPipeline(
+    PassSpec spec, std::function<std::string(const OptionValues &)> expand) {
+  auto *registration = new Registration{std::move(spec), {}};
+  auto build = [=](OpPassManager &manager, StringRef text,
+                   function_ref<LogicalResult(const Twine &)> errorHandler) {
+    PythonPass options(*registration); // Only to read them.
+    if (failed(options.initializeOptions(text, errorHandler)))
+      return failure();
+    return parsePassPipeline(expand(options.values()), manager);
+  };
+  auto describe = [=](function_ref<void(const detail::PassOptions &)> show) {
+    detail::PassOptions all;
+    std::deque<detail::PassOptions::Option<std::string>> options;
+    for (const auto &[name, type, initial, help] : registration->spec.options)
+      options.emplace_back(all, name, llvm::cl::desc(help),
+                           llvm::cl::value_desc(type));
+    show(all);
+  };
+  registerPassPipeline(registration->spec.name, registration->spec.summary,
+                       build, describe);
 }
 
 bool mosaic::bridge::isRegisteredPass(std::string_view name) {

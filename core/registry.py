@@ -5,14 +5,14 @@ import re
 import runpy
 import traceback
 from collections.abc import Callable
-from typing import Protocol, TypeVar, dataclass_transform
+from typing import Any, Protocol, TypeVar, dataclass_transform
 
 from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.options import Option, option, options_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 
-__all__ = ["PASSES", "load_passes", "option", "register_pass"]
+__all__ = ["PASSES", "load_passes", "option", "register_pass", "register_pipeline"]
 
 
 class Pass(Protocol):
@@ -20,20 +20,25 @@ class Pass(Protocol):
 
 
 P = TypeVar("P", bound=Pass)
+T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
 class RegisteredPass:
     name: str
     anchor: str
-    cls: type[Pass]
+    cls: type[Any]
     options: list[Option]
 
     @property
     def summary(self) -> str:
         return (self.cls.__doc__ or "").strip().partition("\n")[0]
 
-    def build(self, texts: dict[str, str]) -> Pass:
+    @property
+    def specs(self) -> list[tuple[str, str, str, str]]:
+        return [(each.flag, each.kind, each.default_text, each.help) for each in self.options]
+
+    def build(self, texts: dict[str, str]) -> Any:
         return self.cls(**{each.field: each.read(texts[each.flag]) for each in self.options})
 
     def check(self, texts: dict[str, str]) -> str:
@@ -71,20 +76,38 @@ def register_pass(name: str, on: str = "builtin.module") -> Callable[[type[P]], 
     The class becomes a frozen dataclass whose fields are the options. The first line of its
     docstring is the summary in `--help`. A `ValueError` from `__post_init__` refuses the options.
     """
+
+    def register(cls: type[P]) -> type[P]:
+        entry = _enter(name, on, cls)
+        _bridge.register_pass(name, entry.summary, on, entry.specs, entry.check, entry.run)
+        return cls
+
+    return register
+
+
+@dataclass_transform(frozen_default=True)
+def register_pipeline(name: str) -> Callable[[type[T]], type[T]]:
+    """Like `register_pass`, for a class whose `expand` method gives a textual pipeline."""
+
+    def register(cls: type[T]) -> type[T]:
+        entry = _enter(name, "builtin.module", cls)
+        _bridge.register_pipeline(
+            name, entry.summary, entry.specs, entry.check, lambda texts: entry.build(texts).expand()
+        )
+        return cls
+
+    return register
+
+
+def _enter(name: str, anchor: str, cls: type) -> RegisteredPass:
     if not re.fullmatch(r"\w[\w-]*", name):
         raise ValueError(f"a pass's name has only letters, digits and dashes, unlike {name!r}")
     if _bridge.is_registered_pass(name):
         raise ValueError(f"there already is a pass named {name}")
-
-    def register(cls: type[P]) -> type[P]:
-        if "__dataclass_fields__" not in vars(cls):
-            cls = dataclasses.dataclass(frozen=True)(cls)
-        entry = PASSES[name] = RegisteredPass(name, on, cls, options_of(cls))
-        specs = [(each.flag, each.kind, each.default_text, each.help) for each in entry.options]
-        _bridge.register_pass(name, entry.summary, on, specs, entry.check, entry.run)
-        return cls
-
-    return register
+    if "__dataclass_fields__" not in vars(cls):
+        dataclasses.dataclass(frozen=True)(cls)
+    PASSES[name] = RegisteredPass(name, anchor, cls, options_of(cls))
+    return PASSES[name]
 
 
 def load_passes(path: str) -> None:

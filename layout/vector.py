@@ -72,3 +72,14 @@ class VectorLayout:
         packed_row, lane = divmod((tile * self.tiling[0] + row) * self.tiling[1] + within, LANES)
         sublane, subelement = divmod(packed_row, self.packing)
         return sublane, lane, subelement
+
+    def generalizes(self, other: "VectorLayout") -> bool:
+        """Whether vregs in this layout serve for the other as they are, whatever the shape."""
+        same = (self.bitwidth, self.tiling, self.implicit) == (
+            other.bitwidth,
+            other.tiling,
+            other.implicit,
+        )
+        return same and all(
+            mine in (None, theirs) for mine, theirs in zip(self.offsets, other.offsets, strict=True)
+        )

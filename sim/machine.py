@@ -103,7 +103,7 @@ class Core:
         return View.over(buffer, type, shape)
 
     def note_store(self, value: Value, site: Site) -> None:
-        if value.shadow is not None:
+        if value.shadow is not None and value.shadow.size:
             for shadow in (
                 value.shadow.max(),
                 value.shadow[value.shadow != 0].min(initial=1 << 63),

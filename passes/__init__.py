@@ -1,0 +1,1 @@
+"""Lowering kernels to vreg ops. It shares no code with the simulator, which judges it."""

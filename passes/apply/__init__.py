@@ -1,0 +1,1 @@
+"""Rewrites ops with layouts into vreg ops."""

@@ -1,0 +1,96 @@
+"""Reading types, attributes and constants in the terms that the passes use."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from mosaic_opt.mlir import ir
+from mosaic_opt.mlir._mlir_libs import _bridge
+
+Shape = tuple[int, ...]
+
+
+def width_of(element: str) -> int:
+    """Bits in a vreg. A mask has a flag for each word, unless its layout says otherwise."""
+    if element in ("i1", "index") or "semaphore" in element:
+        return 32
+    bits = 8 if element.startswith("!") else int(re.findall(r"\d+", element)[0])
+    return 8 if bits == 6 else bits
+
+
+def is_float(element: str) -> bool:
+    return element[0] in "fb!t"
+
+
+class Kind(NamedTuple):
+    """A scalar or vector type. `str` gives its text."""
+
+    shape: Shape | None
+    element: str
+
+    @classmethod
+    def of(cls, value: ir.Value) -> "Kind":
+        type = value.type
+        if isinstance(type, ir.VectorType):
+            return cls(tuple(type.shape), str(type.element_type))
+        return cls(None, str(type))
+
+    @property
+    def width(self) -> int:
+        return width_of(self.element)
+
+    def like(self, element: str) -> "Kind":
+        return Kind(self.shape, element)
+
+    def __str__(self) -> str:
+        if self.shape is None:
+            return self.element
+        return f"vector<{''.join(f'{size}x' for size in self.shape)}{self.element}>"
+
+
+def is_vector(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.VectorType)
+
+
+def shape_of(value: ir.Value) -> Shape:
+    return tuple(ir.ShapedType(value.type).shape) if isinstance(value.type, ir.ShapedType) else ()
+
+
+def attribute(op: ir.Operation, key: str, default: Any = None) -> Any:
+    """Numbers, flags and lists as Python's, and enums by name."""
+    found = op.attributes.get(key)
+    if found is None:
+        return default
+    if isinstance(found, ir.IntegerAttr | ir.BoolAttr):
+        return found.value
+    if isinstance(found, ir.DenseI32ArrayAttr | ir.DenseI64ArrayAttr):
+        return list(found)
+    if isinstance(found, ir.ArrayAttr):
+        return [ir.IntegerAttr(each).value for each in found]
+    return str(found).rpartition("<")[2].removesuffix(">")
+
+
+def definition(value: ir.Value) -> ir.Operation | None:
+    return value.owner.operation if isinstance(value, ir.OpResult) else None
+
+
+def constant_integer(value: ir.Value) -> int | None:
+    op = definition(value)
+    if op is None or op.name != "arith.constant":
+        return None
+    number = op.attributes["value"]
+    return number.value if isinstance(number, ir.IntegerAttr) else None
+
+
+def splat_bits(value: ir.Value) -> int | None:
+    """The bits of a constant whose elements are all the same."""
+    op = definition(value)
+    if op is None or op.name != "arith.constant":
+        return None
+    words = memoryview(_bridge.constant_bits(op.attributes["value"])).cast("Q")
+    return words[0] if len(words) == 1 else None
+
+
+def dense_array(values: Sequence[object], element: str = "i32") -> str:
+    listed = ", ".join(str(value).lower() for value in values)
+    return f"array<{element}: {listed}>" if listed else f"array<{element}>"

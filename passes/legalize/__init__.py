@@ -1,0 +1,1 @@
+"""Rewrites logical ops into the few forms that have a lowering on the chip."""

@@ -1,0 +1,33 @@
+"""Which ops work element by element."""
+
+
+def _named(dialect: str, names: str) -> tuple[str, ...]:
+    return tuple(f"{dialect}.{name}" for name in names.split())
+
+
+FLOAT_ARITHMETIC = (
+    *_named("arith", "addf subf mulf divf remf negf maximumf minimumf maxnumf minnumf"),
+    *_named("math", "absf ceil floor round roundeven trunc copysign fma clampf powf fpowi"),
+    *_named("math", "exp exp2 expm1 log log2 log10 log1p sqrt rsqrt cbrt erf erfc"),
+    *_named("math", "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"),
+    *_named("math", "isnan isinf isfinite"),
+    *_named("tpu", "reciprocal logistic reduce_precision weird"),
+)
+INTEGER_ARITHMETIC = (
+    *_named("arith", "addi subi muli divsi divui remsi remui ceildivsi ceildivui floordivsi"),
+    *_named("arith", "maxsi minsi maxui minui shli shrsi shrui"),
+    *_named("math", "absi ctpop ctlz cttz ipowi"),
+)
+BITWISE = _named("arith", "andi ori xori")
+ELEMENTWISE = (
+    *FLOAT_ARITHMETIC,
+    *INTEGER_ARITHMETIC,
+    *BITWISE,
+    *_named("arith", "cmpi cmpf select bitcast sitofp fptosi"),
+    *_named("arith", "mulsi_extended mului_extended addui_extended"),
+    *_named("tpu", "sitofp fptosi pack_elementwise unpack_elementwise"),
+    "tpu.stochastic_convert_elementwise",
+)
+"""Their operands and results all have one layout."""
+WIDENING = ("arith.extf", "arith.extsi", "arith.extui", "tpu.extf")
+NARROWING = ("arith.truncf", "arith.trunci", "tpu.truncf")
