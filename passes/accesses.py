@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import tiled_layout
@@ -92,6 +92,10 @@ def kept_dims(source: Shape, result: Shape) -> list[int]:
     return kept[::-1]
 
 
+def _unsqueezed(items: list[Any], kept: list[int], rank: int, filler: Any) -> list[Any]:
+    return [items[kept.index(dim)] if dim in kept else filler for dim in range(rank)]
+
+
 @dataclass(frozen=True)
 class Access:
     """A block of `root`. Dimensions that a view or a vector of lower rank drops have size 1."""
@@ -117,13 +121,9 @@ class Access:
             elif view.name == "tpu.memref_squeeze":
                 source = shape_of(view.operands[0])
                 kept = kept_dims(source, shape_of(memref))
-                start, shape, steps = (
-                    [
-                        items[kept.index(dim)] if dim in kept else filler
-                        for dim in range(len(source))
-                    ]
-                    for items, filler in ((start, Start()), (shape, 1), (steps, 1))
-                )
+                start = _unsqueezed(start, kept, len(source), Start())
+                shape = _unsqueezed(shape, kept, len(source), 1)
+                steps = _unsqueezed(steps, kept, len(source), 1)
             elif view.name not in _TRANSPARENT:
                 break
             memref = view.operands[0]
@@ -140,6 +140,9 @@ class Access:
             return plain
         lane = self.start[-1].fixed % LANES if self.start[-1].divisor % LANES == 0 else 0
         row = 0
+        is_one_row = self.shape[-2:-1] == (1,) and plain.implicit != (-1,)
+        if is_one_row and self.start[-2].varying and self.shape[-1] > LANES and plain.packing == 1:
+            return replace(plain, offsets=(0, lane), tiling=(1, LANES))  # One strided load.
         if (
             len(self.shape) > 1
             and not plain.implicit

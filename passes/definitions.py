@@ -125,6 +125,38 @@ class ApplyVectorLayout(ForAChip):
         apply_layouts(function, target, mxu, self.max_sublanes_in_scratch)
 
 
+@register_pass("debug-assert-insertion", on="func.func")
+class DebugAssertInsertion:
+    """Put a `cf.assert` before each access or slice that may leave its memref.
+
+    Each `tpu.assume_multiple` gets one too. Run it before vector layouts are applied.
+    """
+
+    def run(self, op: ir.Operation) -> None:
+        from mosaic_opt.passes.debug_assertions import insert_assertions
+
+        insert_assertions(op)
+
+
+@register_pass("logical-to-physical-device-id", on="func.func")
+class LogicalToPhysicalDeviceId:
+    """Look up the `device_id` of each signal and copy in a table of physical ids.
+
+    A function that names a device gets the table as one more argument, the last, in SMEM.
+    """
+
+    total_devices: int = option(0, "The length of the table")
+
+    def __post_init__(self) -> None:
+        if self.total_devices < 1:
+            raise ValueError("needs a total-devices of 1 or more")
+
+    def run(self, op: ir.Operation) -> None:
+        from mosaic_opt.passes.device_ids import translate_device_ids
+
+        translate_device_ids(op, self.total_devices)
+
+
 @register_pipeline("tpu-compile")
 class Compile:
     """Lower a deserialized kernel to vreg ops, by all of the passes above."""

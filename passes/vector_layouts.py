@@ -62,7 +62,7 @@ def layout_of(value: ir.Value) -> VectorLayout | None:
             value.result_number,
         )
     else:
-        argument = ir.BlockArgument(value)
+        argument: ir.BlockArgument = ir.BlockArgument(value)
         op, position = argument.owner.owner.operation, argument.arg_number
         is_before = op.name == "scf.while" and argument.owner == op.regions[0].blocks[0]
         stated = vector_layouts(op.attributes.get("in_layout" if is_before else "out_layout"))

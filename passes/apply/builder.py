@@ -91,6 +91,7 @@ class Builder:
         types: Sequence[str],
         operands: Sequence[ir.Value],
         scope: Scope | None = None,
+        /,
         **attributes: str,
     ) -> list[ir.Value]:
         """Emits an op whether or not there is an equal one."""

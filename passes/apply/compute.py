@@ -60,7 +60,7 @@ def _from_numbers(ctx: Lowering, result: ir.Value, numbers: np.ndarray) -> Vecto
     )
     rows = spread(layout, numbers).reshape(-1, SUBLANES, layout.packing, LANES)
     words = (np.maximum(rows, 0) << np.arange(layout.packing)[:, None] * layout.bitwidth).sum(2)
-    pairs = zip(words, (rows >= 0).any(2), strict=True)
+    pairs = zip(words, np.asarray((rows >= 0).any(2)), strict=True)
     if kind.element == "i1":
         return ctx.placed(
             result,
@@ -255,7 +255,7 @@ def dynamic_gather(op: ir.Operation, ctx: Lowering) -> Lowered:
         source.vregs(layout),
         np.arange(len(source.vregs(layout))).reshape(layout.vreg_grid(source.shape)),
     )
-    results = []
+    results: list[ir.Value] = []
     for place, index in zip(
         np.ndindex(layout.vreg_grid(indices.shape)), indices.vregs(layout), strict=True
     ):

@@ -71,6 +71,7 @@ class Memory:
     def __init__(self, ctx: Lowering, access: Access, layout: TiledLayout) -> None:
         self.ctx, self.b, type = ctx, ctx.builder, ir.MemRefType(access.root.type)
         self.element = str(type.element_type)
+        self.carrier = "i16" if self.element == "f16" else self.element  # libtpu loads no f16.
         self.packing = packing = 32 // width_of(self.element)
         self.size = size = LANES * packing
         limits = [each if each >= 0 else 1 << 30 for each in type.shape]
@@ -108,7 +109,7 @@ class Memory:
         space = f", {type.memory_space}" if type.memory_space is not None else ""
         self.view = self.b.op(
             "tpu.reinterpret_cast",
-            f"memref<{rows}x{LANES}x{self.element}, #tpu.tiled<{tiles},[1,1]>{space}>",
+            f"memref<{rows}x{LANES}x{self.carrier}, #tpu.tiled<{tiles},[1,1]>{space}>",
             access.root,
             operandSegmentSizes=dense_array([1, 0, 0, 0]),
         )
@@ -138,7 +139,7 @@ class Memory:
         operands, attributes = self._place(run)
         return (
             self.ctx.mover.add(
-                self.b.effect("tpu.load", [vreg_type(self.element)], operands, **attributes)
+                self.b.effect("tpu.load", [vreg_type(self.carrier)], operands, **attributes)
             )
             * SUBLANES
             * self.size
@@ -193,7 +194,7 @@ class Memory:
         def cells_of(vector: Vector) -> np.ndarray:
             return np.where(taken < 0, PADDING, vector.cells.reshape(-1)[taken])
 
-        cells, words = cells_of(value), (taken >= 0).any(2)
+        cells, words = cells_of(value), np.asarray((taken >= 0).any(2))
         for run, own, kept in zip(runs, cells, words[:, :, None] & (taken < 0), strict=True):
             if kept.any():  # A word is written whole, so its other subelements are read first.
                 own[kept] = self._load(run) + np.flatnonzero(kept)
@@ -212,7 +213,7 @@ class Memory:
             b.effect(
                 "tpu.store",
                 [],
-                [vreg, *operands, *masks],
+                [b.cast(vreg, vreg_type(self.carrier)), *operands, *masks],
                 operandSegmentSizes=dense_array([1, 1, 2, len(masks)]),
                 **attributes,
             )
@@ -261,7 +262,8 @@ def _check_element(op: ir.Operation, vector: ir.Value, access: Access) -> None:
     ):
         raise OpError(
             op,
-            f"'{op.name}' cannot move {vector.type} to or from {access.root.type}; keep masks in memory as i32",
+            f"'{op.name}' cannot move {vector.type} to or from {access.root.type}; "
+            "keep masks in memory as i32",
         )
 
 

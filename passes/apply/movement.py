@@ -1,4 +1,4 @@
-"""Ops that move elements. Each states its map on logical elements, and the planner does the rest."""
+"""Ops that move elements. Each states its map on logical elements; the planner does the rest."""
 
 from typing import Any
 
@@ -18,8 +18,12 @@ from mosaic_opt.passes.apply.builder import (
     vreg_type,
 )
 from mosaic_opt.passes.apply.lowering import Lowered, Lowering, lowers
+from mosaic_opt.passes.apply.mover import EVERY_SUBLANE
 from mosaic_opt.passes.apply.vectors import PADDING, Vector, spread
 from mosaic_opt.passes.ir_views import Kind, attribute, constant_integer, is_vector, shape_of
+
+_LONG_ROLL = 27
+"""From this many vregs, a store and a load of each beat the rounds of selects."""
 
 
 @lowers("tpu.relayout", "tpu.assume_layout")
@@ -59,7 +63,7 @@ def _same_width(ctx: Lowering, values: Any) -> list[Vector]:
 
 @lowers("tpu.concatenate", "tpu.repeat")
 def concatenate(op: ir.Operation, ctx: Lowering) -> Lowered:
-    parts = _same_width(ctx, op.operands) * attribute(op, "times", 1)
+    parts: list[Vector] = _same_width(ctx, op.operands) * attribute(op, "times", 1)
     return parts[0].with_cells(
         np.concatenate([each.cells for each in parts], attribute(op, "dimension"))
     )
@@ -220,7 +224,7 @@ def _cycled(ctx: Lowering, vector: Vector, axis: int, amount: ir.Value) -> Vecto
     """Rolls an axis of whole vregs: inside each, then across the seams, then by powers of two."""
     b, unit, layout = ctx.builder, _unit(vector, axis), VectorLayout.native(32, len(vector.shape))
     grid_shape, axis = layout.vreg_grid(vector.shape), axis - len(vector.shape)
-    vregs = vector.as_words().vregs(layout)
+    vregs = list(vector.as_words().vregs(layout))
     order, count = np.arange(len(vregs)).reshape(grid_shape), grid_shape[axis]
 
     def rolled(condition: ir.Value, by: int) -> list[ir.Value]:
@@ -246,7 +250,19 @@ def _cycled(ctx: Lowering, vector: Vector, axis: int, amount: ir.Value) -> Vecto
                 ),
                 1,
             )
-    for by in (1 << bit for bit in range((count - 1).bit_length())):
+    steps = [1 << bit for bit in range((count - 1).bit_length())]
+    if _LONG_ROLL <= count <= ctx.mover.scratch_sublanes // SUBLANES:
+        steps, whole = [], arithmetic(b, "divui", amount, unit)
+        for line in np.moveaxis(order, axis, -1).reshape(-1, count).tolist():
+            scratch = ctx.mover.spill([vregs[i] for i in line])
+            for place, i in enumerate(line):
+                slot = b.op("arith.subi", "i32", number(b, place + count), whole)
+                row = arithmetic(b, "muli", arithmetic(b, "remui", slot, count), SUBLANES)
+                index = b.op("arith.index_cast", "index", row), number(b, 0, "index")
+                (vregs[i],) = b.effect(
+                    "tpu.load", [WORDS], [scratch, *index], sublane_mask=EVERY_SUBLANE
+                )
+    for by in steps:
         bit = arithmetic(b, "andi", amount, by * unit)
         vregs = rolled(
             b.op(

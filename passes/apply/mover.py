@@ -12,6 +12,7 @@ from mosaic_opt.passes.apply.builder import WORDS, Builder, number, splat, vreg_
 from mosaic_opt.passes.apply.planner import BLOCK, Plan, Traits
 from mosaic_opt.passes.ir_views import dense_array
 
+EVERY_SUBLANE = dense_array([True] * SUBLANES, "i1")
 _SQUARE = f"vector<{LANES}x{LANES}xi32>"
 _SCRATCH = "memref<{}x128xi32, #tpu.tiled<(8,128),[1,1]>, #tpu.memory_space<vmem>>"
 
@@ -25,8 +26,10 @@ def _cached_plan(pattern: bytes, traits: tuple[Traits, ...], width: int, packs: 
 
 class Mover:
     def __init__(self, builder: Builder, scratch_sublanes: int) -> None:
-        self.builder, self._scratch_sublanes = builder, scratch_sublanes
+        self.builder, self.scratch_sublanes = builder, scratch_sublanes
         self._sources: list[tuple[ir.Value, Traits]] = []
+        self.masks: dict[ir.Value, ir.Value] = {}
+        """For each vreg of all ones or all zeros, the mask that it was made from."""
 
     def add(self, vregs: Sequence[ir.Value], traits: Traits = Traits()) -> int:  # noqa: B008
         """Numbers these vregs, so that patterns can refer to them. Returns the first number."""
@@ -85,9 +88,24 @@ class Mover:
                 values.append(b.op(name, type, *inputs, **dict(attributes)))
         return values[plan.result]
 
+    def spill(self, vregs: Sequence[ir.Value]) -> ir.Value:
+        """Stores vregs one after another in the internal scratch, and returns that."""
+        b = self.builder
+        (scratch,) = b.effect("tpu.internal_scratch", [_SCRATCH.format(self.scratch_sublanes)], [])
+        for slot, vreg in enumerate(vregs):
+            index = number(b, slot * SUBLANES, "index"), number(b, 0, "index")
+            b.effect(
+                "tpu.store",
+                [],
+                [b.cast(vreg, WORDS), scratch, *index],
+                sublane_mask=EVERY_SUBLANE,
+                operandSegmentSizes=dense_array([1, 1, 2, 0]),
+            )
+        return scratch
+
     def _through_scratch(self, patterns: np.ndarray, size: int) -> list[ir.Value]:
-        """If whole sublanes are dealt out among a few vregs, a store and a load for each will do."""
-        if not 1 < len(patterns) <= self._scratch_sublanes // SUBLANES:
+        """If whole sublanes are dealt out among a few vregs, a store and a load each will do."""
+        if not 1 < len(patterns) <= self.scratch_sublanes // SUBLANES:
             return []
         cells = patterns.reshape(len(patterns), SUBLANES, -1)
         care, per_sublane = cells >= 0, size // SUBLANES
@@ -96,28 +114,13 @@ class Mover:
             return []
         numbers = np.unique(sublane[sublane >= 0] // SUBLANES)
         blends = sum(np.unique(each[each >= 0] // SUBLANES).size - 1 for each in sublane)
-        if numbers.size * SUBLANES > self._scratch_sublanes or blends <= 2 * (
+        if numbers.size * SUBLANES > self.scratch_sublanes or blends <= 2 * (
             numbers.size + len(patterns)
         ):
             return []
 
-        b = self.builder
-        (scratch,) = b.effect("tpu.internal_scratch", [_SCRATCH.format(self._scratch_sublanes)], [])
-        zero, every = number(b, 0, "index"), dense_array([True] * SUBLANES, "i1")
-        for slot, each in enumerate(numbers.tolist()):
-            operands = (
-                b.cast(self._sources[each][0], WORDS),
-                scratch,
-                number(b, slot * SUBLANES, "index"),
-                zero,
-            )
-            b.effect(
-                "tpu.store",
-                [],
-                operands,
-                sublane_mask=every,
-                operandSegmentSizes=dense_array([1, 1, 2, 0]),
-            )
+        b, scratch = self.builder, self.spill([self._sources[each][0] for each in numbers.tolist()])
+        zero = number(b, 0, "index")
         offsets = np.searchsorted(numbers, sublane // SUBLANES) * SUBLANES + sublane % SUBLANES
         return [
             b.effect(

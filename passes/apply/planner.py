@@ -130,6 +130,15 @@ def plan(
     return result
 
 
+def _seam_in_a_word(source: np.ndarray) -> int | None:
+    """The odd row at which one source ends and the only other begins, if that is the pattern."""
+    rows = [np.flatnonzero((source == each).any(1)) for each in np.unique(source[source >= 0])]
+    if len(rows) != 2:
+        return None
+    upper, lower = sorted(rows, key=lambda each: int(each[0]))
+    return int(lower[0]) if lower[0] % 2 and upper[-1] + 1 == lower[0] else None
+
+
 def _in_place_subelements(plan: Plan, rows: Words, is_zero: np.ndarray, width: int) -> int:
     """Whole words move. A word whose subelements come from several is put together with masks."""
     packing = 32 // width
@@ -140,6 +149,18 @@ def _in_place_subelements(plan: Plan, rows: Words, is_zero: np.ndarray, width: i
     splits_a_word = (zero.any(1) & (needed & ~zero).any(1)).any()
     if splits_a_word:
         left = left & ~zero
+    elif (seam := _seam_in_a_word(rows.source)) and packing == 2:  # v4 has no finer masks.
+        above, type = np.arange(len(rows.source))[:, None] < seam, vreg_type(f"i{width}")
+        halves = [
+            _in_place_subelements(
+                plan, rows._replace(source=np.where(own, rows.source, -1)), is_zero, width
+            )
+            for own in (above, ~above)
+        ]
+        ends = {"from": "0 : i32", "to": f"{seam} : i32"}
+        mask = plan.op("tpu.create_subelement_mask", vreg_type("i1", width), **ends)
+        halves = [plan.op("tpu.bitcast_vreg", type, each) for each in halves]
+        return plan.op("tpu.bitcast_vreg", WORDS, plan.op("arith.select", type, mask, *halves))
     parts = []
     while left.any():
         first = left.argmax(1)[:, None]
@@ -153,9 +174,9 @@ def _in_place_subelements(plan: Plan, rows: Words, is_zero: np.ndarray, width: i
     result, fields = None, ((1 << width) - 1) << np.arange(packing)[:, None] * width
     for value, taken in parts:
         bits = np.bitwise_or.reduce(np.where(taken, fields, 0), 1)
-        masked = plan.op("arith.andi", WORDS, value, table(plan, bits, needed.any(1)))
+        masked = plan.op("arith.andi", WORDS, value, table(plan, bits, np.asarray(needed.any(1))))
         result = masked if result is None else plan.op("arith.ori", WORDS, result, masked)
-    return splat(plan, 0) if result is None else result  # type: ignore[no-any-return]
+    return splat(plan, 0) if result is None else result
 
 
 def _slot_of(

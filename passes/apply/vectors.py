@@ -41,7 +41,7 @@ def positions(layout: VectorLayout, shape: Shape, every_copy: bool = False) -> n
     rows = row // height * across * size + row % height * tile
     columns = column // width * size + column % width // tile * height * tile + column % tile
     first = np.arange(math.prod(leading)).reshape(*leading, 1, 1) * (down * across * size)
-    return first + rows[:, None] + columns  # type: ignore[no-any-return]
+    return first + rows[:, None] + columns
 
 
 def spread(layout: VectorLayout, values: np.ndarray, padding: int = PADDING) -> np.ndarray:
@@ -119,14 +119,17 @@ class Vector:
                 [self._as_integers(b, each) for each in vregs] if self.element == "i1" else vregs
             )
         first = self.mover.add(vregs, Traits(rows, lanes, self.width if rows else 0))
-        return (positions(layout, self.shape) + first * SUBLANES * LANES * layout.packing).reshape(
-            self.shape
-        )
+        base: int = first * SUBLANES * LANES * layout.packing
+        return np.reshape(positions(layout, self.shape) + base, self.shape)
 
     def _as_integers(self, b: Builder, mask: ir.Value) -> ir.Value:
         """Masks cannot be moved, so they travel as all ones or all zeros."""
         type = vreg_type(f"i{self.width}")
-        return select(b, mask, b.cast(splat(b, -1), type), b.cast(splat(b, 0), type), type)  # type: ignore[no-any-return]
+        words: ir.Value = select(
+            b, mask, b.cast(splat(b, -1), type), b.cast(splat(b, 0), type), type
+        )
+        self.mover.masks[words] = mask
+        return words
 
     def gathered(self, patterns: np.ndarray) -> list[ir.Value]:
         """A vreg for each pattern of this vector's cells."""
@@ -134,9 +137,13 @@ class Vector:
         if self.element != "i1":
             return [b.cast(each, vreg_type(self.element)) for each in vregs]
         type, flags = vreg_type(f"i{self.width}"), vreg_type("i1", self.width)
+        unmoved = (self.mover.masks.get(b.cast(each, type)) for each in vregs)
         return [
-            b.op("arith.cmpi", flags, b.cast(each, type), b.cast(splat(b, 0), type), predicate="1")
-            for each in vregs
+            mask
+            or b.op(
+                "arith.cmpi", flags, b.cast(each, type), b.cast(splat(b, 0), type), predicate="1"
+            )
+            for each, mask in zip(vregs, unmoved, strict=True)
         ]
 
     def vregs(self, layout: VectorLayout) -> list[ir.Value]:

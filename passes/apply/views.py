@@ -28,12 +28,14 @@ def untileable(op: ir.Operation, memref: ir.Value) -> OpError:
     if view is None or source is None:
         return OpError(
             op,
-            f"{memref.type} has no known tiling; run --tpu-infer-memref-layout and --canonicalize first",
+            f"{memref.type} has no known tiling; "
+            "run --tpu-infer-memref-layout and --canonicalize first",
         )
     return OpError(
         view,
-        f"'{view.name}' to {memref.type} would cut across the tiles {_tiles(source)} of its source, on "
-        "every chip; keep the two minor dimensions whole, or load the value and reshape that",
+        f"'{view.name}' to {memref.type} would cut across the tiles {_tiles(source)} "
+        "of its source, on every chip; "
+        "keep the two minor dimensions whole, or load the value and reshape that",
     )
 
 
@@ -65,7 +67,8 @@ def expose_tilings(function: ir.Operation) -> None:
         ):
             raise OpError(
                 op,
-                f"a memref cannot pass through '{op.name}' on a TensorCore; use it directly, or --inline the call",
+                f"a memref cannot pass through '{op.name}' on a TensorCore; "
+                "use it directly, or --inline the call",
             )
 
 
@@ -93,13 +96,18 @@ def _check_slice(op: ir.Operation) -> None:
 def _refusal(
     op: ir.Operation, dim: int, what: str, value: int | None, proven: int, tile: int
 ) -> OpError:
-    need = f"a slice of memory tiled {_tiles(op.operands[0])} needs its {what} in dimension {dim} to be a multiple of {tile}"
+    need = (
+        f"a slice of memory tiled {_tiles(op.operands[0])} needs its {what} "
+        f"in dimension {dim} to be a multiple of {tile}"
+    )
     if value is not None:
         return OpError(
             op,
-            f"misaligned: {need}, but it is {value}; no chip can copy part of a tile, so copy whole tiles and slice the loaded value",
+            f"misaligned: {need}, but it is {value}; no chip can copy part of a tile, "
+            "so copy whole tiles and slice the loaded value",
         )
     return OpError(
         op,
-        f"unproven: {need}, but only a multiple of {proven} could be proved; if it is one, say so with pl.multiple_of(..., {tile})",
+        f"unproven: {need}, but only a multiple of {proven} could be proved; "
+        f"if it is one, say so with pl.multiple_of(..., {tile})",
     )

@@ -4,7 +4,14 @@ from mosaic_opt.layout.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import is_vector
-from mosaic_opt.passes.legalize import composite, elementwise, matmul  # noqa: F401  # The rules.
+from mosaic_opt.passes.legalize import (  # noqa: F401  # The rules.
+    composite,
+    convolution,
+    elementwise,
+    expansions,
+    float_bits,
+    matmul,
+)
 from mosaic_opt.passes.legalize.rewriter import RULES, Rewriter
 
 
@@ -12,7 +19,8 @@ def legalize(function: ir.Operation, target: Target, may_widen: bool) -> None:
     pending = _bridge.nested_ops(function)[::-1]
     while pending:
         op = pending.pop()
-        if op.name not in RULES or not any(map(is_vector, [*op.results, *op.operands])):
+        on_vectors = any(map(is_vector, [*op.results, *op.operands]))
+        if op.name not in RULES or not (on_vectors or op.name in elementwise.ON_SCALARS_TOO):
             continue
         for rule in RULES[op.name]:
             rewriter = Rewriter(op, target, may_widen)

@@ -3,15 +3,21 @@
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.ir_views import Kind, attribute, is_float, is_vector
 from mosaic_opt.passes.legalize.rewriter import Rewriter, legalizes
-from mosaic_opt.passes.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
+from mosaic_opt.passes.op_classes import BITWISE, FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
 
 Result = ir.Value | list[ir.Value] | None
+_CONVERSIONS = ("sitofp", "uitofp", "fptosi", "fptoui", "extf", "truncf")
+ON_SCALARS_TOO = {*FLOAT_ARITHMETIC, *INTEGER_ARITHMETIC, *BITWISE, "arith.cmpi", "arith.cmpf"} | {
+    f"arith.{name}" for name in _CONVERSIONS
+}
+"""The scalar unit, too, computes in 32 bits only."""
 
 
 @legalizes(*FLOAT_ARITHMETIC)
 def widen_floats(op: ir.Operation, b: Rewriter) -> Result:
     element = Kind.of(op.operands[0]).element
-    if Kind.of(op.operands[0]).width >= 32 or (element == "bf16" and op.name in b.target.bf16_ops):
+    is_native = element == "bf16" and op.name in b.target.bf16_ops and is_vector(op.operands[0])
+    if Kind.of(op.operands[0]).width >= 32 or is_native:
         return None
     b.allow_widening(element)
     result = Kind.of(op.result)
@@ -19,15 +25,25 @@ def widen_floats(op: ir.Operation, b: Rewriter) -> Result:
     return b.resize(b.again([wide], [b.widen(each) for each in op.operands])[0], result.element)
 
 
-@legalizes(*INTEGER_ARITHMETIC, "arith.cmpi")
+def _widen_scalar(b: Rewriter, value: ir.Value, signed: bool) -> ir.Value:
+    """With shifts, as canonicalization would narrow an op on plain extensions again."""
+    spare = 32 - Kind.of(value).width
+    high = b.with_constant("arith.shli", b.widen(value, not signed), spare)
+    return b.with_constant("arith.shrsi" if signed else "arith.shrui", high, spare)
+
+
+@legalizes(*INTEGER_ARITHMETIC, *BITWISE, "arith.cmpi")
 def widen_integers(op: ir.Operation, b: Rewriter) -> Result:
     source, result = Kind.of(op.operands[0]), Kind.of(op.result)
     if source.width >= 32 and source.element != "i1":
         return None
+    if op.name in BITWISE and (source.shape is not None or source.element == "i1"):
+        return None
     unsigned = (
         op.name.endswith(("ui", "ctpop", "ctlz", "cttz")) or attribute(op, "predicate", 0) >= 6
     )
-    operands = [b.widen(each, signed=not unsigned) for each in op.operands]
+    widen = _widen_scalar if source.shape is None and source.element != "i1" else Rewriter.widen
+    operands = [widen(b, each, not unsigned) for each in op.operands]
     bits = 1 if source.element == "i1" else source.width
     if op.name == "math.cttz":
         operands = [b.with_constant("arith.ori", operands[0], 1 << bits)]
@@ -92,6 +108,8 @@ def resize_through_32_bits(op: ir.Operation, b: Rewriter) -> Result:
 def integers_to_floats(op: ir.Operation, b: Rewriter) -> Result:
     value, result, signed = op.operands[0], Kind.of(op.result), "sitofp" in op.name
     source = Kind.of(value).element
+    if max(Kind.of(value).width, result.width) > 32:
+        return None
     if op.name == "tpu.sitofp" and (source, result.element) == ("i32", "f32"):
         return None
     mode = f"#tpu.rounding_mode<{attribute(op, 'rounding_mode', 'to_nearest_even')}>"
@@ -114,6 +132,8 @@ def floats_to_integers(op: ir.Operation, b: Rewriter) -> Result:
     """The conversion saturates."""
     result, signed = Kind.of(op.result), "fptosi" in op.name
     mode = attribute(op, "rounding_mode", "towards_zero")
+    if max(Kind.of(op.operands[0]).width, result.width) > 32:
+        return None
     if op.name == "tpu.fptosi" and (Kind.of(op.operands[0]).element, result.element, mode) == (
         "f32",
         "i32",
@@ -152,6 +172,8 @@ def floats_to_integers(op: ir.Operation, b: Rewriter) -> Result:
 @legalizes("arith.remsi", "arith.remui")
 def remainder_by_division(op: ir.Operation, b: Rewriter) -> Result:
     x, y = op.operands
+    if not is_vector(x):
+        return None
     return b.same(
         "arith.subi", x, b.same("arith.muli", b.same(op.name.replace("rem", "div"), x, y), y)
     )

@@ -52,7 +52,7 @@ def fold_transposes(function: ir.Operation) -> None:
             op.attributes["transpose_rhs"] = ir.BoolAttr.get(False)
 
 
-def _matmul(
+def product(
     b: Rewriter, lhs: ir.Value, rhs: ir.Value, acc: ir.Value, transposed: bool = False
 ) -> ir.Value:
     attributes = {"dimension_numbers": spelled_numbers(transposed), "transpose_lhs_hint": "false"}
@@ -97,7 +97,7 @@ def one_matrix_product_for_each_batch(op: ir.Operation, b: Rewriter) -> Result:
         matrices(acc, dims[:batch], dims[batch:split], dims[split:]),
         strict=True,
     )
-    products = [_matmul(b, *triple, transposed) for triple in triples]
+    products = [product(b, *triple, transposed) for triple in triples]
     return b.reshape(
         b.concatenate([b.reshape(each, (1, *shape_of(each))) for each in products], 0), shape
     )
@@ -125,13 +125,13 @@ def types_of_the_matrix_unit(op: ir.Operation, b: Rewriter) -> Result:
         if elements <= b.target.matmul_floats:
             return None
         b.allow_widening(" and ".join(sorted(elements)))
-        return _matmul(b, _as_float(b, lhs), _as_float(b, rhs), acc, transposed)
+        return product(b, _as_float(b, lhs), _as_float(b, rhs), acc, transposed)
     if any(map(is_float, elements)):
         raise OpError(op, "'tpu.matmul' of floats needs a float accumulator")
     if b.target.multiplies_i8 and elements == {"i8"}:
         return None
     if b.target.multiplies_i8 and max(kind.width for kind in kinds) <= 8:
-        return _matmul(b, b.resize(lhs, "i8"), b.resize(rhs, "i8"), acc, transposed)
+        return product(b, b.resize(lhs, "i8"), b.resize(rhs, "i8"), acc, transposed)
 
     b.allow_widening(" and ".join(sorted(elements)))
     depth, zero = shape_of(lhs)[1], b.constant(Kind.of(acc).like("f32"), 0.0)
@@ -140,7 +140,7 @@ def types_of_the_matrix_unit(op: ir.Operation, b: Rewriter) -> Result:
     ):
         for start in range(0, depth, _EXACT_DEPTH) if i + j < 4 else ():
             size = min(_EXACT_DEPTH, depth - start)
-            part = _matmul(
+            part = product(
                 b,
                 b.slice(left, 1, start, size),
                 b.slice(right, int(transposed), start, size),

@@ -1,0 +1,67 @@
+"""Conversions in integer ops, for types that libtpu's back end cannot convert.
+
+Those are f16, and bf16 on the scalar unit.
+"""
+
+from mosaic_opt.mlir import ir
+from mosaic_opt.passes.ir_views import Kind, attribute
+from mosaic_opt.passes.legalize.elementwise import Result
+from mosaic_opt.passes.legalize.rewriter import Rewriter, legalizes
+
+_INFINITY, _HALF_INFINITY = 0x7F800000, 0x7C00
+_REBIAS = (127 - 15) << 23
+_SPARE_BITS = 13
+"""Of the mantissa of f32, beyond that of f16."""
+
+
+def _lacks(kind: Kind) -> bool:
+    return kind.element == "f16" or kind == Kind(None, "bf16")
+
+
+def _rounded(b: Rewriter, bits: ir.Value, dropped: int) -> ir.Value:
+    """Shifts right, with ties to even."""
+    odd = b.with_constant("arith.andi", b.with_constant("arith.shrui", bits, dropped), 1)
+    biased = b.same("arith.addi", b.with_constant("arith.addi", bits, (1 << dropped - 1) - 1), odd)
+    return b.with_constant("arith.shrui", biased, dropped)
+
+
+@legalizes("arith.extf", "tpu.extf")
+def widen_by_bits(op: ir.Operation, b: Rewriter) -> Result:
+    source, result = Kind.of(op.operands[0]), Kind.of(op.result)
+    if not _lacks(source) or result.element != "f32":
+        return None
+    half = b.widen(b.bitcast(op.operands[0], "i16"), signed=False)
+    if source.element == "bf16":
+        return b.bitcast(b.with_constant("arith.shli", half, 16), "f32")
+    size = b.with_constant("arith.andi", half, 0x7FFF)
+    moved = b.with_constant("arith.shli", size, _SPARE_BITS)
+    tiny = b.with_constant("arith.mulf", b.op("arith.sitofp", result, size), f"{2.0**-24:.17e}")
+    bits = b.with_constant("arith.addi", moved, _REBIAS)
+    bits = b.same("arith.select", b.compare("slt", size, 1 << 10), b.bitcast(tiny, "i32"), bits)
+    special = b.with_constant("arith.ori", moved, _INFINITY)
+    bits = b.same("arith.select", b.compare("sge", size, _HALF_INFINITY), special, bits)
+    sign = b.with_constant("arith.shli", b.with_constant("arith.andi", half, 0x8000), 16)
+    return b.bitcast(b.same("arith.ori", bits, sign), "f32")
+
+
+@legalizes("arith.truncf", "tpu.truncf")
+def narrow_by_bits(op: ir.Operation, b: Rewriter) -> Result:
+    (value,), result = op.operands, Kind.of(op.result)
+    is_to_nearest = attribute(op, "rounding_mode") != "towards_zero"
+    if not _lacks(result) or Kind.of(value).element != "f32" or not is_to_nearest:
+        return None
+    word = b.bitcast(value, "i32")
+    size = b.with_constant("arith.andi", word, 0x7FFFFFFF)
+    if result.element == "bf16":
+        bits, nan = _rounded(b, size, 16), 0x7FC0
+    else:
+        bits, nan = _rounded(b, b.with_constant("arith.subi", size, _REBIAS), _SPARE_BITS), 0x7E00
+        bits = b.with_constant("arith.minsi", bits, _HALF_INFINITY)
+        # The last place of 0.5 is that of an f16 subnormal, so the addition rounds for us.
+        tiny = b.bitcast(b.with_constant("arith.addf", b.bitcast(size, "f32"), 0.5), "i32")
+        tiny = b.with_constant("arith.andi", tiny, 0x7FF)
+        bits = b.same("arith.select", b.compare("slt", size, _REBIAS + (1 << 23)), tiny, bits)
+    is_nan = b.compare("sgt", size, _INFINITY)
+    bits = b.same("arith.select", is_nan, b.constant(Kind.of(bits), nan), bits)
+    sign = b.with_constant("arith.andi", b.with_constant("arith.shrui", word, 16), 0x8000)
+    return b.bitcast(b.resize(b.same("arith.ori", bits, sign), "i16"), result.element)

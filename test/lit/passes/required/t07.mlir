@@ -1,0 +1,13 @@
+// A store under a run-time mask keeps the rest of memory.
+// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %check-values
+// CHECK: 1 cmpf, 1 load, 1 store
+
+func.func @main(%in: memref<8x128xf32, #tpu.memory_space<vmem>>, %out: memref<8x128xf32, #tpu.memory_space<vmem>>) {
+  %c0 = arith.constant 0 : index
+  %x = vector.load %in[%c0, %c0] : memref<8x128xf32, #tpu.memory_space<vmem>>, vector<8x128xf32>
+  %zero = arith.constant dense<0.0> : vector<8x128xf32>
+  %mask = arith.cmpf ogt, %x, %zero : vector<8x128xf32>
+  tpu.vector_store %out[%c0, %c0], %x masked %mask {strides = array<i32>} : memref<8x128xf32, #tpu.memory_space<vmem>>, vector<8x128xf32>, vector<8x128xi1>
+  return
+}

@@ -1,0 +1,15 @@
+// A load and a store at a run-time row.
+// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %check-values
+// CHECK: 4 broadcast, 6 cmpi, 14 dynamic_rotate, 1 iota, 8 load, 32 select, 8 store
+
+func.func @main(%numbers: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<64x512xf32, #tpu.memory_space<vmem>>, %out: memref<64x512xf32, #tpu.memory_space<vmem>>) {
+  %c0 = arith.constant 0 : index
+  %word = memref.load %numbers[%c0] : memref<1xi32, #tpu.memory_space<smem>>
+  %mask = arith.constant 31 : i32
+  %n = arith.andi %word, %mask : i32
+  %i = arith.index_cast %n : i32 to index
+  %x = vector.load %in[%i, %c0] : memref<64x512xf32, #tpu.memory_space<vmem>>, vector<8x512xf32>
+  vector.store %x, %out[%i, %c0] : memref<64x512xf32, #tpu.memory_space<vmem>>, vector<8x512xf32>
+  return
+}

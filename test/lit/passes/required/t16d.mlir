@@ -1,0 +1,20 @@
+// This shape cast is free.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %check-values
+// CHECK: 2 absf, 2 negf
+
+func.func @subject(%arg0: vector<16x128xf32>) -> vector<1x2048xf32> {
+  %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(8,128)">]} : (vector<16x128xf32>) -> vector<16x128xf32>
+  %x0 = arith.negf %given0 {in_layout = [#tpu.vpad<"32,{0,0},(8,128)">], out_layout = [#tpu.vpad<"32,{0,0},(8,128)">]} : vector<16x128xf32>
+  %y = vector.shape_cast %x0 : vector<16x128xf32> to vector<1x2048xf32>
+  %result = math.absf %y {in_layout = [#tpu.vpad<"32,{0,0},(1,128)">], out_layout = [#tpu.vpad<"32,{0,0},(1,128)">]} : vector<1x2048xf32>
+  func.return {in_layout = [#tpu.vpad<"32,{0,0},(1,128)">]} %result : vector<1x2048xf32>
+}
+
+func.func @main(%in0: memref<16x128xf32, #tpu.memory_space<vmem>>, %out: memref<1x2048xf32, #tpu.memory_space<vmem>>) {
+  %c0 = arith.constant 0 : index
+  %x0 = vector.load %in0[%c0, %c0] : memref<16x128xf32, #tpu.memory_space<vmem>>, vector<16x128xf32>
+  %y = func.call @subject(%x0) : (vector<16x128xf32>) -> vector<1x2048xf32>
+  vector.store %y, %out[%c0, %c0] : memref<1x2048xf32, #tpu.memory_space<vmem>>, vector<1x2048xf32>
+  return
+}

@@ -1,0 +1,382 @@
+"""Random kernels. Each is simulated before and after lowering, with poisoned padding."""
+
+import math
+import re
+
+import numpy as np
+
+import mosaic_opt
+from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.mlir import ir
+
+WIDTHS = {"i32": 32, "f32": 32, "bf16": 16, "i16": 16, "i8": 8, "f8E5M2": 8, "i4": 4}
+TARGETS = ["v4", "v5e", "v5p", "v6e", "7x"]
+ROWS, LANES = (
+    [1, 1, 2, 3, 5, 8, 8, 11, 16, 17, 24, 35],
+    [1, 3, 7, 32, 64, 100, 128, 128, 130, 256, 257],
+)
+
+
+def dims(shape):
+    return "".join(f"{size}x" for size in shape)
+
+
+class Program:
+    """A kernel under construction. Its values are triples of a name, a shape and an element type."""
+
+    def __init__(self, chance):
+        self.chance, self.lines, self.inputs, self.outputs, self.scalars = chance, [], [], [], []
+
+    def op(self, text, shape, element):
+        """`{}` in the text stands for the result's type."""
+        name = f"%v{len(self.lines)}"
+        self.lines.append(f"{name} = {text.replace('{}', self.type((name, shape, element)))}")
+        return name, shape, element
+
+    @staticmethod
+    def type(value):
+        return value[2] if value[1] is None else f"vector<{dims(value[1])}{value[2]}>"
+
+    def number(self, value, type="index", hidden=False):
+        """A hidden number is read from memory, so the compiler knows nothing of it."""
+        if not hidden:
+            return self.op(f"arith.constant {value} : {type}", None, type)[0]
+        self.scalars.append(value)
+        at = self.number(len(self.scalars) - 1)
+        word = self.op(
+            f"memref.load %scalars[{at}] : memref<32xi32, #tpu.memory_space<smem>>", None, "i32"
+        )[0]
+        return (
+            word
+            if type == "i32"
+            else self.op(f"arith.index_cast {word} : i32 to index", None, type)[0]
+        )
+
+    def _block(self, shape, element, exact):
+        """A memref around a block, and the block's indices in it."""
+        chance = self.chance
+        exact = exact or chance.random() < 0.4
+        start = [
+            0 if exact else chance.choice([0, 0, 1, 3, 8, 130 if dim == len(shape) - 1 else 2])
+            for dim in range(len(shape))
+        ]
+        whole = tuple(
+            first + size + (0 if exact else chance.choice([0, 0, 1, 9]))
+            for first, size in zip(start, shape, strict=True)
+        )
+        hides = not exact and chance.random() < 0.25
+        index = [
+            self.number(each, hidden=hides and chance.random() < 0.5 and len(self.scalars) < 24)
+            for each in start
+        ]
+        return whole, f"memref<{dims(whole)}{element}, #tpu.memory_space<vmem>>", ", ".join(index)
+
+    def load(self, shape, element, exact=False, attributes=""):
+        whole, memref, index = self._block(shape, element, exact)
+        self.inputs.append((whole, element, memref))
+        return self.op(
+            f"vector.load %in{len(self.inputs) - 1}[{index}] {attributes} : {memref}, {{}}",
+            shape,
+            element,
+        )
+
+    def store(self, value, exact=False, attributes=""):
+        if value[2] == "i1":
+            value = self.op(f"arith.extui {value[0]} : {self.type(value)} to {{}}", value[1], "i32")
+        whole, memref, index = self._block(value[1], value[2], exact)
+        self.outputs.append((whole, value[2], memref))
+        self.lines.append(
+            f"vector.store {value[0]}, %out{len(self.outputs) - 1}[{index}] {attributes} : {memref}, {self.type(value)}"
+        )
+
+    def text(self):
+        arguments = ["%scalars: memref<32xi32, #tpu.memory_space<smem>>"]
+        for prefix, memrefs in ("in", self.inputs), ("out", self.outputs):
+            arguments += [f"%{prefix}{n}: {memref}" for n, (*_, memref) in enumerate(memrefs)]
+        attributes = "{dimension_semantics = [], scalar_prefetch = 0 : i64, scratch_operands = 0 : i64, tpu.core_type = #tpu.core_type<tc>}"
+        return "\n".join(
+            [
+                f"func.func @main({', '.join(arguments)}) attributes {attributes} {{",
+                *self.lines,
+                "return }",
+            ]
+        )
+
+    def operands(self):
+        """Small whole numbers, on which arithmetic is exact in any order."""
+        random = np.random.default_rng(0)
+
+        def array(shape, element):
+            limit = {4: 8, 8: 8 if "f" in element else 128}.get(WIDTHS.get(element, 8), 100)
+            return random.integers(-limit, limit, shape).astype(
+                np.float32 if "f" in element else np.int32
+            )
+
+        arrays = {"in0": np.array([*self.scalars, *[0] * 32][:32], np.int32)}
+        arrays |= {f"in{n + 1}": array(*each[:2]) for n, each in enumerate(self.inputs)}
+        return arrays | {f"out{n}": array(*each[:2]) for n, each in enumerate(self.outputs)}
+
+    def check(self, target, rtol=0.0):
+        """Returns the lowered kernel."""
+        module = ir.Module.parse(
+            self.text(), ir.Context()
+        )  # Faster than `parse`, which distrusts it.
+        kernel, operands = mosaic_opt.Kernel(module.operation, "<random>"), self.operands()
+        lowered = mosaic_opt.run_pipeline(kernel, f"tpu-compile{{target={target}}}")
+        for line in str(lowered).splitlines():
+            if not re.search(r"roll_vectors|tpu\.matmul|tpu\.transpose", line):
+                assert not re.search(r"vector<(?!8x128x(\d+x)?[a-z!])", line), line
+        want, got = mosaic_opt.run(kernel, operands), mosaic_opt.run(lowered, operands)
+        for name in want:
+            np.testing.assert_allclose(got[name], want[name], rtol, err_msg=self.text())
+        return lowered
+
+
+def random_shape(chance):
+    rank = chance.choice([1, 2, 2, 2, 3, 3, 4])
+    if rank == 1:
+        return (chance.choice([*LANES, 1024, 1030]),)
+    return (
+        *(chance.choice([1, 2, 3]) for _ in range(rank - 2)),
+        chance.choice(ROWS),
+        chance.choice(LANES),
+    )
+
+
+def random_layout(chance, width, shape):
+    packing = 32 // width
+    tiling = chance.choice(
+        [(8 * packing, 128)] * 3 + [(packing << n, 128) for n in range(3)] + [(1, 128 * packing)]
+    )
+    implicit = chance.choice(
+        [(-2,), (-2,), (-1,)] if len(shape) == 1 else [()] * 6 + [(-2,), (-1,)]
+    )
+    layout = VectorLayout(width, (0, 0), tiling, implicit)
+    sizes = layout.with_implicit(shape, 1)[-2:]
+    offsets = tuple(
+        chance.choice([0, chance.randrange(window), None if size == 1 else 0])
+        for size, window in zip(sizes, layout.window, strict=True)
+    )
+    layout = VectorLayout(width, offsets, tiling, implicit)
+    return (
+        layout if math.prod(layout.vreg_grid(shape)) <= 40 else random_layout(chance, width, shape)
+    )
+
+
+def random_relayout(chance):
+    """Negating twice makes the vregs of both layouts real, so that neither folds into memory."""
+    program, element = Program(chance), chance.choice(["i32", "i32", "i16", "i8", "i4"])
+    shape = random_shape(chance)
+    while math.prod(shape[:-1]) > 20 or math.prod(shape) > 3000:
+        shape = random_shape(chance)
+    value = program.load(shape, element, exact=True)
+    for _ in range(2):
+        layout = f'#tpu.vpad<"{random_layout(chance, WIDTHS[element], shape)}">'
+        other = program.op(
+            f"arith.constant dense<{len(program.lines) % 7 + 1}> : {{}}", shape, element
+        )
+        attributes = f"{{in_layout = [{layout}, {layout}], out_layout = [{layout}]}}"
+        value = program.op(
+            f"arith.{'xori' if _ else 'ori'} {value[0]}, {other[0]} {attributes} : {{}}",
+            shape,
+            element,
+        )
+    program.store(value, exact=True)
+    return program
+
+
+def _reshape(p, value):
+    size, shape = math.prod(value[1]), []
+    for _ in range(p.chance.randrange(3)):
+        shape.append(p.chance.choice([each for each in range(1, 300) if size % each == 0]))
+        size //= shape[-1]
+    shape = p.chance.choice(
+        [(*shape, size), (size, *shape), (*value[1], 1), (*value[1][:-1], 1, value[1][-1])]
+    )
+    return (
+        p.op(f"vector.shape_cast {value[0]} : {p.type(value)} to {{}}", shape, value[2])
+        if _fits(shape)
+        else value
+    )
+
+
+def _fits(shape):
+    return (
+        len(shape) <= 4
+        and math.prod(shape[:-2])
+        * -(-shape[-2:][0] // 8 if len(shape) > 1 else -1)
+        * -(-shape[-1] // 128)
+        <= 48
+        and shape[-1] <= 4096
+    )
+
+
+def _transpose(p, value):
+    order = p.chance.sample(range(len(value[1])), len(value[1]))
+    shape = tuple(value[1][dim] for dim in order)
+    return (
+        p.op(f"tpu.transpose {value[0]}, {order} : {p.type(value)} -> {{}}", shape, value[2])
+        if _fits(shape)
+        else value
+    )
+
+
+def _slice(p, value):
+    start = [p.chance.choice([0, p.chance.randrange(size)]) for size in value[1]]
+    shape = [
+        p.chance.choice([size - first, p.chance.randint(1, size - first)])
+        for first, size in zip(start, value[1], strict=True)
+    ]
+    lists = f"offsets = {start}, sizes = {shape}, strides = {[1] * len(shape)}"
+    return p.op(
+        f"vector.extract_strided_slice {value[0]} {{{lists}}} : {p.type(value)} to {{}}",
+        tuple(shape),
+        value[2],
+    )
+
+
+def _another(p, shape, element):
+    return _compare(p, p.load(shape, "i32")) if element == "i1" else p.load(shape, element)
+
+
+def _concatenate(p, value):
+    axis, shape = p.chance.randrange(len(value[1])), list(value[1])
+    shape[axis] = p.chance.choice([1, 3, 8] if axis < len(shape) - 1 else LANES)
+    whole = tuple(size + value[1][axis] * (dim == axis) for dim, size in enumerate(shape))
+    if not _fits(whole):
+        return value
+    a, b = p.chance.sample([value, _another(p, tuple(shape), value[2])], 2)
+    return p.op(
+        f"tpu.concatenate {a[0]}, {b[0]} in {axis} : {p.type(a)}, {p.type(b)} -> {{}}",
+        whole,
+        value[2],
+    )
+
+
+def _broadcast(p, value):
+    shape = (
+        *[2] * p.chance.randrange(2),
+        *(p.chance.choice([1, 5, 8, 130]) if size == 1 else size for size in value[1]),
+    )
+    return (
+        p.op(f"vector.broadcast {value[0]} : {p.type(value)} to {{}}", shape, value[2])
+        if _fits(shape)
+        else value
+    )
+
+
+def _roll(p, value):
+    axis = p.chance.randrange(len(value[1]))
+    amount = p.number(p.chance.randint(-300, 300), "i32", hidden=p.chance.random() < 0.4)
+    return p.op(
+        f"tpu.dynamic_rotate {value[0]} by {amount} dim {axis} : {p.type(value)}, i32 -> {{}}",
+        *value[1:],
+    )
+
+
+def _compare(p, value):
+    if value[2] == "i1":
+        return p.op(
+            f"arith.xori {value[0]}, {p.op('arith.constant dense<true> : {}', *value[1:])[0]} : {{}}",
+            *value[1:],
+        )
+    name = "cmpf olt" if "f" in value[2] else f"cmpi {p.chance.choice(['slt', 'ult'])}"
+    return p.op(
+        f"arith.{name}, {value[0]}, {p.load(*value[1:])[0]} : {p.type(value)}", value[1], "i1"
+    )
+
+
+def _meet(p, value):
+    if value[2] == "i1":
+        element = p.chance.choice(list(WIDTHS))
+        a, b = (p.load(value[1], element) for _ in range(2))
+        return p.op(
+            f"arith.select {value[0]}, {a[0]}, {b[0]} : {p.type(value)}, {{}}", value[1], element
+        )
+    name = "maximumf" if "f" in value[2] else p.chance.choice(["addi", "xori", "minui", "maxsi"])
+    return p.op(f"arith.{name} {value[0]}, {p.load(*value[1:])[0]} : {{}}", *value[1:])
+
+
+def _convert(p, value):
+    old, new = value[2], p.chance.choice(list(WIDTHS))
+    if old == "i1" or old == new or ("f" in old) == ("f" in new) and WIDTHS[old] == WIDTHS[new]:  # noqa: RUF021
+        return value
+    if ("f" in old) != ("f" in new):
+        name = "fptosi" if "f" in old else "sitofp"
+    elif WIDTHS[old] < WIDTHS[new]:
+        name = "extf" if "f" in old else p.chance.choice(["extsi", "extui"])
+    else:
+        name = "truncf" if "f" in old else "trunci"
+    return p.op(f"arith.{name} {value[0]} : {p.type(value)} to {{}}", value[1], new)
+
+
+def _bitcast(p, value):
+    new = p.chance.choice(["i32", "i16", "i8", "i4"])
+    if value[2] == "i1" or len(value[1]) < 2 or value[1][-2] * WIDTHS[value[2]] % WIDTHS[new]:
+        return value
+    shape = (*value[1][:-2], value[1][-2] * WIDTHS[value[2]] // WIDTHS[new], value[1][-1])
+    return (
+        p.op(f"tpu.bitcast {value[0]} : {p.type(value)} -> {{}}", shape, new)
+        if _fits(shape)
+        else value
+    )
+
+
+def _reduce(p, value):
+    if value[2] == "i1" or len(value[1]) < 2:
+        return value
+    axes = sorted(p.chance.sample(range(len(value[1])), p.chance.randint(1, len(value[1]) - 1)))
+    shape = tuple(size for dim, size in enumerate(value[1]) if dim not in axes)
+    if not _fits(shape):
+        return value
+    kind = "maximumf" if "f" in value[2] else p.chance.choice(["add", "minsi", "maxui", "xor"])
+    start = (
+        p.load(shape, value[2])
+        if p.chance.random() < 0.3
+        else p.op(
+            f"arith.constant dense<{'0.0' if 'f' in value[2] else 0}> : {{}}", shape, value[2]
+        )
+    )
+    return p.op(
+        f"vector.multi_reduction <{kind}>, {value[0]}, {start[0]} {axes} : {p.type(value)} to {{}}",
+        shape,
+        value[2],
+    )
+
+
+def _loop(p, value):
+    zero, one, trips = p.number(0), p.number(1), p.number(2, hidden=True)
+    name, start = f"%loop{len(p.lines)}", len(p.lines)
+    p.lines.append(
+        f"{name} = scf.for %i{start} = {zero} to {trips} step {one} iter_args(%carried{start} = {value[0]}) -> {p.type(value)} {{"
+    )
+    result = _roll(p, (f"%carried{start}", *value[1:]))
+    p.lines.append(f"scf.yield {result[0]} : {p.type(result)} }}")
+    return name, *value[1:]
+
+
+STEPS = [
+    _reshape,
+    _reshape,
+    _transpose,
+    _slice,
+    _concatenate,
+    _broadcast,
+    _roll,
+    _compare,
+    _meet,
+    _meet,
+    _convert,
+    _bitcast,
+    _reduce,
+    _loop,
+]
+
+
+def random_chain(chance):
+    program = Program(chance)
+    value = program.load(random_shape(chance), chance.choice(list(WIDTHS)))
+    for _ in range(chance.randrange(6)):
+        value = chance.choice(STEPS)(program, value)
+    program.store(value)
+    return program
