@@ -10,12 +10,17 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import mosaic_opt.sim.ops  # noqa: F401  # It registers the passes and the rules.
+import mosaic_opt.passes.apply.driver
+import mosaic_opt.passes.legalize.driver
+import mosaic_opt.sim.ops  # noqa: F401  # These register the passes and the rules.
 from mosaic_opt.core.registry import PASSES
+from mosaic_opt.passes.apply import lowering
+from mosaic_opt.passes.legalize import rewriter
 from mosaic_opt.sim.program import RULES
 
 Record = dict[str, Any]
 DEFINITIONS = Path(__file__).parents[1] / "dialects" / "tpu"
+LOWERED = {*lowering.RULES, *rewriter.RULES}
 NOTICE = "<!-- Written by `make docs`. Edit the {}, not this file. -->\n"
 
 
@@ -76,14 +81,16 @@ def op_entry(records: Records, op: Record) -> Iterator[str]:
         if fields:
             yield f"- {title}: {', '.join(field(*each) for each in fields)}"
     yield f"- Effects: {records.effects(op)}"
-    yield f"- Simulated: {'yes' if 'tpu.' + op['opName'] in RULES else 'no'}\n"
+    yield f"- Simulated: {'yes' if 'tpu.' + op['opName'] in RULES else 'no'}"
+    yield f"- Lowered from logical vectors: {'yes' if 'tpu.' + op['opName'] in LOWERED else 'no'}\n"
 
 
 def op_reference(records: Records) -> Iterator[str]:
     yield "# The `tpu` dialect\n"
     yield NOTICE.format("definitions in dialects/tpu")
     yield "`?` marks an optional operand or attribute, `...` a list, and `=` a default."
-    yield "[kernels.md](kernels.md) has the calling convention and the syntaxes.\n"
+    yield "[kernels.md](kernels.md) has the calling convention and the syntaxes."
+    yield "An op that has no vectors needs no lowering, and passes through.\n"
     yield "## Types and attributes\n"
     for sign, name, base in ("!", "Types.td", "TypeDef"), ("#", "Attributes.td", "AttrDef"):
         for record in records.in_file(name, base):
@@ -98,11 +105,13 @@ def op_reference(records: Records) -> Iterator[str]:
         yield f"## {title}\n"
         for op in records.in_file(name, "TPU_Op"):
             yield from op_entry(records, op)
-    yield "## Upstream ops that are simulated\n"
-    for dialect, names in groupby(sorted(RULES), lambda name: name.partition(".")[0]):
-        if dialect != "tpu":
-            listed = ", ".join(f"`{name.partition('.')[2]}`" for name in names)
-            yield textwrap.fill(f"- **{dialect}**: {listed}", 100, subsequent_indent="  ")
+    for title, known in ("simulated", RULES), ("lowered from logical vectors", LOWERED):
+        yield f"## Upstream ops that are {title}\n"
+        for dialect, names in groupby(sorted(known), lambda name: name.partition(".")[0]):
+            if dialect != "tpu":
+                listed = ", ".join(f"`{name.partition('.')[2]}`" for name in names)
+                yield textwrap.fill(f"- **{dialect}**: {listed}", 100, subsequent_indent="  ")
+        yield ""
 
 
 def pass_reference() -> Iterator[str]:

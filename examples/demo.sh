@@ -1,5 +1,5 @@
 #!/bin/sh
-# Opens a kernel that JAX 0.12.1 serialized, simplifies it, and writes it for an older reader.
+# Opens a kernel that JAX 0.12.1 serialized, writes it for an older reader, and lowers it.
 set -eu
 kernel=$(dirname "$0")/softmax.mlirbc
 work=$(mktemp -d)
@@ -14,7 +14,12 @@ mosaic-opt "$kernel" --mosaic-serde --canonicalize --cse \
   --emit-bytecode --emit-bytecode-version=0 -o "$work/v7.mlirbc"
 mosaic-opt "$work/v7.mlirbc" | grep stable_mosaic.version
 
-echo "== Both simulated, with the same result"
+echo "== Lowered to vreg ops for v5e"
+mosaic-opt "$kernel" --mosaic-serde --tpu-compile=target=v5e -o "$work/v5e.mlir"
+cat "$work/v5e.mlir"
+
+echo "== All three simulated, with the same result"
 mosaic-run "$kernel" --random 0 --save-args "$work/args.npz" -o "$work/results.npz"
 mosaic-run "$work/v7.mlirbc" --args "$work/args.npz" --expect "$work/results.npz"
+mosaic-run "$work/v5e.mlir" --args "$work/args.npz" --expect "$work/results.npz" --rtol 1e-5
 mosaic-run "$work/v7.mlirbc" --args "$work/args.npz"

@@ -38,7 +38,7 @@ class ForAChip:
 
 @register_pass("tpu-infer-memref-layout", on="func.func")
 class InferMemRefLayout(ForAChip):
-    """Give every memref a memory space and a tiling.
+    """Give every memref a tiling.
 
     Arguments get the tiling that XLA gives their operands. Each tiled memref is hidden behind a
     `tpu.erase_memref_layout`, which `--canonicalize` then moves below its views.

@@ -11,6 +11,7 @@ from mosaic_opt.passes.legalize import (  # noqa: F401  # The rules.
     expansions,
     float_bits,
     matmul,
+    upstream,
 )
 from mosaic_opt.passes.legalize.rewriter import RULES, Rewriter
 

@@ -50,6 +50,8 @@ def fold_transposes(function: ir.Operation) -> None:
             op.operands[1] = source.operands[0]
             op.attributes["dimension_numbers"] = ir.Attribute.parse(spelled_numbers(not transposed))
             op.attributes["transpose_rhs"] = ir.BoolAttr.get(False)
+            if next(iter(source.result.uses), None) is None:
+                source.erase()
 
 
 def product(

@@ -24,8 +24,19 @@ def dims(shape):
 class Program:
     """A kernel under construction. Its values are triples of a name, a shape and an element type."""
 
-    def __init__(self, chance):
+    def __init__(self, chance=None, most_vregs=48):
+        self.most_vregs = most_vregs
         self.chance, self.lines, self.inputs, self.outputs, self.scalars = chance, [], [], [], []
+
+    def fits(self, shape):
+        *leading, rows, lanes = (1, *shape)
+        vregs = math.prod(leading) * math.ceil(rows / 8) * math.ceil(lanes / 128)
+        return len(shape) <= 4 and vregs <= self.most_vregs and lanes <= 4096
+
+    def shape(self):
+        while not self.fits(shape := random_shape(self.chance)):
+            pass
+        return shape
 
     def op(self, text, shape, element):
         """`{}` in the text stands for the result's type."""
@@ -55,7 +66,7 @@ class Program:
     def _block(self, shape, element, exact):
         """A memref around a block, and the block's indices in it."""
         chance = self.chance
-        exact = exact or chance.random() < 0.4
+        exact = exact or chance is None or chance.random() < 0.4
         start = [
             0 if exact else chance.choice([0, 0, 1, 3, 8, 130 if dim == len(shape) - 1 else 2])
             for dim in range(len(shape))
@@ -116,12 +127,10 @@ class Program:
         arrays |= {f"in{n + 1}": array(*each[:2]) for n, each in enumerate(self.inputs)}
         return arrays | {f"out{n}": array(*each[:2]) for n, each in enumerate(self.outputs)}
 
-    def check(self, target, rtol=0.0):
+    def check(self, target, rtol=0.0, **given):
         """Returns the lowered kernel."""
-        module = ir.Module.parse(
-            self.text(), ir.Context()
-        )  # Faster than `parse`, which distrusts it.
-        kernel, operands = mosaic_opt.Kernel(module.operation, "<random>"), self.operands()
+        module = ir.Module.parse(self.text(), ir.Context())  # `parse` would try it in a child.
+        kernel, operands = mosaic_opt.Kernel(module.operation, "<random>"), self.operands() | given
         lowered = mosaic_opt.run_pipeline(kernel, f"tpu-compile{{target={target}}}")
         for line in str(lowered).splitlines():
             if not re.search(r"roll_vectors|tpu\.matmul|tpu\.transpose", line):
@@ -143,8 +152,8 @@ def random_shape(chance):
     )
 
 
-def random_layout(chance, width, shape):
-    packing = 32 // width
+def random_layout(p, width, shape):
+    chance, packing = p.chance, 32 // width
     tiling = chance.choice(
         [(8 * packing, 128)] * 3 + [(packing << n, 128) for n in range(3)] + [(1, 128 * packing)]
     )
@@ -158,20 +167,19 @@ def random_layout(chance, width, shape):
         for size, window in zip(sizes, layout.window, strict=True)
     )
     layout = VectorLayout(width, offsets, tiling, implicit)
-    return (
-        layout if math.prod(layout.vreg_grid(shape)) <= 40 else random_layout(chance, width, shape)
-    )
+    fits = math.prod(layout.vreg_grid(shape)) <= p.most_vregs + 2
+    return layout if fits else random_layout(p, width, shape)
 
 
-def random_relayout(chance):
-    """Negating twice makes the vregs of both layouts real, so that neither folds into memory."""
-    program, element = Program(chance), chance.choice(["i32", "i32", "i16", "i8", "i4"])
-    shape = random_shape(chance)
+def random_relayout(chance, most_vregs=48):
+    """A bitwise op in each makes the vregs of both layouts real, so that neither folds into memory."""
+    program, element = Program(chance, most_vregs), chance.choice(["i32", "i32", "i16", "i8", "i4"])
+    shape = program.shape()
     while math.prod(shape[:-1]) > 20 or math.prod(shape) > 3000:
-        shape = random_shape(chance)
+        shape = program.shape()
     value = program.load(shape, element, exact=True)
     for _ in range(2):
-        layout = f'#tpu.vpad<"{random_layout(chance, WIDTHS[element], shape)}">'
+        layout = f'#tpu.vpad<"{random_layout(program, WIDTHS[element], shape)}">'
         other = program.op(
             f"arith.constant dense<{len(program.lines) % 7 + 1}> : {{}}", shape, element
         )
@@ -195,19 +203,8 @@ def _reshape(p, value):
     )
     return (
         p.op(f"vector.shape_cast {value[0]} : {p.type(value)} to {{}}", shape, value[2])
-        if _fits(shape)
+        if p.fits(shape)
         else value
-    )
-
-
-def _fits(shape):
-    return (
-        len(shape) <= 4
-        and math.prod(shape[:-2])
-        * -(-shape[-2:][0] // 8 if len(shape) > 1 else -1)
-        * -(-shape[-1] // 128)
-        <= 48
-        and shape[-1] <= 4096
     )
 
 
@@ -216,7 +213,7 @@ def _transpose(p, value):
     shape = tuple(value[1][dim] for dim in order)
     return (
         p.op(f"tpu.transpose {value[0]}, {order} : {p.type(value)} -> {{}}", shape, value[2])
-        if _fits(shape)
+        if p.fits(shape)
         else value
     )
 
@@ -243,7 +240,7 @@ def _concatenate(p, value):
     axis, shape = p.chance.randrange(len(value[1])), list(value[1])
     shape[axis] = p.chance.choice([1, 3, 8] if axis < len(shape) - 1 else LANES)
     whole = tuple(size + value[1][axis] * (dim == axis) for dim, size in enumerate(shape))
-    if not _fits(whole):
+    if not p.fits(whole):
         return value
     a, b = p.chance.sample([value, _another(p, tuple(shape), value[2])], 2)
     return p.op(
@@ -260,7 +257,7 @@ def _broadcast(p, value):
     )
     return (
         p.op(f"vector.broadcast {value[0]} : {p.type(value)} to {{}}", shape, value[2])
-        if _fits(shape)
+        if p.fits(shape)
         else value
     )
 
@@ -317,7 +314,7 @@ def _bitcast(p, value):
     shape = (*value[1][:-2], value[1][-2] * WIDTHS[value[2]] // WIDTHS[new], value[1][-1])
     return (
         p.op(f"tpu.bitcast {value[0]} : {p.type(value)} -> {{}}", shape, new)
-        if _fits(shape)
+        if p.fits(shape)
         else value
     )
 
@@ -327,7 +324,7 @@ def _reduce(p, value):
         return value
     axes = sorted(p.chance.sample(range(len(value[1])), p.chance.randint(1, len(value[1]) - 1)))
     shape = tuple(size for dim, size in enumerate(value[1]) if dim not in axes)
-    if not _fits(shape):
+    if not p.fits(shape):
         return value
     kind = "maximumf" if "f" in value[2] else p.chance.choice(["add", "minsi", "maxui", "xor"])
     start = (
@@ -373,9 +370,9 @@ STEPS = [
 ]
 
 
-def random_chain(chance):
-    program = Program(chance)
-    value = program.load(random_shape(chance), chance.choice(list(WIDTHS)))
+def random_chain(chance, most_vregs=48):
+    program = Program(chance, most_vregs)
+    value = program.load(program.shape(), chance.choice(list(WIDTHS)))
     for _ in range(chance.randrange(6)):
         value = chance.choice(STEPS)(program, value)
     program.store(value)
