@@ -85,6 +85,8 @@ def constant_integer(value: ir.Value) -> int | None:
 def splat_bits(value: ir.Value) -> int | None:
     """The bits of a constant whose elements are all the same."""
     op = definition(value)
+    if op is not None and op.name == "tpu.relayout":
+        return splat_bits(op.operands[0])
     if op is None or op.name != "arith.constant":
         return None
     words = memoryview(_bridge.constant_bits(op.attributes["value"])).cast("Q")

@@ -2,10 +2,11 @@
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
+from mosaic_opt.layout.vector import SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import proven_divisor
-from mosaic_opt.passes.ir_views import constant_integer, definition, shape_of
+from mosaic_opt.passes.ir_views import constant_integer, definition, shape_of, width_of
 from mosaic_opt.passes.memref_layouts import with_layout
 
 _KEEPS_THE_LAYOUT = (
@@ -100,14 +101,18 @@ def _refusal(
         f"a slice of memory tiled {_tiles(op.operands[0])} needs its {what} "
         f"in dimension {dim} to be a multiple of {tile}"
     )
+    is_large = width_of(str(ir.MemRefType(op.result.type).element_type)) == 16 and tile == 16
+    elsewhere = "; it works on v4, v5e and v5p, whose scratch has tiles of 8 rows" * (
+        is_large and proven % SUBLANES == 0
+    )
     if value is not None:
         return OpError(
             op,
             f"misaligned: {need}, but it is {value}; no chip can copy part of a tile, "
-            "so copy whole tiles and slice the loaded value",
+            f"so copy whole tiles and slice the loaded value{elsewhere}",
         )
     return OpError(
         op,
         f"unproven: {need}, but only a multiple of {proven} could be proved; "
-        f"if it is one, say so with pl.multiple_of(..., {tile})",
+        f"if it is one, say so with pl.multiple_of(..., {tile}){elsewhere}",
     )

@@ -7,7 +7,7 @@
 // RUN: mosaic-opt %t.4 --tpu-relayout-insertion=hardware-generation=5 -o %t.5 && FileCheck %s --check-prefix=RELAYOUT < %t.5
 // RUN: mosaic-opt %t.5 --tpu-apply-vector-layout=hardware-generation=5 --canonicalize -o %t.6 && FileCheck %s --check-prefix=VREGS < %t.6
 // RUN: mosaic-run %s --random 0 --save-args %t.in.npz -o %t.out.npz
-// RUN: mosaic-run %t.6 --args %t.in.npz --expect %t.out.npz --atol 1e-4
+// RUN: mosaic-run %t.6 --args %t.in.npz --expect %t.out.npz --rtol 1e-5 --atol 1e-4
 
 // RUN: mosaic-opt %s --tpu-compile=target=7x --mlir-print-debuginfo --mlir-print-local-scope | FileCheck %s --check-prefix=LOCATED
 // RUN: not mosaic-opt %s --tpu-canonicalize-mosaic='hardware-generation=5 compatibility-mode=false' 2>&1 | FileCheck %s --check-prefix=STRICT

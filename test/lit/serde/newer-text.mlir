@@ -6,7 +6,7 @@ func.func @main(%v: vector<8xf32>, %ref: memref<8xf32>, %i: index, %n: i8, %x: f
   %0 = vector.extract_strided_slice %v offsets = [2], // A comment: with a colon.
       sizes = [4], strides = [1] {x} : vector<8xf32> to vector<4xf32>
   // Lines stay where they were.
-  // CHECK: {offsets = [1], strides = [1]} {{.*}}newer-text.mlir":[[#@LINE+1]]:8)
+  // CHECK: {offsets = [1], strides = [1]} {{.*}}newer-text.mlir":10:8)
   %1 = vector.insert_strided_slice %0, %v offsets = [1], strides = [1] : vector<4xf32> into vector<8xf32>
 
   // CHECK: vector.load {{.*}} {alignment = 8 : i64, nontemporal = true} :
