@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.vector import VectorLayout
 from mosaic_opt.mlir import ir
+from mosaic_opt.passes.apply.builder import vreg_type
 from mosaic_opt.passes.apply.lowering import RULES, Lowered, Lowering, lowers
-from mosaic_opt.passes.ir_views import is_vector
+from mosaic_opt.passes.apply.vectors import Vector
+from mosaic_opt.passes.ir_views import Kind, is_vector, shape_of
 from mosaic_opt.passes.vector_layouts import layout_of, needed_layouts
 
 Layouts = Sequence[VectorLayout | None]
@@ -25,36 +27,46 @@ def _copy(op: ir.Operation, types: list[ir.Type], operands: list[ir.Value]) -> i
     )
 
 
+def _carrier(value: ir.Value, layout: VectorLayout) -> str:
+    """libtpu carries no masks through a loop, so they travel as integers."""
+    element = Kind.of(value).element
+    return f"i{layout.bitwidth}" if element == "i1" else element
+
+
 def _types(ctx: Lowering, values: Sequence[ir.Value], layouts: Layouts) -> list[ir.Type]:
-    return [
-        type
-        for value, layout in zip(values, layouts, strict=True)
-        for type in (
-            map(ctx.builder.type, ctx.vreg_types(value, layout))
-            if is_vector(value)
-            else [value.type]
-        )
-    ]
+    types = []
+    for value, layout in zip(values, layouts, strict=True):
+        if layout and is_vector(value):
+            vreg = ctx.builder.type(vreg_type(_carrier(value, layout)))
+            types += [vreg] * len(ctx.vreg_types(value, layout))
+        else:
+            types.append(value.type)
+    return types
 
 
 def _regrouped(
     ctx: Lowering, old: Sequence[ir.Value], layouts: Layouts, new: Iterator[ir.Value]
 ) -> list[Lowered]:
-    return [
-        ctx.placed(value, [next(new) for _ in ctx.vreg_types(value, layout)], layout)
-        if is_vector(value)
-        else next(new)
-        for value, layout in zip(old, layouts, strict=True)
-    ]
+    def one(value: ir.Value, layout: VectorLayout | None) -> Lowered:
+        if not layout or not is_vector(value):
+            return next(new)
+        vregs = [next(new) for _ in ctx.vreg_types(value, layout)]
+        vector = Vector.in_vregs(ctx.mover, shape_of(value), _carrier(value, layout), layout, vregs)
+        return vector.as_mask() if Kind.of(value).element == "i1" else vector
+
+    return [one(*pair) for pair in zip(old, layouts, strict=True)]
 
 
 def _flattened(ctx: Lowering, values: Sequence[ir.Value], layouts: Layouts) -> list[ir.Value]:
-    pairs = zip(values, layouts, strict=True)
-    return [
-        each
-        for value, layout in pairs
-        for each in (ctx[value].vregs(layout) if layout and is_vector(value) else [value])
-    ]
+    def one(value: ir.Value, layout: VectorLayout | None) -> list[ir.Value]:
+        if not layout or not is_vector(value):
+            return [value]
+        if Kind.of(value).element != "i1":
+            return ctx[value].vregs(layout)
+        mask = ctx.placed(value, ctx[value].vregs(layout), layout)
+        return mask.with_cells(mask.cells, _carrier(value, layout)).vregs(layout)
+
+    return [each for pair in zip(values, layouts, strict=True) for each in one(*pair)]
 
 
 @lowers(

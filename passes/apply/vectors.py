@@ -216,5 +216,11 @@ class Vector:
         vector.cells = narrow.cells
         return vector
 
+    def as_mask(self) -> "Vector":
+        """Of integers that are all ones or all zeros."""
+        mask = Vector(self.mover, self.shape, "i1", self.width)
+        mask.cells = self.cells
+        return mask
+
     def _mask_of_width(self, layout: VectorLayout) -> "Vector":
         return self.as_words().from_words("i1", layout.bitwidth)
