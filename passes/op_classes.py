@@ -25,7 +25,7 @@ ELEMENTWISE = (
     *BITWISE,
     *_named("arith", "cmpi cmpf select bitcast sitofp fptosi"),
     *_named("arith", "mulsi_extended mului_extended addui_extended"),
-    *_named("tpu", "sitofp fptosi pack_elementwise unpack_elementwise"),
+    *_named("tpu", "sitofp fptosi"),
     "tpu.stochastic_convert_elementwise",
 )
 """Their operands and results all have one layout."""

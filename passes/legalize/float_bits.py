@@ -1,10 +1,12 @@
-"""Conversions in integer ops, for types that libtpu's back end cannot convert.
+"""Conversions in integer ops, where libtpu's back end has none.
 
-Those are f16, and bf16 on the scalar unit.
+It lacks f16, bf16 on the scalar unit, formats of a chosen precision, and fields within words.
 """
 
+from functools import reduce
+
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.ir_views import Kind, attribute
+from mosaic_opt.passes.ir_views import Kind, attribute, is_float, width_of
 from mosaic_opt.passes.legalize.elementwise import Result
 from mosaic_opt.passes.legalize.rewriter import Rewriter, legalizes
 
@@ -65,3 +67,45 @@ def narrow_by_bits(op: ir.Operation, b: Rewriter) -> Result:
     bits = b.same("arith.select", is_nan, b.constant(Kind.of(bits), nan), bits)
     sign = b.with_constant("arith.andi", b.with_constant("arith.shrui", word, 16), 0x8000)
     return b.bitcast(b.resize(b.same("arith.ori", bits, sign), "i16"), result.element)
+
+
+@legalizes("tpu.reduce_precision")
+def round_by_bits(op: ir.Operation, b: Rewriter) -> Result:
+    """The smaller format has no subnormals."""
+    (value,), dropped = op.operands, 23 - attribute(op, "mantissa_bits")
+    word = b.bitcast(b.widen(value), "i32")
+    size = bits = b.with_constant("arith.andi", word, 0x7FFFFFFF)
+    if 0 < dropped <= 23:
+        bits = b.with_constant("arith.shli", _rounded(b, size, dropped), dropped)
+    if 0 < (exponent_bits := attribute(op, "exponent_bits")) < 8:
+        bias = (1 << exponent_bits - 1) - 1
+        for predicate, exponent, becomes in ("sge", 128 + bias, _INFINITY), ("slt", 128 - bias, 0):
+            outside = b.compare(predicate, bits, exponent << 23)
+            bits = b.same("arith.select", outside, b.constant(Kind.of(bits), becomes), bits)
+    signed = b.same("arith.ori", bits, b.same("arith.xori", word, size))
+    result = b.same("arith.select", b.compare("sgt", size, _INFINITY), word, signed)
+    return b.resize(b.bitcast(result, "f32"), Kind.of(value).element)
+
+
+@legalizes("tpu.pack_elementwise")
+def pack_by_shifting(op: ir.Operation, b: Rewriter) -> Result:
+    field = str(op.attributes["target_type"])
+    width, words = width_of(field), []
+    for n, source in enumerate(op.operands):
+        if is_float(field):
+            source = b.bitcast(b.resize(source, field), f"i{width}")
+        bits = b.with_constant("arith.andi", b.widen(source, signed=False), (1 << width) - 1)
+        words.append(b.with_constant("arith.shli", bits, n * width))
+    whole = reduce(lambda x, y: b.same("arith.ori", x, y), words)
+    return b.resize(whole, Kind.of(op.result).element)
+
+
+@legalizes("tpu.unpack_elementwise")
+def unpack_by_shifting(op: ir.Operation, b: Rewriter) -> Result:
+    field, result = str(op.attributes["source_type"]), Kind.of(op.result).element
+    width = width_of(field)
+    above = 32 - width * (attribute(op, "index") + 1)
+    top = b.with_constant("arith.shli", b.widen(op.operands[0]), above)
+    if field == "bf16":
+        return b.bitcast(b.with_constant("arith.andi", top, -1 << 16), result)
+    return b.resize(b.with_constant("arith.shrsi", top, 32 - width), result)

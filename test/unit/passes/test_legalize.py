@@ -63,6 +63,27 @@ def test_rounding_towards_zero(element):
     assert "towards_zero" not in check(text, ["f32"], element)
 
 
+@each("element", ["f32", "bf16"])
+@each(("exponent", "mantissa"), [(5, 10), (8, 7), (4, 0), (2, 23)])
+def test_reduced_precision(exponent, mantissa, element):
+    stated = f"exponent_bits = {exponent} : i32, mantissa_bits = {mantissa} : i32"
+    text = f'"tpu.reduce_precision"($a) <{{{stated}}}> : ($t) -> {{}}'
+    assert "reduce_precision" not in check(text, [element], element)
+
+
+@each(
+    ("wide", "field", "word"), [("f32", "bf16", "i32"), ("i32", "i16", "i32"), ("i8", "i4", "i8")]
+)
+def test_fields_within_words(wide, field, word):
+    text = f'"tpu.pack_elementwise"($a) <{{target_type = {field}}}> : ($t, $t) -> {{}}'
+    assert "elementwise" not in check(text, [wide] * 2, word)
+    for index in 0, 1:
+        stated = f"source_type = {field}, index = {index} : i32"
+        text = f'"tpu.unpack_elementwise"($a) <{{{stated}}}> : ($t) -> {{}}'
+        numbers = INTEGERS * (0x123456 if word == "i32" else 1)
+        assert "elementwise" not in check(text, [word], wide, numbers=numbers)
+
+
 def test_f16_never_reaches_a_vreg():
     narrowed = check("arith.truncf $a : $t to {}", ["f32"], "f16")
     widened = check("arith.extf $a : $t to {}", ["f16"], "f32", numbers=FLOATS.clip(-6e4, 6e4))
