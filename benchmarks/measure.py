@@ -1,6 +1,8 @@
 """Timing whole processes beside their peers."""
 
+import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -43,7 +45,7 @@ def program(name: str, remedy: str) -> str:
 
 def peer_python(requirement: str) -> Path:
     """The Python of an environment, made on first use, that holds just this package."""
-    home = HERE.parent / "build" / "peers" / requirement.replace("==", "-")
+    home = HERE.parent / "build" / "peers" / re.sub(r"[^\w.]+", "-", requirement)
     if not (home / "ready").exists():
         uv = program("uv", "pip install uv")
         python = os.environ.get("PEER_PYTHON", "3.12")
@@ -52,6 +54,27 @@ def peer_python(requirement: str) -> Path:
         subprocess.run(install, check=True)
         (home / "ready").touch()
     return home / "bin" / "python"
+
+
+def ask_libtpu(jobs: list[dict[str, object]], flags: str = "") -> list[str]:
+    """libtpu would ask a cloud metadata server about the host, so it gets no network."""
+    offline = {
+        "TPU_SKIP_MDS_QUERY": "1",
+        "TPU_ACCELERATOR_TYPE": "v5litepod-4",
+        "TPU_WORKER_HOSTNAMES": "localhost",
+        "TPU_WORKER_ID": "0",
+        "JAX_PLATFORMS": "cpu",
+        "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+        "LIBTPU_INIT_ARGS": flags,
+    }
+    unshare = [program("unshare", "apt-get install util-linux"), "--net", "--map-root-user"]
+    command = [*unshare, peer_python("jax[tpu]==0.12.1"), HERE / "peers" / "libtpu_compiles.py"]
+    done = subprocess.run(
+        command, input=json.dumps(jobs), env=os.environ | offline, capture_output=True, text=True
+    )
+    if done.returncode:
+        sys.exit(f"libtpu stopped with status {done.returncode}: {done.stderr[-500:]}")
+    return done.stdout.splitlines()
 
 
 def row(job: str, ours: float, theirs: float, unit: str) -> str:

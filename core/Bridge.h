@@ -90,6 +90,12 @@ std::vector<uint64_t> constantBits(MlirAttribute attribute);
 /// The ops inside `root`, in pre-order.
 std::vector<MlirOperation> nestedOps(MlirOperation root);
 
+/// Those of `nestedOps` that take or give a vector, or hold an op that does.
+std::vector<MlirOperation> vectorOps(MlirOperation root);
+
+/// Erases the ops inside `root` that have neither a use nor an effect.
+void eraseDeadOps(MlirOperation root);
+
 /// Replaces `op` by one that differs in its name alone. If the new op cannot
 /// hold one of the attributes, returns that attribute's name and changes
 /// nothing.

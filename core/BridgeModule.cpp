@@ -72,6 +72,13 @@ static void registerPipeline(std::string name, std::string summary,
       textFromOptions(expand));
 }
 
+template <auto find> static nb::list listOps(PyOperation &root) {
+  nb::list ops;
+  for (MlirOperation op : find(root))
+    ops.append(PyOperation::forOperation(root.getContext(), op).getObject());
+  return ops;
+}
+
 NB_MODULE(_bridge, m) {
   nb::set_leak_warnings(false);
   bridge::registerUpstreamPasses();
@@ -130,12 +137,10 @@ NB_MODULE(_bridge, m) {
     std::vector<uint64_t> words = bridge::constantBits(attribute);
     return nb::bytes(words.data(), words.size() * sizeof(uint64_t));
   });
-  m.def("nested_ops", [](PyOperation &root) {
-    nb::list ops;
-    for (MlirOperation op : bridge::nestedOps(root))
-      ops.append(PyOperation::forOperation(root.getContext(), op).getObject());
-    return ops;
-  });
+  m.def("nested_ops", listOps<bridge::nestedOps>);
+  m.def("vector_ops", listOps<bridge::vectorOps>);
+  m.def("erase_dead_ops",
+        [](PyOperation &root) { bridge::eraseDeadOps(root); });
   m.def("rename", [](PyOperation &op, std::string_view name) {
     std::string refused = bridge::rename(op, name);
     if (refused.empty())

@@ -5,6 +5,8 @@
 #include "mlir/CAPI/IR.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/Iterators.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Parser/Parser.h"
 
 using namespace mlir;
@@ -52,6 +54,34 @@ std::vector<MlirOperation> mosaic::bridge::nestedOps(MlirOperation root) {
     region.walk<WalkOrder::PreOrder>(
         [&](Operation *op) { ops.push_back(wrap(op)); });
   return ops;
+}
+
+static bool addVectorOps(Operation *parent, std::vector<MlirOperation> &ops) {
+  size_t before = ops.size();
+  for (Region &region : parent->getRegions()) {
+    for (Operation &op : region.getOps()) {
+      ops.push_back(wrap(&op));
+      if (!addVectorOps(&op, ops) &&
+          llvm::none_of(op.getOperandTypes(), llvm::IsaPred<VectorType>) &&
+          llvm::none_of(op.getResultTypes(), llvm::IsaPred<VectorType>))
+        ops.pop_back();
+    }
+  }
+  return ops.size() > before;
+}
+
+std::vector<MlirOperation> mosaic::bridge::vectorOps(MlirOperation root) {
+  std::vector<MlirOperation> ops;
+  addVectorOps(unwrap(root), ops);
+  return ops;
+}
+
+void mosaic::bridge::eraseDeadOps(MlirOperation root) {
+  for (Region &region : unwrap(root)->getRegions())
+    region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
 }
 
 std::string mosaic::bridge::rename(MlirOperation handle,

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from mosaic_opt.layout.costs import Costs
+
 _V5_BF16 = frozenset({"arith.divf"})
 _V6_BF16 = _V5_BF16 | {
     *(f"arith.{name}f" for name in ("add", "sub", "mul", "minimum", "maximum")),
@@ -9,7 +11,7 @@ _V6_BF16 = _V5_BF16 | {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Target:
     name: str
     generation: int
@@ -19,18 +21,32 @@ class Target:
     matmul_floats: frozenset[str]
     """The float types of which the matrix unit takes any two."""
     multiplies_i8: bool
+    costs: Costs
+
+    @property
+    def gathers_sublanes(self) -> bool:
+        """Whether each lane can take a sublane of its own choice."""
+        return self.generation >= 5
+
+    @property
+    def flags_per_word(self) -> int:
+        """How finely a mask can select."""
+        return 4 if self.generation >= 5 else 2
 
 
 _WIDE = frozenset({"f32", "bf16"})
 _V5_FLOATS = _WIDE | {"f8E5M2", "f8E4M3B11FNUZ"}
+_V4_COSTS = Costs.from_slots(vector=2, cross_lane=2, load=1, store=1, matrix=4)
+_V5_COSTS = Costs.from_slots(vector=4, cross_lane=3, load=3, store=1, matrix=4)
+_V6_COSTS = Costs.from_slots(vector=4, cross_lane=2, load=3, store=2, matrix=2)
 TARGETS = {
     target.name: target
     for target in (
-        Target("v4", 4, 128, _V5_BF16, _WIDE, False),
-        Target("v5e", 5, 128, _V5_BF16, _V5_FLOATS, True),
-        Target("v5p", 5, 128, _V5_BF16, _V5_FLOATS, True),
-        Target("v6e", 6, 256, _V6_BF16, _V5_FLOATS, True),
-        Target("7x", 7, 256, _V6_BF16, _WIDE, False),
+        Target("v4", 4, 128, _V5_BF16, _WIDE, False, _V4_COSTS),
+        Target("v5e", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS),
+        Target("v5p", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS),
+        Target("v6e", 6, 256, _V6_BF16, _V5_FLOATS, True, _V6_COSTS),
+        Target("7x", 7, 256, _V6_BF16, _WIDE, False, _V6_COSTS),
     )
 }
 GENERATIONS = {target.generation: target for target in reversed(TARGETS.values())}

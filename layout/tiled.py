@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 
@@ -15,6 +15,7 @@ class TiledLayout:
     """In first-level tiles. None stands for `?`."""
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def parse(cls, text: str) -> "TiledLayout":
         """Reads what `str` writes: `(8,128)(2,1),[2,1]`."""
         tiles, _, strides = text.partition("[")

@@ -1,8 +1,10 @@
 """The layout of a vector in vregs: `#tpu.vpad`."""
 
+import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, TypeVar
 
 SUBLANES, LANES = 8, 128
@@ -19,12 +21,14 @@ class VectorLayout:
     """Which of the two minor dimensions, -2 and -1, have size 1 and are not in the shape."""
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def native(cls, bitwidth: int, rank: int = 2) -> "VectorLayout":
         return cls(
             bitwidth, (0, 0), (SUBLANES * 32 // bitwidth, LANES), (-2, -1)[: max(2 - rank, 0)]
         )
 
     @classmethod
+    @lru_cache(maxsize=1024)
     def parse(cls, text: str) -> "VectorLayout | None":
         """Reads what `str` writes, such as `32,{*,0},(8,128),-2`. `none` gives None."""
         if text == "none":
@@ -65,6 +69,13 @@ class VectorLayout:
             for offset, size, window in zip(self.offsets, (rows, columns), self.window, strict=True)
         )
         return (*leading, *counts)
+
+    def concrete(self) -> "VectorLayout":
+        """With offset 0 in place of replication."""
+        return replace(self, offsets=(self.offsets[0] or 0, self.offsets[1] or 0))
+
+    def vreg_count(self, shape: Sequence[int]) -> int:
+        return math.prod(self.vreg_grid(shape))
 
     def place(self, row: Any, column: Any) -> tuple[Any, Any, Any]:
         """The sublane, lane and subelement of a position in a vreg's window."""

@@ -84,12 +84,15 @@ class CanonicalizeMosaic(ForAChip):
 
 @register_pass("tpu-infer-vector-layout", on="func.func")
 class InferVectorLayout(ForAChip):
-    """Attach `in_layout` and `out_layout` to every op on vectors, keeping those that are there."""
+    """Attach `in_layout` and `out_layout` to every op on vectors, keeping those that are there.
+
+    Of the layouts that connected arithmetic could share, it takes the one that costs least.
+    """
 
     def lower(self, function: ir.Operation, target: Target) -> None:
-        from mosaic_opt.passes.vector_layouts import infer_layouts
+        from mosaic_opt.passes.layouts.search import infer_layouts
 
-        infer_layouts(function)
+        infer_layouts(function, target, SCRATCH_SUBLANES)
 
 
 @register_pass("tpu-relayout-insertion", on="func.func")
@@ -97,7 +100,7 @@ class RelayoutInsertion(ForAChip):
     """Put a `tpu.relayout` wherever a value is not in the layout that its user needs."""
 
     def lower(self, function: ir.Operation, target: Target) -> None:
-        from mosaic_opt.passes.vector_layouts import insert_relayouts
+        from mosaic_opt.passes.layouts.relayouts import insert_relayouts
 
         insert_relayouts(function)
 
@@ -106,7 +109,7 @@ class RelayoutInsertion(ForAChip):
 class ApplyVectorLayout(ForAChip):
     """Rewrite every op on vectors into ops on vregs, by its layouts.
 
-    It needs tiled memrefs and canonical ops, and leaves unused ops for `--canonicalize`.
+    It needs tiled memrefs and canonical ops. It leaves no unused op.
     """
 
     mxu_contracting_size: int = option(128, "The rows of the matrix unit")
@@ -173,9 +176,9 @@ class Compile:
         stages = (
             f"tpu-infer-memref-layout{{{chip}}},canonicalize,cse",
             f"pre-canonicalization-optimization{{{chip}}}",
-            f"tpu-canonicalize-mosaic{{{chip}}},cse",
+            f"tpu-canonicalize-mosaic{{{chip}}},loop-invariant-code-motion,cse",
             f"tpu-infer-vector-layout{{{chip}}}",
             f"tpu-relayout-insertion{{{chip}}}",
-            f"tpu-apply-vector-layout{{{chip} {limits}}},canonicalize,cse",
+            f"tpu-apply-vector-layout{{{chip} {limits}}}",
         )
         return f"func.func({','.join(stages)})"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from mosaic_opt.mlir import ir
@@ -10,6 +11,7 @@ from mosaic_opt.mlir._mlir_libs import _bridge
 Shape = tuple[int, ...]
 
 
+@cache
 def width_of(element: str) -> int:
     """Bits in a vreg. A mask has a flag for each word, unless its layout says otherwise."""
     if element in ("i1", "index") or "semaphore" in element:
@@ -30,10 +32,7 @@ class Kind(NamedTuple):
 
     @classmethod
     def of(cls, value: ir.Value) -> "Kind":
-        type = value.type
-        if isinstance(type, ir.VectorType):
-            return cls(tuple(type.shape), str(type.element_type))
-        return cls(None, str(type))
+        return _kind(str(value.type))
 
     @property
     def width(self) -> int:
@@ -46,6 +45,14 @@ class Kind(NamedTuple):
         if self.shape is None:
             return self.element
         return f"vector<{''.join(f'{size}x' for size in self.shape)}{self.element}>"
+
+
+@lru_cache(maxsize=4096)
+def _kind(text: str) -> Kind:
+    """From the type's text, as MLIR's own types may not outlive their context."""
+    if (found := re.fullmatch(r"vector<((?:\[?\d+]?x)*)(.*)>", text)) is None:
+        return Kind(None, text)
+    return Kind(tuple(map(int, re.findall(r"\d+", found[1]))), found[2])
 
 
 def is_vector(value: ir.Value) -> bool:
@@ -68,6 +75,11 @@ def attribute(op: ir.Operation, key: str, default: Any = None) -> Any:
     if isinstance(found, ir.ArrayAttr):
         return [ir.IntegerAttr(each).value for each in found]
     return str(found).rpartition("<")[2].removesuffix(">")
+
+
+def without_layouts(op: ir.Operation) -> dict[str, ir.Attribute]:
+    """An op's attributes, for a copy of it on other types."""
+    return {key: value for key, value in op.attributes.items() if not key.endswith("_layout")}
 
 
 def definition(value: ir.Value) -> ir.Operation | None:

@@ -1,4 +1,4 @@
-"""Which ops work element by element."""
+"""The classes of ops that the passes treat alike."""
 
 
 def _named(dialect: str, names: str) -> tuple[str, ...]:
@@ -19,7 +19,7 @@ INTEGER_ARITHMETIC = (
     *_named("math", "absi ctpop ctlz cttz ipowi"),
 )
 BITWISE = _named("arith", "andi ori xori")
-ELEMENTWISE = (
+ELEMENTWISE = {
     *FLOAT_ARITHMETIC,
     *INTEGER_ARITHMETIC,
     *BITWISE,
@@ -27,7 +27,20 @@ ELEMENTWISE = (
     *_named("arith", "mulsi_extended mului_extended addui_extended"),
     *_named("tpu", "sitofp fptosi"),
     "tpu.stochastic_convert_elementwise",
-)
+}
 """Their operands and results all have one layout."""
+REDUCTIONS = ("tpu.reduce", "vector.multi_reduction")
 WIDENING = ("arith.extf", "arith.extsi", "arith.extui", "tpu.extf")
 NARROWING = ("arith.truncf", "arith.trunci", "tpu.truncf")
+FOLLOWERS = frozenset(
+    (
+        *WIDENING,
+        *NARROWING,
+        *_named("tpu", "relayout reshape transpose concatenate repeat gather bitcast iota"),
+        *_named("tpu", "rotate dynamic_rotate vector_load strided_load"),
+        *_named("vector", "shape_cast transpose broadcast bitcast load"),
+        *_named("vector", "extract extract_strided_slice insert insert_strided_slice"),
+        "arith.constant",
+    )
+)
+"""They have no layout to choose: their result goes into whichever layouts its users need."""

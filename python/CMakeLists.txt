@@ -72,4 +72,8 @@ foreach(file __init__.py py.typed)
   install(FILES ${file} DESTINATION mosaic_opt COMPONENT mosaic-modules)
 endforeach()
 
-add_custom_target(mosaic-package ALL DEPENDS mosaic-modules)
+# Python may be told to keep no bytecode, and would then compile all of it at every start.
+list(TRANSFORM MOSAIC_PYTHON_FOLDERS PREPEND "${MOSAIC_PACKAGE_DIR}/" OUTPUT_VARIABLE linked)
+add_custom_target(mosaic-package ALL
+  COMMAND Python::Interpreter -m compileall -q "${MOSAIC_PACKAGE_DIR}" ${linked}
+  DEPENDS mosaic-modules)

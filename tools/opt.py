@@ -1,5 +1,6 @@
 """The `mosaic-opt` command: MLIR's own driver, with our dialects and passes."""
 
+import gc
 import os
 import signal
 import sys
@@ -16,11 +17,16 @@ def main() -> int:
     # Like any C++ tool: Python's own handlers would wait for MLIR to return.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    # Passes make many small objects and few cycles, and numpy's BLAS threads only slow its import.
+    gc.set_threshold(1_000_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return 0 if _drive(sys.argv[1:]) else 1
     except MosaicError as error:
         print(error, file=sys.stderr)
         return 1
+    finally:
+        gc.freeze()  # Or leaving would collect them all.
 
 
 def _drive(arguments: list[str]) -> bool:

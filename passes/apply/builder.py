@@ -1,17 +1,25 @@
-"""Emitting vreg ops. Equal ones are emitted once, and constant ones at the top of the function."""
+"""Recording vreg ops. They become IR at the end, and only if an effect needs them.
 
-from collections.abc import Hashable, Iterator, Sequence
+Equal ops are recorded once. As recording is cheap and leaves no trace in the IR, a rule can try
+several ways to the same vregs, and take the one that costs least.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import lru_cache
+from typing import Any, NamedTuple, Protocol
 
+from mosaic_opt.layout.costs import Costs
 from mosaic_opt.layout.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.ir_views import dense_array, width_of
 
 WORDS, FLAGS = f"vector<{SUBLANES}x{LANES}xi32>", f"vector<{SUBLANES}x{LANES}xi1>"
+Attributes = tuple[tuple[str, str], ...]
+BITCAST = "tpu.bitcast_vreg"
 
 
+@lru_cache
 def vreg_type(element: str, width: int | None = None) -> str:
     packing = 32 // (width or width_of(element))
     return f"vector<{SUBLANES}x{LANES}x{f'{packing}x' if packing > 1 else ''}{element}>"
@@ -48,88 +56,215 @@ def select(e: Emitter, mask: Any, chosen: Any, other: Any, type: str = WORDS) ->
     return e.op("arith.select", type, mask, chosen, other)
 
 
-def everywhere(e: Emitter, flag: Any) -> Any:
+def nonzero(e: Emitter, word: Any) -> Any:
     """A scalar condition as a mask. libtpu has no select of vregs by a scalar."""
-    words = e.op("vector.broadcast", WORDS, e.op("arith.extui", "i32", flag))
+    words = e.op("vector.broadcast", WORDS, word)
     return e.op("arith.cmpi", FLAGS, words, splat(e, 0), predicate="1")
 
 
-@dataclass
-class Scope:
-    """Where ops for one enclosing block go, and those that are there."""
+def arithmetic(e: Emitter, name: str, word: Any, constant: int) -> Any:
+    return e.op(f"arith.{name}", "i32", word, number(e, constant))
 
-    before: ir.Operation
-    known: dict[Hashable, list[ir.Value]] = field(default_factory=dict)
+
+class Scope:
+    """A block that ops go into."""
+
+    def __init__(self, parent: "Scope | None", weight: float = 1) -> None:
+        self.parent = parent
+        self.weight: float = weight * (parent.weight if parent else 1)
+        """About how often it runs."""
+        self.visible: set[Scope] = {self, *(parent.visible if parent else ())}
+        self.before: ir.Operation | None = None
+
+
+class Spec:
+    """What ops of one kind share: all but their operands and their place."""
+
+    def __init__(self, name: str, types: Sequence[str], attributes: Attributes, cost: float):
+        self.name, self.types, self.attributes, self.cost = name, types, attributes, cost
+        self.type = types[0] if types else ""
+        self.known: dict[tuple[Node, ...], Node] = {}
+        self.operand_count: int | None = None
+        """If it is given, any further operands only have to come first."""
+        self.model: ir.Operation | None = None
+        """An op that gives its attributes and regions."""
+        self.result_number: int | None = None
+        """Of a node that only names one result of its operand."""
+
+
+@lru_cache(maxsize=4096)
+def _result(position: int, type: str) -> Spec:
+    spec = Spec("", (type,), (), 0)
+    spec.result_number = position
+    return spec
+
+
+class Place(NamedTuple):
+    scope: Scope
+    before: ir.Operation | None
+    location: ir.Location
+
+
+class Node:
+    """An op, and its first result."""
+
+    __slots__ = ("is_tentative", "operands", "place", "spec", "value")
+
+    def __init__(
+        self, spec: Spec, operands: tuple["Node", ...], place: Place, is_tentative: bool
+    ) -> None:
+        self.spec, self.operands, self.place = spec, operands, place
+        self.is_tentative = is_tentative
+        self.value: Any = None
+
+
+Operand = Node | ir.Value
+
+
+def reachable(roots: Iterable[Node], only_tentative: bool = False) -> set[Node]:
+    seen: set[Node] = set()
+    level = set(roots)
+    while level:
+        if only_tentative:
+            level = {each for each in level if each.is_tentative}
+        seen |= level
+        level = {operand for each in level for operand in each.operands} - seen
+    return seen
 
 
 class Builder:
-    def __init__(self, first: ir.Operation) -> None:
-        self.scopes = [Scope(first)]
-        self.location = first.location
-        self._constants: set[ir.Value] = set()
-        self._uncast: dict[ir.Value, ir.Value] = {}
-        self._types: dict[str, ir.Type] = {}
-        self._attributes: dict[str, ir.Attribute] = {}
+    def __init__(self, first: ir.Operation, costs: Costs) -> None:
+        self.scope = self.top = Scope(None)
+        """Constants go in the top scope, at the start of the function."""
+        self.top.before, self.location = first, first.location
+        self.nodes: list[Node] = []
+        self.effects: list[Node] = []
+        self._costs, self._trials = costs, 0
+        self._specs: dict[Hashable, Spec] = {}
+        self._given: dict[ir.Value, Node] = {}
+        self._results: dict[Node, list[Node]] = {}
+        self._indices: dict[int, Node] = {}
+        self._outside = Place(Scope(None), None, self.location)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.scope, self.scope.before, self.location)
 
     @contextmanager
-    def in_scope(self, depth: int) -> Iterator[None]:
-        """Emits into an enclosing block, ahead of the op whose region is being lowered."""
-        scopes, self.scopes = self.scopes, self.scopes[:depth]
+    def in_scope(self, scope: Scope) -> Iterator[None]:
+        """In an enclosing block, that is ahead of the op whose region is being lowered."""
+        outer, self.scope = self.scope, scope
         try:
             yield
         finally:
-            self.scopes = scopes
+            self.scope = outer
 
-    def type(self, text: str) -> ir.Type:
-        if (type := self._types.get(text)) is None:
-            type = self._types[text] = ir.Type.parse(text)
-        return type
+    def spec(self, name: str, types: tuple[str, ...], attributes: Attributes = ()) -> Spec:
+        if (spec := self._specs.get((name, types, attributes))) is None:
+            cost = self._costs.of(name, types[0] if types else WORDS, dict(attributes))
+            spec = self._specs[name, types, attributes] = Spec(name, types, attributes, cost)
+        return spec
 
-    def effect(
-        self,
-        name: str,
-        types: Sequence[str],
-        operands: Sequence[ir.Value],
-        scope: Scope | None = None,
-        /,
-        **attributes: str,
-    ) -> list[ir.Value]:
-        """Emits an op whether or not there is an equal one."""
-        for text in attributes.values():
-            if text not in self._attributes:
-                self._attributes[text] = ir.Attribute.parse(text)
-        parsed = {key: self._attributes[text] for key, text in attributes.items()}
-        at = ir.InsertionPoint((scope or self.scopes[-1]).before)
-        op = ir.Operation.create(
-            name, [self.type(each) for each in types], operands, parsed, loc=self.location, ip=at
-        )
-        return list(op.results)
+    def given(self, value: Operand) -> Node:
+        """A value that is in the IR already."""
+        if isinstance(value, Node):
+            return value
+        if (node := self._given.get(value)) is None:
+            node = self._given[value] = self.unknown(str(value.type))
+            node.value = value
+        return node
 
-    def pure(
-        self, name: str, types: Sequence[str], operands: Sequence[ir.Value], **attributes: str
-    ) -> list[ir.Value]:
-        key = name, tuple(types), tuple(attributes.items()), tuple(operands)
-        for scope in self.scopes:
-            if (results := scope.known.get(key)) is not None:
-                return results
-        is_constant = all(each in self._constants for each in operands)
-        scope = self.scopes[0 if is_constant else -1]
-        results = scope.known[key] = self.effect(name, types, operands, scope, **attributes)
-        if is_constant:
-            self._constants.update(results)
+    def unknown(self, type: str) -> Node:
+        return Node(Spec("", (type,), (), 0), (), self._outside, False)
+
+    def index(self, value: int) -> Node:
+        if (node := self._indices.get(value)) is None:
+            node = self._indices[value] = number(self, value, "index")
+        return node
+
+    def record(self, spec: Spec, operands: Iterable[Operand], place: Place | None = None) -> Node:
+        """Records an op whether or not there is an equal one."""
+        return self.records(spec, [tuple(map(self.given, operands))], place)[0]
+
+    def records(
+        self, spec: Spec, rows: Iterable[tuple[Node, ...]], place: Place | None = None
+    ) -> list[Node]:
+        place, is_tentative = place or self.place, self._trials > 0
+        nodes = [Node(spec, operands, place, is_tentative) for operands in rows]
+        self.nodes += nodes
+        return nodes
+
+    def map(self, spec: Spec, *columns: Iterable[Node]) -> list[Node]:
+        """One pure op for each row of operands."""
+        known, nodes, place, is_tentative = spec.known, self.nodes, self.place, self._trials > 0
+        visible, results = self.scope.visible, []
+        for operands in zip(*columns, strict=False):
+            node = known.get(operands)
+            if node is None or node.place[0] not in visible:
+                node = known[operands] = Node(spec, operands, place, is_tentative)
+                nodes.append(node)
+            results.append(node)
         return results
 
-    def op(self, name: str, type: str, *operands: ir.Value, **attributes: str) -> ir.Value:
-        if name == "tpu.bitcast_vreg":
-            return self.cast(operands[0], type)
-        return self.pure(name, [type], operands, **attributes)[0]
+    def op(self, name: str, type: str, *operands: Operand, **attributes: str) -> Node:
+        if name == BITCAST:
+            return self.casts([self.given(operands[0])], type)[0]
+        spec, nodes = self.spec(name, (type,), tuple(attributes.items())), map(self.given, operands)
+        return self.one(spec, tuple(nodes))
 
-    def cast(self, vreg: ir.Value, type: str) -> ir.Value:
-        if vreg.type == self.type(type):
-            return vreg
-        source = self._uncast.get(vreg, vreg)
-        if source.type == self.type(type):
-            return source
-        result = self.pure("tpu.bitcast_vreg", [type], [source])[0]
-        self._uncast[result] = source
-        return result
+    def one(self, spec: Spec, operands: tuple[Node, ...]) -> Node:
+        """A pure op. It is a constant if its operands are."""
+        node = spec.known.get(operands)
+        if node is None or node.place[0] not in self.scope.visible:
+            is_constant = all(each.place[0] is self.top for each in operands)
+            place = Place(self.top, self.top.before, self.location) if is_constant else None
+            (node,) = self.records(spec, [operands], place)
+            spec.known[operands] = node
+        return node
+
+    def results(self, node: Node) -> list[Node]:
+        """Of an op that has any number of them."""
+        if (picks := self._results.get(node)) is None:
+            picks = self._results[node] = [
+                Node(_result(position, type), (node,), node.place, node.is_tentative)
+                for position, type in enumerate(node.spec.types)
+            ]
+            self.nodes += picks
+        return picks
+
+    def casts(self, vregs: Sequence[Node], type: str) -> list[Node]:
+        others = [each for each in dict.fromkeys(vregs) if each.spec.type != type]
+        if not others:
+            return list(vregs)
+        spec = self.spec(BITCAST, (type,))
+        new = {each: each.operands[0] if each.spec.name == BITCAST else each for each in others}
+        sources = [each for each in new.values() if each.spec.type != type]
+        made = [self.one(spec, (sources[0],))] if len(sources) == 1 else self.map(spec, sources)
+        cast = dict(zip(sources, made, strict=True))
+        new = {old: cast.get(source, source) for old, source in new.items()}
+        return list(map(new.get, vregs, vregs))
+
+    def cast(self, vreg: Node, type: str) -> Node:
+        return self.casts([vreg], type)[0]
+
+    def cheapest(self, ways: Iterable[Callable[[], list[Node] | None]], floor: float) -> list[Node]:
+        """Tries each way, until one takes at most `floor` ops. A way may decline, with None."""
+        best: tuple[float, list[Node], set[Node]] = float("inf"), [], set()
+        self._trials += 1
+        for way in ways:
+            if (nodes := way()) is None:
+                continue
+            new = reachable(nodes, only_tentative=True)
+            costs = [each.spec.cost for each in new if each.spec.cost]
+            if (cost := round(sum(costs), 6)) < best[0]:
+                best = cost, nodes, new
+            if len(costs) <= floor:
+                break
+        self._trials -= 1
+        for node in () if self._trials else best[2]:
+            node.is_tentative = False
+        return best[1]
+
+    def total_cost(self) -> float:
+        live = reachable(self.effects)
+        return round(sum(each.spec.cost * each.place.scope.weight for each in live), 6)

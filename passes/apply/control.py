@@ -5,26 +5,22 @@ from collections.abc import Iterator, Sequence
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.vector import VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.apply.builder import vreg_type
+from mosaic_opt.passes.apply.builder import Node, Operand, Spec, vreg_type
 from mosaic_opt.passes.apply.lowering import RULES, Lowered, Lowering, lowers
 from mosaic_opt.passes.apply.vectors import Vector
 from mosaic_opt.passes.ir_views import Kind, is_vector, shape_of
-from mosaic_opt.passes.vector_layouts import layout_of, needed_layouts
 
 Layouts = Sequence[VectorLayout | None]
 
 
-def _copy(op: ir.Operation, types: list[ir.Type], operands: list[ir.Value]) -> ir.Operation:
-    attributes = {key: value for key, value in op.attributes.items() if not key.endswith("_layout")}
-    return ir.Operation.create(
-        op.name,
-        types,
-        operands,
-        attributes,
-        regions=len(op.regions),
-        loc=op.location,
-        ip=ir.InsertionPoint(op),
-    )
+def _copy(
+    ctx: Lowering, op: ir.Operation, types: list[str], operands: Sequence[Operand]
+) -> list[Node]:
+    """The op on other operands and types. It takes the old one's regions."""
+    spec, b = Spec(op.name, types, (), 0), ctx.builder
+    spec.model, b.location = op, op.location
+    b.effects.append(b.record(spec, operands))
+    return b.results(b.effects[-1])
 
 
 def _carrier(value: ir.Value, layout: VectorLayout) -> str:
@@ -33,40 +29,35 @@ def _carrier(value: ir.Value, layout: VectorLayout) -> str:
     return f"i{layout.bitwidth}" if element == "i1" else element
 
 
-def _types(ctx: Lowering, values: Sequence[ir.Value], layouts: Layouts) -> list[ir.Type]:
+def _types(values: Sequence[ir.Value], layouts: Layouts) -> list[str]:
     types = []
     for value, layout in zip(values, layouts, strict=True):
         if layout and is_vector(value):
-            vreg = ctx.builder.type(vreg_type(_carrier(value, layout)))
-            types += [vreg] * len(ctx.vreg_types(value, layout))
+            types += [vreg_type(_carrier(value, layout))] * layout.vreg_count(shape_of(value))
         else:
-            types.append(value.type)
+            types.append(str(value.type))
     return types
 
 
 def _regrouped(
-    ctx: Lowering, old: Sequence[ir.Value], layouts: Layouts, new: Iterator[ir.Value]
+    ctx: Lowering, old: Sequence[ir.Value], layouts: Layouts, new: Iterator[Operand]
 ) -> list[Lowered]:
     def one(value: ir.Value, layout: VectorLayout | None) -> Lowered:
         if not layout or not is_vector(value):
             return next(new)
-        vregs = [next(new) for _ in ctx.vreg_types(value, layout)]
+        vregs = [ctx.builder.given(next(new)) for _ in range(layout.vreg_count(shape_of(value)))]
         vector = Vector.in_vregs(ctx.mover, shape_of(value), _carrier(value, layout), layout, vregs)
-        return vector.as_mask() if Kind.of(value).element == "i1" else vector
+        return vector.retyped("i1") if Kind.of(value).element == "i1" else vector
 
     return [one(*pair) for pair in zip(old, layouts, strict=True)]
 
 
-def _flattened(ctx: Lowering, values: Sequence[ir.Value], layouts: Layouts) -> list[ir.Value]:
-    def one(value: ir.Value, layout: VectorLayout | None) -> list[ir.Value]:
-        if not layout or not is_vector(value):
-            return [value]
-        if Kind.of(value).element != "i1":
-            return ctx[value].vregs(layout)
-        mask = ctx.placed(value, ctx[value].vregs(layout), layout)
-        return mask.with_cells(mask.cells, _carrier(value, layout)).vregs(layout)
-
-    return [each for pair in zip(values, layouts, strict=True) for each in one(*pair)]
+def _flattened(ctx: Lowering, values: Sequence[ir.Value], layouts: Layouts) -> list[Operand]:
+    return [
+        each
+        for value, layout in zip(values, layouts, strict=True)
+        for each in (ctx[value].integers(layout) if layout and is_vector(value) else [value])
+    ]
 
 
 @lowers(
@@ -79,33 +70,31 @@ def _flattened(ctx: Lowering, values: Sequence[ir.Value], layouts: Layouts) -> l
     "tpu.trace",
 )
 def structured(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
-    results = [layout_of(each) for each in op.results]
-    inputs = [None] * 3 + results if op.name == "scf.for" else needed_layouts(op)
-    new = _copy(op, _types(ctx, op.results, results), _flattened(ctx, op.operands, inputs))
-    ctx.builder.scopes[-1].before = new
-    for number, (region, new_region) in enumerate(zip(op.regions, new.regions, strict=True)):
+    results = [ctx.layouts.of(each) for each in op.results]
+    inputs = [None] * 3 + results if op.name == "scf.for" else ctx.layouts.needed(op)
+    operands = _flattened(ctx, op.operands, inputs)
+    for number, region in enumerate(op.regions):
         if not len(region.blocks):
             continue
         block, is_while = region.blocks[0], op.name == "scf.while"
         old = list(block.arguments)
         layouts = (results if number else inputs) if is_while else [None, *results][: len(old)]
-        block.append_to(new_region)
-        added = [block.add_argument(type, op.location) for type in _types(ctx, old, layouts)]
+        types = map(ir.Type.parse, _types(old, layouts))
+        added = [block.add_argument(type, op.location) for type in types]
         ctx.stale_arguments.append((block, len(old)))
         ctx.yields.append((inputs if number else [None, *results]) if is_while else results)
-        with ctx.inside(block) as ops:
+        with ctx.inside(block):
             ctx.replace(old, _regrouped(ctx, old, layouts, iter(added)))
-            ctx.lower(ops)
         ctx.yields.pop()
-    ctx.builder.scopes[-1].before = op
-    return _regrouped(ctx, op.results, results, iter(new.results))
+    new = _copy(ctx, op, _types(op.results, results), operands)
+    return _regrouped(ctx, op.results, results, iter(new))
 
 
 @lowers("scf.yield", "scf.condition", "tpu.yield")
 def leave(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
     if op.parent is None or RULES.get(op.parent.name) is not structured or not ctx.yields:
         raise OpError(op, f"'{op.name}' gives vectors to an op that has no lowering")
-    _copy(op, [], _flattened(ctx, op.operands, ctx.yields[-1]))
+    _copy(ctx, op, [], _flattened(ctx, op.operands, ctx.yields[-1]))
     return []
 
 
@@ -120,10 +109,10 @@ def leave(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
 )
 def on_whole_vectors(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
     """These take or give a vector rolled out of its vregs."""
-    layouts = needed_layouts(op) if op.name == "func.return" else [None] * len(op.operands)
+    layouts = ctx.layouts.needed(op) if op.name == "func.return" else [None] * len(op.operands)
     operands = [
         ctx.rolled(ctx[value], layout) if is_vector(value) else value
         for value, layout in zip(op.operands, layouts, strict=True)
     ]
-    new = _copy(op, list(op.results.types), operands)
-    return [ctx.unrolled(each) for each in new.results]
+    new = _copy(ctx, op, [str(each) for each in op.results.types], operands)
+    return [ctx.unrolled(each, Kind.of(old)) for each, old in zip(new, op.results, strict=True)]

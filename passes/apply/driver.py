@@ -4,31 +4,51 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.passes.apply import compute, control, memory, movement  # noqa: F401  # The rules.
+from mosaic_opt.passes.apply import (  # noqa: F401  # The rules.
+    compute,
+    control,
+    loads,
+    matrix,
+    movement,
+    reduction,
+    stores,
+)
+from mosaic_opt.passes.apply.emission import emit
 from mosaic_opt.passes.apply.lowering import Lowering
-from mosaic_opt.passes.apply.views import expose_tilings
-from mosaic_opt.passes.ir_views import is_vector
+from mosaic_opt.passes.apply.views import VIEWS, expose_tilings
+from mosaic_opt.passes.ir_views import Kind, is_vector
+from mosaic_opt.passes.layouts.table import LayoutTable
 
 
 def apply_layouts(
     function: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
 ) -> None:
-    for op in (function, *_bridge.nested_ops(function)):
+    ops = _bridge.nested_ops(function)
+    for op in (function, *(each for each in ops if each.name == "scf.execute_region")):
         if any(len(region.blocks) > 1 for region in op.regions):
             raise OpError(
                 op, "a TensorCore has only structured control flow; use scf.if and scf.for"
             )
-    block = function.regions[0].blocks[0]
-    lowering = Lowering(block.operations[0].operation, target, mxu, scratch_sublanes)
-    with lowering.inside(block) as ops:
-        for argument in filter(is_vector, block.arguments):
-            lowering.vectors[argument] = lowering.unrolled(
-                argument, lowering.argument_layout(argument)
-            )
-        lowering.lower(ops)
-    for op in reversed(lowering.replaced):
+    if vector_ops := _bridge.vector_ops(function):
+        block = function.regions[0].blocks[0]
+        ctx = Lowering(block.operations[0].operation, LayoutTable(), target, mxu, scratch_sublanes)
+        for op in vector_ops:
+            ctx.ops.setdefault(op.block, []).append(op)
+        with ctx.inside(block):
+            for argument in filter(is_vector, block.arguments):
+                layout = ctx.layouts.of_argument(argument)
+                ctx.vectors[argument] = ctx.unrolled(argument, Kind.of(argument), layout)
+        _rewrite(ctx)
+    _bridge.erase_dead_ops(function)
+    expose_tilings([op for op in _bridge.nested_ops(function) if op.name in VIEWS])
+
+
+def _rewrite(ctx: Lowering) -> None:
+    emit(ctx.builder)
+    for value, node in ctx.scalars:
+        value.replace_all_uses_with(node.value)
+    for op in reversed(ctx.replaced):
         op.erase()
-    for inner, count in lowering.stale_arguments:
+    for block, count in ctx.stale_arguments:
         for _ in range(count):
-            inner.erase_argument(0)
-    expose_tilings(function)
+            block.erase_argument(0)

@@ -1,6 +1,5 @@
 """What the lowering rules share: the vectors so far, and the walk over a block."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -8,13 +7,13 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.targets import Target
 from mosaic_opt.layout.vector import VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.apply.builder import Builder, Scope, vreg_type
+from mosaic_opt.passes.apply.builder import Builder, Node, Operand, Scope, vreg_type
 from mosaic_opt.passes.apply.mover import Mover
 from mosaic_opt.passes.apply.vectors import Vector
 from mosaic_opt.passes.ir_views import Kind, is_vector, shape_of
-from mosaic_opt.passes.vector_layouts import check_layout, layout_of, needed_layouts
+from mosaic_opt.passes.layouts.table import LayoutTable
 
-Lowered = Vector | ir.Value
+Lowered = Vector | Node | ir.Value
 Rule = Callable[[ir.Operation, "Lowering"], Sequence[Lowered] | Lowered]
 """Returns what stands for each of the op's results."""
 RULES: dict[str, Rule] = {}
@@ -30,12 +29,20 @@ def lowers(*names: str) -> Callable[[Rule], Rule]:
 
 class Lowering:
     def __init__(
-        self, first: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
+        self,
+        first: ir.Operation,
+        layouts: LayoutTable,
+        target: Target,
+        mxu: tuple[int, int],
+        scratch_sublanes: int,
     ) -> None:
-        self.target, self.mxu = target, mxu
-        self.builder = Builder(first)
-        self.mover = Mover(self.builder, scratch_sublanes)
+        self.layouts, self.target, self.mxu = layouts, target, mxu
+        self.builder = Builder(first, target.costs)
+        self.mover = Mover(self.builder, target, scratch_sublanes)
+        self.ops: dict[ir.Block, list[ir.Operation]] = {}
+        """Those that are on vectors, or hold ops that are."""
         self.vectors: dict[ir.Value, Vector] = {}
+        self.scalars: list[tuple[ir.Value, Node]] = []
         self.replaced: list[ir.Operation] = []
         """They stay until the end, to mark where new ops go."""
         self.yields: list[Sequence[VectorLayout | None]] = []
@@ -45,81 +52,63 @@ class Lowering:
     def __getitem__(self, value: ir.Value) -> Vector:
         return self.vectors[value]
 
-    @staticmethod
-    def layout(value: ir.Value) -> VectorLayout:
-        return layout_of(value) or VectorLayout.native(32)
-
-    def argument_layout(self, argument: ir.Value) -> VectorLayout:
-        """A function's vector arrives in the layout that a `tpu.assume_layout` of it states."""
-        users = (use.owner.operation for use in argument.uses)
-        return self.layout(
-            next((op.result for op in users if op.name == "tpu.assume_layout"), argument)
-        )
-
-    def operand_vregs(self, op: ir.Operation) -> list[list[ir.Value]]:
-        """Each operand in the layout that the op needs. A scalar is a list of one."""
-        pairs = zip(op.operands, needed_layouts(op), strict=True)
-        return [
-            self[value].vregs(layout) if layout and is_vector(value) else [value]
-            for value, layout in pairs
-        ]
+    def layout(self, value: ir.Value) -> VectorLayout:
+        return self.layouts.of(value) or VectorLayout.native(32)
 
     def placed(
-        self, value: ir.Value, vregs: list[ir.Value], layout: VectorLayout | None = None
+        self, value: ir.Value, vregs: list[Node], layout: VectorLayout | None = None
     ) -> Vector:
-        return Vector.in_vregs(
-            self.mover, shape_of(value), Kind.of(value).element, layout or self.layout(value), vregs
-        )
-
-    def uniform(self, value: ir.Value, vreg: ir.Value) -> Vector:
-        """A vector of one repeated element. It has every layout."""
         kind = Kind.of(value)
-        return Vector.uniform(self.mover, shape_of(value), kind.element, vreg)
-
-    def vreg_types(self, value: ir.Value, layout: VectorLayout | None = None) -> list[str]:
-        layout = layout or self.layout(value)
-        return [vreg_type(Kind.of(value).element, layout.bitwidth)] * math.prod(
-            layout.vreg_grid(shape_of(value))
+        return Vector.in_vregs(
+            self.mover, kind.shape or (), kind.element, layout or self.layout(value), vregs
         )
 
-    def unrolled(self, value: ir.Value, layout: VectorLayout | None = None) -> Vector:
-        attributes = {"in_layout": f'[#tpu.vpad<"{layout}">]'} if layout else {}
-        layout = layout or VectorLayout.native(Kind.of(value).width, len(shape_of(value)))
-        vregs = self.builder.effect(
-            "tpu.unroll_vectors", self.vreg_types(value, layout), [value], **attributes
-        )
-        return self.placed(value, vregs, layout)
+    def uniform(self, value: ir.Value, vreg: Node) -> Vector:
+        """A vector of one repeated element. It has every layout."""
+        return Vector.uniform(self.mover, shape_of(value), Kind.of(value).element, vreg)
 
-    def rolled(self, vector: Vector, layout: VectorLayout | None = None) -> ir.Value:
+    def unrolled(self, value: Operand, kind: Kind, layout: VectorLayout | None = None) -> Vector:
+        attributes = (("in_layout", f'[#tpu.vpad<"{layout}">]'),) if layout else ()
+        b, shape = self.builder, kind.shape or ()
+        layout = layout or VectorLayout.native(kind.width, len(shape))
+        types = (vreg_type(kind.element, layout.bitwidth),) * layout.vreg_count(shape)
+        vregs = b.results(b.record(b.spec("tpu.unroll_vectors", types, attributes), [value]))
+        return Vector.in_vregs(self.mover, shape, kind.element, layout, vregs)
+
+    def rolled(self, vector: Vector, layout: VectorLayout | None = None) -> Node:
         """With no layout it is in native tiles, which is how libtpu wants to be told so."""
         attributes = {"out_layout": f'[#tpu.vpad<"{layout}">]'} if layout else {}
-        vregs = vector.vregs(layout or VectorLayout.native(vector.width, len(vector.shape)))
+        vregs = vector.vregs(layout or vector.native())
         return self.builder.op(
             "tpu.roll_vectors", str(Kind(vector.shape, vector.element)), *vregs, **attributes
         )
 
     @contextmanager
-    def inside(self, block: ir.Block) -> Iterator[list[ir.Operation]]:
-        """Makes the block the place for new ops, and gives the ops that it has."""
-        ops = [each.operation for each in block.operations]
-        self.builder.scopes.append(Scope(ops[0]))
-        yield ops
-        self.builder.scopes.pop()
+    def inside(self, block: ir.Block) -> Iterator[None]:
+        """Makes the block the place for new ops, and then lowers the ops that it has."""
+        scope = Scope(self.builder.scope)
+        scope.before = block.operations[0].operation
+        with self.builder.in_scope(scope):
+            yield
+            for op in self.ops.get(block, ()):
+                scope.before, self.builder.location = op, op.location
+                if len(op.regions) and not any(map(is_vector, [*op.operands, *op.results])):
+                    self._descend(op)
+                else:
+                    self._lower(op)
 
-    def lower(self, ops: list[ir.Operation]) -> None:
-        for op in ops:
-            self.builder.scopes[-1].before, self.builder.location = op, op.location
-            if any(map(is_vector, [*op.operands, *op.results])):
-                self._lower(op)
-                continue
-            for block in (block for region in op.regions for block in region.blocks):
-                with self.inside(block) as inner:
-                    self.lower(inner)
+    def _descend(self, op: ir.Operation) -> None:
+        for block in (block for region in op.regions for block in region.blocks):
+            with self.inside(block):
+                pass
 
     def replace(self, old: Sequence[ir.Value], new: Sequence[Lowered]) -> None:
         for value, lowered in zip(old, new, strict=True):
             if isinstance(lowered, Vector):
                 self.vectors[value] = lowered
+            elif isinstance(lowered, Node):
+                self.scalars.append((value, lowered))
+                self.builder.effects.append(lowered)
             else:
                 value.replace_all_uses_with(lowered)
 
@@ -127,11 +116,10 @@ class Lowering:
         if op.name not in RULES:
             remedy = "if the op is logical, run --tpu-canonicalize-mosaic first"
             raise OpError(op, f"'{op.name}' on vectors has no lowering for a TensorCore; {remedy}")
-        for value, layout in (
-            *zip(op.operands, needed_layouts(op), strict=True),
-            *((each, layout_of(each)) for each in op.results),
-        ):
-            check_layout(op, value, layout)
+        self.layouts.check(op)
         self.replaced.append(op)
+        self.follow_rule(op)
+
+    def follow_rule(self, op: ir.Operation) -> None:
         results = RULES[op.name](op, self)
-        self.replace(op.results, [results] if isinstance(results, Vector | ir.Value) else results)
+        self.replace(op.results, results if isinstance(results, Sequence) else [results])

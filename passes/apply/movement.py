@@ -1,29 +1,18 @@
 """Ops that move elements. Each states its map on logical elements; the planner does the rest."""
 
-from typing import Any
+from collections.abc import Iterable
 
 import numpy as np
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.vector import VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.apply.builder import (
-    FLAGS,
-    WORDS,
-    Builder,
-    iota,
-    number,
-    select,
-    splat,
-    vreg_type,
-)
+from mosaic_opt.passes.apply.banks import Form
+from mosaic_opt.passes.apply.builder import Builder, Node, vreg_type
 from mosaic_opt.passes.apply.lowering import Lowered, Lowering, lowers
-from mosaic_opt.passes.apply.mover import EVERY_SUBLANE
-from mosaic_opt.passes.apply.vectors import PADDING, Vector, spread
+from mosaic_opt.passes.apply.shifts import dynamic_slice, rolled
+from mosaic_opt.passes.apply.vectors import Vector
 from mosaic_opt.passes.ir_views import Kind, attribute, constant_integer, is_vector, shape_of
-
-_LONG_ROLL = 27
-"""From this many vregs, a store and a load of each beat the rounds of selects."""
 
 
 @lowers("tpu.relayout", "tpu.assume_layout")
@@ -40,20 +29,20 @@ def reshape(op: ir.Operation, ctx: Lowering) -> Lowered:
 
 @lowers("tpu.transpose", "vector.transpose")
 def transpose(op: ir.Operation, ctx: Lowering) -> Lowered:
-    return ctx[op.operands[0]].moved(lambda cells: cells.transpose(attribute(op, "permutation")))
+    return ctx[op.operands[0]].transposed(attribute(op, "permutation"))
 
 
 @lowers("vector.broadcast")
 def broadcast(op: ir.Operation, ctx: Lowering) -> Lowered:
     (source,), kind = op.operands, Kind.of(op.result)
     if is_vector(source):
-        return ctx[source].moved(lambda cells: np.broadcast_to(cells, shape_of(op.result)))
+        return ctx[source].moved(lambda cells: cells.broadcast(shape_of(op.result)))
     return ctx.uniform(
         op.result, ctx.builder.op("vector.broadcast", vreg_type(kind.element), source)
     )
 
 
-def _same_width(ctx: Lowering, values: Any) -> list[Vector]:
+def _same_width(ctx: Lowering, values: Iterable[ir.Value]) -> list[Vector]:
     """Masks of one op may have layouts of different widths."""
     vectors = [ctx[each] for each in values]
     if len({each.width for each in vectors}) == 1:
@@ -64,9 +53,7 @@ def _same_width(ctx: Lowering, values: Any) -> list[Vector]:
 @lowers("tpu.concatenate", "tpu.repeat")
 def concatenate(op: ir.Operation, ctx: Lowering) -> Lowered:
     parts: list[Vector] = _same_width(ctx, op.operands) * attribute(op, "times", 1)
-    return parts[0].with_cells(
-        np.concatenate([each.cells for each in parts], attribute(op, "dimension"))
-    )
+    return Vector.concatenated(parts, attribute(op, "dimension"))
 
 
 @lowers("tpu.gather")
@@ -83,24 +70,36 @@ def gather(op: ir.Operation, ctx: Lowering) -> Lowered:
         *source.shape[axis + 1 :],
     ):
         raise OpError(op, "'tpu.gather' has indices that do not suit its operand and result")
-    return source.moved(lambda cells: cells.take(indices, axis))
+    return source.taken(axis, tuple(indices))
 
 
 @lowers("vector.extract_strided_slice")
 def extract_slice(op: ir.Operation, ctx: Lowering) -> Lowered:
-    spans = zip(attribute(op, "offsets"), attribute(op, "sizes"), strict=True)
-    return ctx[op.operands[0]].moved(lambda cells: cells[tuple(slice(a, a + n) for a, n in spans)])
+    vector, spans = (
+        ctx[op.operands[0]],
+        zip(attribute(op, "offsets"), attribute(op, "sizes"), strict=True),
+    )
+    for axis, (start, size) in enumerate(spans):
+        vector = vector.taken(axis, range(start, start + size))
+    return vector
 
 
 @lowers("vector.insert_strided_slice", "vector.insert")
 def insert(op: ir.Operation, ctx: Lowering) -> Lowered:
     part, whole = _same_width(ctx, op.operands)
-    cells, where = whole.cells.copy(), attribute(op, "static_position")
-    if where is None:
-        sizes = (1,) * (cells.ndim - len(part.shape)) + part.shape
-        where = [slice(a, a + n) for a, n in zip(attribute(op, "offsets"), sizes, strict=True)]
-    cells[tuple(where)] = part.cells
-    return whole.with_cells(cells)
+    part = part.reshaped((1,) * (len(whole.shape) - len(part.shape)) + part.shape)
+    starts = attribute(op, "offsets", attribute(op, "static_position"))
+
+    def inserted(around: Vector, axis: int) -> Vector:
+        if axis == len(starts):
+            return part
+        start, end, size = starts[axis], starts[axis] + part.shape[axis], around.shape[axis]
+        middle = inserted(around.taken(axis, range(start, end)), axis + 1)
+        before = [around.taken(axis, range(start))] if start else []
+        after = [around.taken(axis, range(end, size))] if end < size else []
+        return Vector.concatenated([*before, middle, *after], axis)
+
+    return inserted(whole, 0)
 
 
 @lowers("vector.extract")
@@ -108,15 +107,12 @@ def extract(op: ir.Operation, ctx: Lowering) -> Lowered:
     vector, dynamic = ctx[op.operands[0]], list(op.operands)[1:]
     for position in attribute(op, "static_position"):
         if ir.ShapedType.is_dynamic_size(position):
-            vector, position = (
-                dynamic_slice(ctx, vector, 0, as_i32(ctx.builder, dynamic.pop(0)), 1),
-                0,
-            )
-        vector = vector.with_cells(np.asarray(vector.cells[position]))
+            vector, position = dynamic_slice(vector, 0, as_i32(ctx.builder, dynamic.pop(0)), 1), 0
+        vector = vector.taken(0, (max(position, 0),)).reshaped(vector.shape[1:])
     return vector.reshaped(shape_of(op.result)) if is_vector(op.result) else scalar(ctx, vector)
 
 
-def scalar(ctx: Lowering, vector: Vector) -> ir.Value:
+def scalar(ctx: Lowering, vector: Vector) -> Node:
     (vreg,) = vector.reshaped((1, 1)).vregs(VectorLayout.native(32))
     return ctx.builder.op(
         "vector.extract", vector.element, vreg, static_position="array<i64: 0, 0>"
@@ -125,155 +121,53 @@ def scalar(ctx: Lowering, vector: Vector) -> ir.Value:
 
 @lowers("tpu.bitcast", "vector.bitcast")
 def bitcast(op: ir.Operation, ctx: Lowering) -> Lowered:
+    """`tpu.bitcast` splits and joins rows. `vector.bitcast` does so with columns."""
     source, result = ctx[op.operands[0]], Kind.of(op.result)
     if "i1" in (source.element, result.element):
         raise OpError(op, "a mask has no bits to reinterpret; convert it to integers first")
-    axis = len(source.shape) - (2 if op.name == "tpu.bitcast" else 1)
-    if result.width <= source.width:
-        count, (row, lane) = source.width // result.width, divmod(source.cells[..., None], LANES)
-        cells = np.where(row < 0, row, (row * count + np.arange(count)) * LANES + lane)
-        return source.with_cells(
-            np.moveaxis(cells, -1, axis + 1).reshape(shape_of(op.result))
-            if count > 1
-            else source.cells,
-            result.element,
-        )
-    # Put the parts of each wide element in consecutive rows of one word, unless they are there.
-    count = result.width // source.width
-    parts = np.moveaxis(
-        source.cells.reshape(*source.shape[:axis], -1, count, *source.shape[axis + 1 :]),
-        axis + 1,
-        0,
-    )
-    offsets = np.arange(count).reshape(-1, *[1] * len(source.shape)) * LANES
-    row, lane = divmod(parts[0], LANES)
-    if (row % count == 0).all() and (parts == parts[0] + offsets).all():
-        return source.with_cells(row // count * LANES + lane, result.element)
-    layout = ctx.layout(op.result)
-    rows = np.stack([spread(layout, each) for each in parts], 2)
-    vregs = ctx.mover.gather(rows.reshape(len(rows), -1, LANES), source.width)
-    return ctx.placed(
-        op.result, [ctx.builder.cast(each, vreg_type(result.element)) for each in vregs]
-    )
+    if result.width == source.width:
+        return source.retyped(result.element)
+    if op.name == "tpu.bitcast":
+        return _regrouped_rows(source, result.element)
+    shape, rank = shape_of(op.result), len(source.shape)
+    columns, swap = min(shape[-1], source.shape[-1]), (*range(rank - 1), rank, rank - 1)
+    rows = source.reshaped((*shape[:-1], columns, source.shape[-1] // columns)).permuted(swap)
+    return _regrouped_rows(rows, result.element).permuted(swap).reshaped(shape)
+
+
+def _regrouped_rows(source: Vector, element: str) -> Vector:
+    count, forms = Kind(None, element).width, [each for each in source.forms if not each.packs]
+    if count < source.width:
+        split = [Form(each.cells.split_rows(source.width // count), each.banks) for each in forms]
+        return Vector.in_forms(source.mover, split, element)
+    count //= source.width
+
+    def joined(forms: list[Form]) -> list[Form]:
+        pairs = ((each.cells.joined_rows(count), each.banks) for each in forms)
+        return [Form(cells, banks) for cells, banks in pairs if cells]
+
+    forms = joined(forms) or joined([source.laid_out(source.native())])
+    return Vector.in_forms(source.mover, forms, element)
 
 
 @lowers("tpu.dynamic_rotate", "tpu.rotate")
 def rotate(op: ir.Operation, ctx: Lowering) -> Lowered:
-    vector, axis, b = ctx[op.operands[0]], attribute(op, "dimension"), ctx.builder
-    size = vector.shape[axis]
+    vector, axis = ctx[op.operands[0]], attribute(op, "dimension")
+    size, stride = vector.shape[axis], attribute(op, "stride", 0)
     amount = (
         attribute(op, "amount") if op.name == "tpu.rotate" else constant_integer(op.operands[1])
     )
     if amount is None:
-        rest = arithmetic(b, "remsi", op.operands[1], size)
-        amount, rest = 0, arithmetic(b, "remui", arithmetic(b, "addi", rest, size), size)
-        if size % _unit(vector, axis):  # Two copies in a row hold every rotation.
-            twice = vector.moved(lambda cells: np.concatenate([cells, cells], axis))
-            vector = dynamic_slice(
-                ctx, twice, axis, b.op("arith.subi", "i32", number(b, size), rest), size
-            )
-        else:
-            vector = _cycled(ctx, vector, axis, rest)
+        vector, amount = rolled(vector, axis, op.operands[1]), 0
+    if not stride:
+        first = -amount % size
+        return vector.taken(axis, (*range(first, size), *range(first))) if first else vector
     grids = np.indices(vector.shape, sparse=True)
-    taken = (
-        grids[axis]
-        - amount
-        - attribute(op, "stride", 0) * grids[attribute(op, "stride_dimension", axis)]
-    )
-    return vector.moved(
-        lambda cells: np.take_along_axis(cells, np.broadcast_to(taken % size, cells.shape), axis)
-    )
+    taken = grids[axis] - amount - stride * grids[attribute(op, "stride_dimension", axis)]
+    taken = np.broadcast_to(taken % size, vector.shape)
+    return vector.moved(lambda cells: cells.mapped(lambda a: np.take_along_axis(a, taken, axis)))
 
 
-def as_i32(b: Builder, value: ir.Value) -> ir.Value:
-    return b.op("arith.index_cast", "i32", value) if isinstance(value.type, ir.IndexType) else value
-
-
-def arithmetic(b: Builder, name: str, value: ir.Value, constant: int) -> ir.Value:
-    return b.op(f"arith.{name}", "i32", value, number(b, constant))
-
-
-def _unit(vector: Vector, axis: int) -> int:
-    """How many elements along an axis one native vreg of words holds."""
-    return {1: LANES, 2: SUBLANES}.get(len(vector.shape) - axis, 1)
-
-
-def dynamic_slice(ctx: Lowering, vector: Vector, axis: int, start: ir.Value, size: int) -> Vector:
-    """`size` elements along an axis, from a start that is known only at run time."""
-    b, whole = ctx.builder, -(-vector.shape[axis] // _unit(vector, axis)) * _unit(vector, axis)
-    back = arithmetic(b, "remui", b.op("arith.subi", "i32", number(b, whole), start), whole)
-    return shifted(ctx, vector, axis, back, whole).moved(
-        lambda cells: cells.take(range(size), axis)
-    )
-
-
-def shifted(
-    ctx: Lowering, vector: Vector, axis: int, amount: ir.Value, size: int, filler: int = PADDING
-) -> Vector:
-    """Pads an axis to at least `size`, and rolls it. The amount is below that size."""
-    whole = -(-size // _unit(vector, axis)) * _unit(vector, axis)
-    return _cycled(
-        ctx,
-        vector.padded((*vector.shape[:axis], whole, *vector.shape[axis + 1 :]), filler),
-        axis,
-        amount,
-    )
-
-
-def _cycled(ctx: Lowering, vector: Vector, axis: int, amount: ir.Value) -> Vector:
-    """Rolls an axis of whole vregs: inside each, then across the seams, then by powers of two."""
-    b, unit, layout = ctx.builder, _unit(vector, axis), VectorLayout.native(32, len(vector.shape))
-    grid_shape, axis = layout.vreg_grid(vector.shape), axis - len(vector.shape)
-    vregs = list(vector.as_words().vregs(layout))
-    order, count = np.arange(len(vregs)).reshape(grid_shape), grid_shape[axis]
-
-    def rolled(condition: ir.Value, by: int) -> list[ir.Value]:
-        return [
-            select(b, condition, vregs[i], own)
-            for i, own in zip(np.roll(order, by, axis).ravel().tolist(), vregs, strict=True)
-        ]
-
-    if unit > 1:
-        inside = arithmetic(b, "remui", amount, unit)
-        vregs = [
-            b.op("tpu.dynamic_rotate", WORDS, each, inside, dimension=f"{axis + 2} : si32")
-            for each in vregs
-        ]
-        if count > 1:
-            vregs = rolled(
-                b.op(
-                    "arith.cmpi",
-                    FLAGS,
-                    iota(b, axis + 2),
-                    b.op("vector.broadcast", WORDS, inside),
-                    predicate="2",
-                ),
-                1,
-            )
-    steps = [1 << bit for bit in range((count - 1).bit_length())]
-    if _LONG_ROLL <= count <= ctx.mover.scratch_sublanes // SUBLANES:
-        steps, whole = [], arithmetic(b, "divui", amount, unit)
-        for line in np.moveaxis(order, axis, -1).reshape(-1, count).tolist():
-            scratch = ctx.mover.spill([vregs[i] for i in line])
-            for place, i in enumerate(line):
-                slot = b.op("arith.subi", "i32", number(b, place + count), whole)
-                row = arithmetic(b, "muli", arithmetic(b, "remui", slot, count), SUBLANES)
-                index = b.op("arith.index_cast", "index", row), number(b, 0, "index")
-                (vregs[i],) = b.effect(
-                    "tpu.load", [WORDS], [scratch, *index], sublane_mask=EVERY_SUBLANE
-                )
-    for by in steps:
-        bit = arithmetic(b, "andi", amount, by * unit)
-        vregs = rolled(
-            b.op(
-                "arith.cmpi",
-                FLAGS,
-                b.op("vector.broadcast", WORDS, bit),
-                splat(b, 0),
-                predicate="1",
-            ),
-            by,
-        )
-    return Vector.in_vregs(ctx.mover, vector.shape, "i32", layout, vregs).from_words(
-        vector.element, vector.width
-    )
+def as_i32(b: Builder, value: ir.Value) -> Node:
+    is_index = isinstance(value.type, ir.IndexType)
+    return b.op("arith.index_cast", "i32", value) if is_index else b.given(value)

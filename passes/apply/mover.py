@@ -1,134 +1,228 @@
 """Makes vregs from patterns: each distinct pattern is planned once, and then stamped out."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, repeat
+from typing import Any
 
 import numpy as np
 
+from mosaic_opt.layout.cells import Pattern, Stamp, remembered
+from mosaic_opt.layout.targets import Target
 from mosaic_opt.layout.vector import LANES, SUBLANES
-from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply import planner
-from mosaic_opt.passes.apply.builder import WORDS, Builder, number, splat, vreg_type
-from mosaic_opt.passes.apply.planner import BLOCK, Plan, Traits
-from mosaic_opt.passes.ir_views import dense_array
+from mosaic_opt.passes.apply.banks import Bank, Form, MemoryBank
+from mosaic_opt.passes.apply.builder import (
+    BITCAST,
+    WORDS,
+    Builder,
+    Node,
+    number,
+    splat,
+    vreg_type,
+)
+from mosaic_opt.passes.apply.plans import TRANSPOSE, Traits
+from mosaic_opt.passes.apply.runs import folded
+from mosaic_opt.passes.ir_views import dense_array, is_float, width_of
 
 EVERY_SUBLANE = dense_array([True] * SUBLANES, "i1")
-_SQUARE = f"vector<{LANES}x{LANES}xi32>"
 _SCRATCH = "memref<{}x128xi32, #tpu.tiled<(8,128),[1,1]>, #tpu.memory_space<vmem>>"
-
-
-@lru_cache(maxsize=4096)
-def _cached_plan(pattern: bytes, traits: tuple[Traits, ...], width: int, packs: str | None) -> Plan:
-    return planner.plan(
-        np.frombuffer(pattern, np.int32).astype(np.int64).reshape(-1, LANES), traits, width, packs
-    )
+Way = Callable[[], list[Node] | None]
 
 
 class Mover:
-    def __init__(self, builder: Builder, scratch_sublanes: int) -> None:
-        self.builder, self.scratch_sublanes = builder, scratch_sublanes
-        self._sources: list[tuple[ir.Value, Traits]] = []
-        self.masks: dict[ir.Value, ir.Value] = {}
+    def __init__(self, builder: Builder, target: Target, scratch_sublanes: int) -> None:
+        self.builder, self.target, self.scratch_sublanes = builder, target, scratch_sublanes
+        self.masks: dict[Node, Node] = {}
         """For each vreg of all ones or all zeros, the mask that it was made from."""
+        self.constants: dict[Node, tuple[Bank]] = {}
 
-    def add(self, vregs: Sequence[ir.Value], traits: Traits = Traits()) -> int:  # noqa: B008
-        """Numbers these vregs, so that patterns can refer to them. Returns the first number."""
-        self._sources += [(vreg, traits) for vreg in vregs]
-        return len(self._sources) - len(vregs)
+    def ways(self, form: Form, stamps: list[Stamp]) -> list[Way]:
+        """To the vregs of these stamps. They have whichever type comes cheapest."""
+        ways: list[Way] = [partial(self._gather, form, stamps, False)]
+        if form.is_in_memory:
+            ways.insert(0, partial(self._gather, form, stamps, True))
+        elif not form.packs and self.scratch_sublanes and (deals := _deals(stamps)):
+            ways.append(partial(self._through_scratch, form, stamps, deals))
+        return ways
 
-    def source(self, number: int) -> tuple[ir.Value, Traits]:
-        return self._sources[number]
+    def _gather(self, form: Form, stamps: list[Stamp], folds: bool) -> list[Node]:
+        results: list[Any] = [None] * sum(len(each.places) for each in stamps)
+        for pattern, places, origins in stamps:
+            make = self._packed if form.packs else self._moved
+            for place, vreg in zip(places, make(form, pattern, origins, folds), strict=True):
+                results[place] = vreg
+        return results
 
-    def zero_cell(self, width: int) -> int:
-        first = self.add([splat(self.builder, 0)], Traits(True, True, width, is_zero=True))
-        return first * SUBLANES * LANES * 32 // width
+    def _packed(self, form: Form, pattern: Pattern, origins: list[int], folds: bool) -> list[Node]:
+        b, wide = self.builder, vreg_type("f32") if is_float(form.packs) else WORDS
+        slots = {
+            slot: b.casts(self._moved(form, part, origins, folds), wide)
+            for slot, part in enumerate(pattern.unpacked)
+            if part.sources or part.has_zeros
+        }
+        if not slots:
+            return [splat(b, 0)] * len(origins)
+        attributes = (
+            ("positions", dense_array(list(slots))),
+            ("pack_format", "#tpu.pack_format<compressed>"),
+        )
+        spec = b.spec("tpu.pack_subelements", (vreg_type(form.packs),), attributes)
+        return b.map(spec, *slots.values())
 
-    def gather(self, patterns: np.ndarray, width: int, packs: str | None = None) -> list[ir.Value]:
-        """The results have whichever type comes cheapest, unless `packs` names one."""
-        size = SUBLANES * LANES * 32 // width
-        flat = patterns.reshape(len(patterns), -1)
-        last = flat.max(1) // size
-        if packs:
-            in_place = np.zeros(len(flat), np.bool_)
-        else:
-            in_place = ((flat == last[:, None] * size + np.arange(size)) | (flat < 0)).all(1)
-            if not in_place.all() and (vregs := self._through_scratch(patterns, size)):
+    def _moved(self, form: Form, pattern: Pattern, origins: list[int], folds: bool) -> list[Node]:
+        if not pattern.sources:
+            return [splat(self.builder, 0)] * len(origins)
+        results: list[Any] = [None] * len(origins)
+        for places, banks in _by_banks(form.banks, pattern.sources, origins):
+            own = [origins[i] for i in places]
+            sources = {
+                source: (partial(bank.vregs, [each + source - start for each in own]), bank.traits)
+                for source, (bank, start) in zip(pattern.sources, banks, strict=True)
+            }
+            final = pattern
+            if folds:
+                memories = (banks.index(b) if isinstance(b[0], MemoryBank) else -1 for b in banks)
+                final, loads = folded(pattern, tuple(memories))
+                for source, (memory, run) in enumerate(loads, pattern.sources[-1] + 1):
+                    bank, start = banks[memory]
+                    shifts = [(each - start) * SUBLANES for each in own]
+                    sources[source] = partial(bank.load, run, shifts), Traits()
+            columns = [sources[each][0]() for each in final.sources]
+            vregs = self.stamp(final, columns, tuple(sources[each][1] for each in final.sources))
+            if len(places) == len(origins):
                 return vregs
-        return [
-            self.builder.cast(splat(self.builder, 0), vreg_type(packs) if packs else WORDS)
-            if source < 0
-            else self._sources[source][0]
-            if is_in_place
-            else self._stamp(pattern, size, width, packs)
-            for pattern, source, is_in_place in zip(
-                flat, last.tolist(), in_place.tolist(), strict=True
-            )
-        ]
+            for place, vreg in zip(places, vregs, strict=True):
+                results[place] = vreg
+        return results
 
-    def _stamp(self, pattern: np.ndarray, size: int, width: int, packs: str | None) -> ir.Value:
-        b, source = self.builder, pattern // size
-        numbers = np.unique(source[source >= 0])
-        local = np.where(source < 0, -1, np.searchsorted(numbers, source) * size + pattern % size)
-        vregs, traits = zip(*(self._sources[each] for each in numbers.tolist()), strict=True)
-        plan = _cached_plan(local.astype(np.int32).tobytes(), traits, width, packs)
-        values = [b.cast(each, WORDS) for each in vregs]
+    def stamp(
+        self, pattern: Pattern, columns: list[list[Node]], traits: tuple[Traits, ...]
+    ) -> list[Node]:
+        """Follows a pattern's plan for each row of sources."""
+        if pattern.is_in_place:
+            return columns[0]
+        b, count, width = self.builder, len(columns[0]), 32 * LANES // pattern.unit
+        values: list[Any] = [b.casts(each, WORDS) for each in columns]
+        if pattern.has_zeros:
+            values.append(splat(b, 0))
+            traits = (*traits, Traits(True, True, width, is_zero=True))
+        plan = planner.plan(pattern.key, traits, width, self.target)
+
+        def column(value: list[Node] | Node) -> Any:
+            return repeat(value, count) if isinstance(value, Node) else value
+
         for name, type, operands, attributes in plan.steps:
             inputs = [values[each] for each in operands]
-            if name == planner.TRANSPOSE:
-                block = b.op(
-                    "tpu.transpose",
-                    _SQUARE,
-                    b.op("tpu.roll_vectors", _SQUARE, *inputs),
-                    permutation="array<i64: 1, 0>",
-                )
-                values.append(
-                    b.pure("tpu.unroll_vectors", [WORDS] * BLOCK, [block])[int(attributes[0][1])]
-                )
-            else:
+            if name == TRANSPOSE:
+                blocks = map(self.transposed, zip(*map(column, inputs), strict=True))
+                values.append([each[int(attributes[0][1])] for each in blocks])
+            elif all(isinstance(each, Node) for each in inputs):
                 values.append(b.op(name, type, *inputs, **dict(attributes)))
-        return values[plan.result]
+            elif name == BITCAST:
+                values.append(b.casts(inputs[0], type))
+            else:
+                values.append(b.map(b.spec(name, (type,), attributes), *map(column, inputs)))
+        return list(column(values[plan.result]))
 
-    def spill(self, vregs: Sequence[ir.Value]) -> ir.Value:
-        """Stores vregs one after another in the internal scratch, and returns that."""
+    def transposed(self, vregs: Sequence[Node], element: str = "i32") -> list[Node]:
+        """The vregs of a square block of 128 a side, through the transpose unit."""
+        b, square, type = self.builder, f"vector<{LANES}x{LANES}x{element}>", vreg_type(element)
+        block = b.op("tpu.roll_vectors", square, *b.casts(vregs, type))
+        block = b.op("tpu.transpose", square, block, permutation="array<i64: 1, 0>")
+        count = LANES // SUBLANES * width_of(element) // 32
+        return b.results(b.one(b.spec("tpu.unroll_vectors", (type,) * count), (block,)))
+
+    def spill(self, vregs: Sequence[Node]) -> list[Node]:
+        """Stores vregs one after another in the internal scratch. Returns it, and the stores."""
         b = self.builder
-        (scratch,) = b.effect("tpu.internal_scratch", [_SCRATCH.format(self.scratch_sublanes)], [])
-        for slot, vreg in enumerate(vregs):
-            index = number(b, slot * SUBLANES, "index"), number(b, 0, "index")
-            b.effect(
-                "tpu.store",
-                [],
-                [b.cast(vreg, WORDS), scratch, *index],
-                sublane_mask=EVERY_SUBLANE,
-                operandSegmentSizes=dense_array([1, 1, 2, 0]),
-            )
-        return scratch
-
-    def _through_scratch(self, patterns: np.ndarray, size: int) -> list[ir.Value]:
-        """If whole sublanes are dealt out among a few vregs, a store and a load each will do."""
-        if not 1 < len(patterns) <= self.scratch_sublanes // SUBLANES:
-            return []
-        cells = patterns.reshape(len(patterns), SUBLANES, -1)
-        care, per_sublane = cells >= 0, size // SUBLANES
-        sublane = cells.max(2) // per_sublane
-        if (care & (cells != sublane[..., None] * per_sublane + np.arange(per_sublane))).any():
-            return []
-        numbers = np.unique(sublane[sublane >= 0] // SUBLANES)
-        blends = sum(np.unique(each[each >= 0] // SUBLANES).size - 1 for each in sublane)
-        if numbers.size * SUBLANES > self.scratch_sublanes or blends <= 2 * (
-            numbers.size + len(patterns)
-        ):
-            return []
-
-        b, scratch = self.builder, self.spill([self._sources[each][0] for each in numbers.tolist()])
+        scratch = b.record(
+            b.spec("tpu.internal_scratch", (_SCRATCH.format(self.scratch_sublanes),)), ()
+        )
+        segments = "operandSegmentSizes", dense_array([1, 1, 2, 0])
+        store = b.spec("tpu.store", (), (("sublane_mask", EVERY_SUBLANE), segments))
         zero = number(b, 0, "index")
-        offsets = np.searchsorted(numbers, sublane // SUBLANES) * SUBLANES + sublane % SUBLANES
         return [
-            b.effect(
-                "tpu.shuffled_load",
-                [WORDS],
-                [scratch, zero, zero],
-                sublane_mask=dense_array(used, "i1"),
-                sublane_offsets=dense_array(each),
-            )[0]
-            for each, used in zip(offsets.tolist(), (sublane >= 0).tolist(), strict=True)
+            scratch,
+            *(
+                b.record(store, [vreg, scratch, number(b, slot * SUBLANES, "index"), zero])
+                for slot, vreg in enumerate(b.casts(vregs, WORDS))
+            ),
         ]
+
+    def reload(self, name: str, spilled: list[Node], row: Node, **attributes: str) -> Node:
+        b, (scratch, *stores) = self.builder, spilled
+        spec = b.spec(name, (WORDS,), tuple(attributes.items()))
+        spec.operand_count = 3
+        return b.record(spec, [scratch, row, number(b, 0, "index"), *stores])
+
+    def _through_scratch(
+        self, form: Form, stamps: list[Stamp], deals: dict[tuple[int, ...], list[Any]]
+    ) -> list[Node] | None:
+        """Where whole sublanes are dealt out among a few vregs, a store and a load each will do."""
+        if max(map(len, deals)) * SUBLANES > self.scratch_sublanes:
+            return None
+        b, results = self.builder, self._gather(form, stamps, False)
+        for sources, hands in deals.items():
+            ((_, banks),) = _by_banks(form.banks, sources, [0])
+            pairs = zip(sources, banks, strict=True)
+            spilled = self.spill([bank.vregs([n - start])[0] for n, (bank, start) in pairs])
+            for place, sublanes in hands:
+                offsets = [
+                    sources.index(each // SUBLANES) * SUBLANES + each % SUBLANES if each >= 0 else 0
+                    for each in sublanes
+                ]
+                results[place] = self.reload(
+                    "tpu.shuffled_load",
+                    spilled,
+                    number(b, 0, "index"),
+                    sublane_mask=dense_array([each >= 0 for each in sublanes], "i1"),
+                    sublane_offsets=dense_array(offsets),
+                )
+        return results
+
+
+def _by_banks(
+    banks: Sequence[Bank], sources: Sequence[int], origins: list[int]
+) -> Iterator[tuple[Sequence[int], list[tuple[Any, int]]]]:
+    """Groups origins by the banks that their sources are in, and gives each bank's first vreg."""
+    if len(banks) == 1:
+        yield range(len(origins)), [(banks[0], 0)] * len(sources)
+        return
+    starts = [0, *accumulate(each.count for each in banks)]
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for place, origin in enumerate(origins):
+        key = tuple(bisect_right(starts, origin + each) - 1 for each in sources)
+        groups.setdefault(key, []).append(place)
+    for key, places in groups.items():
+        yield places, [(banks[i], starts[i]) for i in key]
+
+
+@remembered
+def _whole_sublanes(pattern: Pattern) -> list[int] | None:
+    """The source sublane for each sublane, or -1, if nothing else moves."""
+    cells, real = pattern.cells.reshape(SUBLANES, -1), pattern.real.reshape(SUBLANES, -1)
+    sublane = np.where(real, cells, -1).max(1) // pattern.unit
+    if (
+        pattern.has_zeros
+        or (real & (cells != sublane[:, None] * pattern.unit + np.arange(pattern.unit))).any()
+    ):
+        return None
+    return list(sublane.tolist())
+
+
+def _deals(stamps: list[Stamp]) -> dict[tuple[int, ...], list[tuple[int, list[int]]]]:
+    """Sets of sources that would take many blends, with the results and sublanes that they fill."""
+    deals: dict[tuple[int, ...], list[tuple[int, list[int]]]] = {}
+    for pattern, places, origins in stamps:
+        if len(pattern.sources) > 2 and (sublanes := _whole_sublanes(pattern)):
+            for place, origin in zip(places, origins, strict=True):
+                own = [each + origin * SUBLANES if each >= 0 else -1 for each in sublanes]
+                sources = tuple(origin + each for each in pattern.sources)
+                deals.setdefault(sources, []).append((place, own))
+    return {
+        sources: hands
+        for sources, hands in deals.items()
+        if (len(sources) - 1) * len(hands) > len(sources) + len(hands)
+    }

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from functools import reduce
-from itertools import islice
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 
+from mosaic_opt.layout.cells import distinct
 from mosaic_opt.layout.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.builder import FLAGS, WORDS, Emitter, iota, number, select, splat
 
@@ -18,6 +19,18 @@ _MANY_BOXES = 12
 def _boxes(wanted: np.ndarray, allowed: np.ndarray) -> Iterator[Box]:
     """Boxes inside `allowed` that cover `wanted`."""
     left = wanted.copy()
+    if left.any():
+        rows, lanes = np.flatnonzero(left.any(1)), np.flatnonzero(left.any(0))
+        top, bottom, low, high = int(rows[0]), int(rows[-1]) + 1, int(lanes[0]), int(lanes[-1]) + 1
+        if allowed[top:bottom, low:high].all():  # Make it as large as may be: others can share it.
+            if allowed[:, low:high].all():
+                top, bottom = 0, SUBLANES
+            if allowed[top:bottom, :low].all():
+                low = 0
+            if allowed[top:bottom, high:].all():
+                high = LANES
+            yield top, low, bottom, high
+            return
     while left.any():
         top, first = divmod(int(left.argmax()), LANES)
         blocked = np.flatnonzero(~allowed[top])
@@ -74,9 +87,14 @@ def blend(
     return select(e, mask(e, here, there), chosen, other, type)
 
 
+def _by_frequency(values: np.ndarray) -> list[int]:
+    numbers = distinct(values)
+    counts = np.bincount(np.searchsorted(numbers, values))
+    return [numbers[i] for i in np.argsort(-counts, kind="stable").tolist()]
+
+
 def _piecewise(e: Emitter, values: np.ndarray, care: np.ndarray, exact: bool = False) -> Any:
-    distinct, counts = np.unique(values[care], return_counts=True)
-    first, *rest = distinct[np.argsort(-counts, kind="stable")].tolist()
+    first, *rest = _by_frequency(values[care])
     result, done = splat(e, first), care & (values == first)
     for value in rest:
         here = care & (values == value)
@@ -91,29 +109,32 @@ def _piecewise(e: Emitter, values: np.ndarray, care: np.ndarray, exact: bool = F
 def _usual_step(values: np.ndarray, care: np.ndarray) -> int:
     """The most common difference between neighbours in a row."""
     steps = np.diff(values)[care[:, 1:] & care[:, :-1]]
-    distinct, counts = np.unique(steps, return_counts=True)
-    return int(distinct[counts.argmax()]) if steps.size else 0
+    return _by_frequency(steps)[0] if steps.size else 0
 
 
-def table(e: Emitter, values: np.ndarray, care: np.ndarray) -> Any:
-    """A vreg of words: a linear function of the position, plus a constant for each region."""
+def table(e: Emitter, values: np.ndarray, care: np.ndarray, modulus: int = 1 << 32) -> Any:
+    """A vreg of words: a linear function of the position, plus a constant for each region.
+
+    The words need only be right modulo `modulus`.
+    """
     if not care.any():
         return splat(e, 0)
-    slopes = [
-        (down, across)
-        for down in (0, _usual_step(values.T, care.T))
-        for across in (0, _usual_step(values, care))
-    ]
-    down, across = min(
-        slopes,
-        key=lambda slope: np.unique((values - slope[0] * SUBLANE - slope[1] * LANE)[care]).size,
-    )
-    rest = values - down * SUBLANE - across * LANE
+
+    def rest(slopes: tuple[int, int]) -> np.ndarray:
+        return np.asarray((values - slopes[0] * SUBLANE - slopes[1] * LANE) % modulus)
+
+    def cost(slopes: tuple[int, int]) -> int:
+        constants = distinct(rest(slopes)[care])
+        ramps = sum(2 if slope == 1 else 3 for slope in slopes if slope)
+        return 2 * len(constants) + ramps - (constants == [0])
+
+    downs, acrosses = (0, 1, _usual_step(values.T, care.T)), (0, 1, _usual_step(values, care))
+    slopes = min(product(dict.fromkeys(downs), dict.fromkeys(acrosses)), key=cost)
     terms = [
         iota(e, dim) if slope == 1 else e.op("arith.muli", WORDS, iota(e, dim), splat(e, slope))
-        for dim, slope in enumerate((down, across))
+        for dim, slope in enumerate(slopes)
         if slope
     ]
-    if rest[care].any() or not terms:
-        terms.append(_piecewise(e, rest, care))
+    if rest(slopes)[care].any() or not terms:
+        terms.append(_piecewise(e, rest(slopes), care))
     return reduce(lambda a, b: e.op("arith.addi", WORDS, a, b), terms)

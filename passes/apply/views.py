@@ -4,7 +4,6 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
 from mosaic_opt.layout.vector import SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import proven_divisor
 from mosaic_opt.passes.ir_views import constant_integer, definition, shape_of, width_of
 from mosaic_opt.passes.memref_layouts import with_layout
@@ -17,6 +16,7 @@ _KEEPS_THE_LAYOUT = (
     "tpu.memref_pad",
 )
 _REGROUPS = ("tpu.memref_squeeze", "tpu.memref_reshape", "tpu.memref_bitcast")
+VIEWS = {*_KEEPS_THE_LAYOUT, *_REGROUPS, "tpu.erase_memref_layout"}
 
 
 def untileable(op: ir.Operation, memref: ir.Value) -> OpError:
@@ -44,16 +44,17 @@ def _tiles(memref: ir.Value) -> str:
     return str(tiled_layout(memref.type)).partition(",[")[0]
 
 
-def expose_tilings(function: ir.Operation) -> None:
-    """Removes every `tpu.erase_memref_layout`, and checks the slices that still have a use."""
-    for op in reversed(_bridge.nested_ops(function)):
-        if (
-            op.name in (*_KEEPS_THE_LAYOUT, *_REGROUPS, "tpu.erase_memref_layout")
-            and next(iter(op.result.uses), None) is None
-        ):
-            op.erase()
-    for op in _bridge.nested_ops(function):
-        layout = tiled_layout(op.operands[0].type) if len(op.operands) else None
+def expose_tilings(views: list[ir.Operation]) -> None:
+    """Removes every `tpu.erase_memref_layout`, and checks the slices."""
+    for op in views:
+        layout = tiled_layout(op.operands[0].type)
+        for user in (use.owner.operation for use in op.result.uses) if layout else ():
+            if user.name in ("func.call", "scf.yield", "scf.for", "scf.while"):
+                raise OpError(
+                    user,
+                    f"a memref cannot pass through '{user.name}' on a TensorCore; "
+                    "use it directly, or --inline the call",
+                )
         if op.name == "tpu.erase_memref_layout":
             op.result.replace_all_uses_with(op.operands[0])
             op.erase()
@@ -61,16 +62,8 @@ def expose_tilings(function: ir.Operation) -> None:
             op.result.set_type(with_layout(ir.MemRefType(op.result.type), layout))
             if op.name == "tpu.memref_slice":
                 _check_slice(op)
-        elif op.name in _REGROUPS and layout and tiled_layout(op.result.type) is None:
+        elif layout and tiled_layout(op.result.type) is None:
             raise untileable(op, op.result)
-        elif op.name in ("func.call", "scf.yield", "scf.for", "scf.while") and any(
-            tiled_layout(each.type) for each in op.operands
-        ):
-            raise OpError(
-                op,
-                f"a memref cannot pass through '{op.name}' on a TensorCore; "
-                "use it directly, or --inline the call",
-            )
 
 
 def _check_slice(op: ir.Operation) -> None:

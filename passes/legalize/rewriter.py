@@ -5,7 +5,15 @@ from collections.abc import Callable, Sequence
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.ir_views import Kind, Shape, dense_array, is_float, shape_of, width_of
+from mosaic_opt.passes.ir_views import (
+    Kind,
+    Shape,
+    dense_array,
+    is_float,
+    shape_of,
+    width_of,
+    without_layouts,
+)
 
 Rule = Callable[[ir.Operation, "Rewriter"], Sequence[ir.Value] | ir.Value | None]
 """Returns what replaces the op's results, or None if the op is fine as it is."""
@@ -60,10 +68,7 @@ class Rewriter:
 
     def again(self, kinds: Sequence[Kind], operands: Sequence[ir.Value]) -> list[ir.Value]:
         """The old op, on other types. Its layouts were for the old ones."""
-        attributes = {
-            key: value for key, value in self.old.attributes.items() if not key.endswith("_layout")
-        }
-        return list(self.create(self.old.name, kinds, operands, attributes).results)
+        return list(self.create(self.old.name, kinds, operands, without_layouts(self.old)).results)
 
     def constant(self, kind: Kind, number: object) -> ir.Value:
         return self.op(

@@ -55,7 +55,7 @@ class Program:
         self.scalars.append(value)
         at = self.number(len(self.scalars) - 1)
         word = self.op(
-            f"memref.load %scalars[{at}] : memref<32xi32, #tpu.memory_space<smem>>", None, "i32"
+            f"memref.load %scalars[{at}] : memref<64xi32, #tpu.memory_space<smem>>", None, "i32"
         )[0]
         return (
             word
@@ -101,7 +101,7 @@ class Program:
         )
 
     def text(self):
-        arguments = ["%scalars: memref<32xi32, #tpu.memory_space<smem>>"]
+        arguments = ["%scalars: memref<64xi32, #tpu.memory_space<smem>>"]
         for prefix, memrefs in ("in", self.inputs), ("out", self.outputs):
             arguments += [f"%{prefix}{n}: {memref}" for n, (*_, memref) in enumerate(memrefs)]
         attributes = "{dimension_semantics = [], scalar_prefetch = 0 : i64, scratch_operands = 0 : i64, tpu.core_type = #tpu.core_type<tc>}"
@@ -123,7 +123,7 @@ class Program:
                 np.float32 if "f" in element else np.int32
             )
 
-        arrays = {"in0": np.array([*self.scalars, *[0] * 32][:32], np.int32)}
+        arrays = {"in0": np.array([*self.scalars, *[0] * 64][:64], np.int32)}
         arrays |= {f"in{n + 1}": array(*each[:2]) for n, each in enumerate(self.inputs)}
         return arrays | {f"out{n}": array(*each[:2]) for n, each in enumerate(self.outputs)}
 
@@ -341,15 +341,117 @@ def _reduce(p, value):
     )
 
 
+def _inner(p, value):
+    """Something of the same type."""
+    if value[2] == "i1":
+        return _roll(p, value)
+    for step in p.chance.choices([_roll, _meet], k=p.chance.randint(1, 2)):
+        value = step(p, value)
+    return value
+
+
 def _loop(p, value):
     zero, one, trips = p.number(0), p.number(1), p.number(2, hidden=True)
     name, start = f"%loop{len(p.lines)}", len(p.lines)
     p.lines.append(
         f"{name} = scf.for %i{start} = {zero} to {trips} step {one} iter_args(%carried{start} = {value[0]}) -> {p.type(value)} {{"
     )
-    result = _roll(p, (f"%carried{start}", *value[1:]))
+    result = _inner(p, (f"%carried{start}", *value[1:]))
     p.lines.append(f"scf.yield {result[0]} : {p.type(result)} }}")
     return name, *value[1:]
+
+
+def _while(p, value):
+    zero, one, trips = p.number(0, "i32"), p.number(1, "i32"), p.number(2, "i32", hidden=True)
+    n, types = len(p.lines), f"{p.type(value)}, i32"
+    p.lines.append(
+        f"%loop{n}, %end{n} = scf.while (%a{n} = {value[0]}, %i{n} = {zero}) : ({types}) -> ({types}) {{"
+        f"%more{n} = arith.cmpi slt, %i{n}, {trips} : i32 scf.condition(%more{n}) %a{n}, %i{n} : {types} }} "
+        f"do {{ ^bb0(%b{n}: {p.type(value)}, %j{n}: i32): %k{n} = arith.addi %j{n}, {one} : i32"
+    )
+    result = _inner(p, (f"%b{n}", *value[1:]))
+    p.lines.append(f"scf.yield {result[0]}, %k{n} : {types} }}")
+    return f"%loop{n}", *value[1:]
+
+
+def _branch(p, value):
+    word, n = p.number(p.chance.randrange(2), "i32", hidden=True), len(p.lines)
+    p.lines.append(
+        f"%flag{n} = arith.trunci {word} : i32 to i1 %if{n} = scf.if %flag{n} -> {p.type(value)} {{"
+    )
+    result = _inner(p, value)
+    p.lines.append(
+        f"scf.yield {result[0]} : {p.type(value)} }} else {{ scf.yield {value[0]} : {p.type(value)} }}"
+    )
+    return f"%if{n}", *value[1:]
+
+
+def _fork(p, value):
+    """A value with two users."""
+    p.store(p.chance.choice([_slice, _transpose, _convert, _meet])(p, value))
+    return value
+
+
+def _swap(p, value):
+    """A load must still see what a later store overwrites."""
+    if value[2] == "i1":
+        return value
+    steps = [p.chance.choice([1, 1, 2, 3]) for _ in value[1][:-1]] + [1]
+    if WIDTHS[value[2]] < 32 or len(steps) < 2:
+        steps = [1] * len(steps)
+    spans = tuple((size - 1) * step + 1 for size, step in zip(value[1], steps, strict=True))
+    whole, memref, index = p._block(spans, value[2], False)
+    p.outputs.append((whole, value[2], memref))
+    at, strides = f"%out{len(p.outputs) - 1}[{index}]", ", ".join(map(str, steps))
+    if max(steps) == 1:
+        old = p.op(f"vector.load {at} : {memref}, {{}}", *value[1:])
+        p.lines.append(f"vector.store {value[0]}, {at} : {memref}, {p.type(value)}")
+        return old
+    strides = f"{{strides = array<i32: {strides}>}} : {memref}, {p.type(value)}"
+    old = p.op(f"tpu.strided_load {at} {strides}", *value[1:])
+    p.lines.append(f"tpu.strided_store {at}, {value[0]} {strides}")
+    return old
+
+
+def _insert(p, value):
+    part = _slice(p, _roll(p, value))
+    start = [p.chance.randint(0, a - b) for a, b in zip(value[1], part[1], strict=True)]
+    lists = f"offsets = {start}, strides = {[1] * len(start)}"
+    return p.op(
+        f"vector.insert_strided_slice {part[0]}, {value[0]} {{{lists}}} : {p.type(part)} into {{}}",
+        *value[1:],
+    )
+
+
+def _count(p, value):
+    if value[2] != "i32":
+        return value
+    axes = ", ".join(
+        map(str, p.chance.sample(range(len(value[1])), p.chance.randint(1, len(value[1]))))
+    )
+    count = p.op(f"tpu.iota {{dimensions = array<i32: {axes}>}} : {{}}", *value[1:])
+    return p.op(f"arith.addi {value[0]}, {count[0]} : {{}}", *value[1:])
+
+
+def _bitcast_columns(p, value):
+    new = p.chance.choice(["i32", "i16", "i8"])
+    if value[2] == "i1" or value[1][-1] * WIDTHS[value[2]] % WIDTHS[new]:
+        return value
+    shape = (*value[1][:-1], value[1][-1] * WIDTHS[value[2]] // WIDTHS[new])
+    text = f"vector.bitcast {value[0]} : {p.type(value)} to {{}}"
+    return p.op(text, shape, new) if p.fits(shape) else value
+
+
+def _total(p, value):
+    """Over any axes, keeping them."""
+    if value[2] != "i32":
+        return value
+    axes = sorted(p.chance.sample(range(len(value[1])), p.chance.randint(1, len(value[1]))))
+    shape = tuple(1 if dim in axes else size for dim, size in enumerate(value[1]))
+    attributes = f"dimensions = array<i64: {str(axes)[1:-1]}>, kind = #tpu.reduction_kind<sum>"
+    return p.op(
+        f'"tpu.reduce"({value[0]}) <{{{attributes}}}> : ({p.type(value)}) -> {{}}', shape, "i32"
+    )
 
 
 STEPS = [
@@ -367,13 +469,21 @@ STEPS = [
     _bitcast,
     _reduce,
     _loop,
+    _while,
+    _branch,
+    _fork,
+    _swap,
+    _insert,
+    _count,
+    _bitcast_columns,
+    _total,
 ]
 
 
 def random_chain(chance, most_vregs=48):
     program = Program(chance, most_vregs)
     value = program.load(program.shape(), chance.choice(list(WIDTHS)))
-    for _ in range(chance.randrange(6)):
+    for _ in range(chance.randrange(7)):
         value = chance.choice(STEPS)(program, value)
     program.store(value)
     return program

@@ -6,5 +6,5 @@ from collections import Counter
 
 FREE = {"constant", "bitcast_vreg", "roll_vectors", "unroll_vectors", "func"}
 lines = (line for line in sys.stdin if "vector<8x128" in line)
-names = Counter(found[1] for line in lines if (found := re.search(r"\b[a-z]+\.(\w+) ", line)))
+names = Counter(found[1] for line in lines if (found := re.search(r"\b[a-z]+\.(\w+)[ [<]", line)))
 print(", ".join(f"{n} {name}" for name, n in sorted(names.items()) if name not in FREE) or "none")

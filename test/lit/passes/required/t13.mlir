@@ -1,21 +1,21 @@
 // Retiling single packed rows, of which there is an odd number.
 // RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
 // RUN: %check-values
-// CHECK: 3 ori, 2 pack_subelements, 3 unpack_subelements, 2 xori
+// CHECK: 5 divf, 2 pack_subelements, 3 unpack_subelements
 
-func.func @subject(%arg0: vector<3x256xi16>) -> vector<3x256xi16> {
-  %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"16,{0,0},(1,256)">]} : (vector<3x256xi16>) -> vector<3x256xi16>
-  %x0.bits = arith.constant dense<1> : vector<3x256xi16>
-  %x0 = arith.ori %given0, %x0.bits {in_layout = [#tpu.vpad<"16,{0,0},(1,256)">, #tpu.vpad<"16,{0,0},(1,256)">], out_layout = [#tpu.vpad<"16,{0,0},(1,256)">]} : vector<3x256xi16>
-  %result.bits = arith.constant dense<2> : vector<3x256xi16>
-  %result = arith.xori %x0, %result.bits {in_layout = [#tpu.vpad<"16,{0,0},(2,128)">, #tpu.vpad<"16,{0,0},(2,128)">], out_layout = [#tpu.vpad<"16,{0,0},(2,128)">]} : vector<3x256xi16>
-  func.return {in_layout = [#tpu.vpad<"16,{0,0},(2,128)">]} %result : vector<3x256xi16>
+func.func @subject(%arg0: vector<3x256xbf16>) -> vector<3x256xbf16> {
+  %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"16,{0,0},(1,256)">]} : (vector<3x256xbf16>) -> vector<3x256xbf16>
+  %x0.by = arith.constant dense<2.0> : vector<3x256xbf16>
+  %x0 = arith.divf %given0, %x0.by {in_layout = [#tpu.vpad<"16,{0,0},(1,256)">, #tpu.vpad<"16,{0,0},(1,256)">], out_layout = [#tpu.vpad<"16,{0,0},(1,256)">]} : vector<3x256xbf16>
+  %result.by = arith.constant dense<4.0> : vector<3x256xbf16>
+  %result = arith.divf %x0, %result.by {in_layout = [#tpu.vpad<"16,{0,0},(2,128)">, #tpu.vpad<"16,{0,0},(2,128)">], out_layout = [#tpu.vpad<"16,{0,0},(2,128)">]} : vector<3x256xbf16>
+  func.return {in_layout = [#tpu.vpad<"16,{0,0},(2,128)">]} %result : vector<3x256xbf16>
 }
 
-func.func @main(%in0: memref<3x256xi16, #tpu.memory_space<vmem>>, %out: memref<3x256xi16, #tpu.memory_space<vmem>>) {
+func.func @main(%in0: memref<3x256xbf16, #tpu.memory_space<vmem>>, %out: memref<3x256xbf16, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index
-  %x0 = vector.load %in0[%c0, %c0] : memref<3x256xi16, #tpu.memory_space<vmem>>, vector<3x256xi16>
-  %y = func.call @subject(%x0) : (vector<3x256xi16>) -> vector<3x256xi16>
-  vector.store %y, %out[%c0, %c0] : memref<3x256xi16, #tpu.memory_space<vmem>>, vector<3x256xi16>
+  %x0 = vector.load %in0[%c0, %c0] : memref<3x256xbf16, #tpu.memory_space<vmem>>, vector<3x256xbf16>
+  %y = func.call @subject(%x0) : (vector<3x256xbf16>) -> vector<3x256xbf16>
+  vector.store %y, %out[%c0, %c0] : memref<3x256xbf16, #tpu.memory_space<vmem>>, vector<3x256xbf16>
   return
 }

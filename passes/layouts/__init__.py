@@ -1,0 +1,1 @@
+"""Choosing a layout for every vector, and making the disagreements visible."""
