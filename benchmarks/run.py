@@ -8,7 +8,13 @@ import driver
 import lowering
 import simulator
 
-BENCHMARKS = {"driver": driver.rows, "lowering": lowering.speed_rows, "scaling": lowering.scaling_rows, "code": lowering.code_rows, "simulator": simulator.rows}
+BENCHMARKS = {
+    "driver": driver.rows,
+    "lowering": lowering.speed_rows,
+    "scaling": lowering.scaling_rows,
+    "code": lowering.code_rows,
+    "simulator": simulator.rows,
+}
 
 print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")
 with tempfile.TemporaryDirectory() as work:

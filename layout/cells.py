@@ -81,9 +81,11 @@ class Cells:
         size, tile = SUBLANES * LANES * layout.packing, layout.tiling[1]
         height, width = layout.window
         full = layout.with_implicit(shape, 1)
+        is_in_whole_lanes = full[-1] % LANES == 0 and (layout.offsets[1] or 0) % LANES == 0
+        step = LANES if is_in_whole_lanes and layout.offsets[1] is not None else 1
         row, column = (
-            np.zeros(1, np.int64) if offset is None else offset + np.arange(count)
-            for offset, count in zip(layout.offsets, full[-2:], strict=True)
+            np.zeros(1, np.int64) if offset is None else offset + np.arange(0, count, by)
+            for offset, count, by in zip(layout.offsets, full[-2:], (1, step), strict=True)
         )
         sides = [
             np.arange(count) * math.prod(leading[axis + 1 :]) * down * across * size
@@ -93,7 +95,9 @@ class Cells:
         sides.append(
             column // width * size + column % width // tile * height * tile + column % tile
         )
-        return Cells(full, np.ix_(*sides)).reshaped(shape)
+        return Cells(
+            (*full[:-1], full[-1] // step, step), np.ix_(*sides, np.arange(step))
+        ).reshaped(shape)
 
     def dense(self) -> np.ndarray:
         return np.broadcast_to(_plain(self._sum(self.terms)), self.shape)
@@ -144,17 +148,7 @@ class Cells:
     def reshaped(self, shape: Shape) -> "Cells":
         if shape == self.shape:
             return self
-        groups, cells = list(_factor_groups(self.shape, shape)), self
-        for old, _ in groups:
-            if len(old) > 1 and any(term.shape[i] > 1 for term in cells.terms for i in old):
-                own, others = cells._split(old)
-                whole = [self.shape[i] if i in old else n for i, n in enumerate(own.shape)]
-                cells = Cells(self.shape, [np.broadcast_to(own, whole), *others])
-        terms = []
-        for term in cells.terms:
-            spans = {axis for old, new in groups if term.shape[old[0]] > 1 for axis in new}
-            terms.append(term.reshape([n if i in spans else 1 for i, n in enumerate(shape)]))
-        return Cells(shape, terms)
+        return _Reshaped(self, shape)
 
     @staticmethod
     @remembered
@@ -243,7 +237,11 @@ class Cells:
     @remembered
     def patterns(self, layout: VectorLayout, unit: int) -> "list[Stamp]":
         """What each vreg of a layout takes, from sources with `unit` cells in a sublane."""
-        cells = self.reshaped(layout.with_implicit(self.shape, 1))
+        *outer, columns = full = layout.with_implicit(self.shape, 1)
+        if layout.tiling[0] == 1 and layout.offsets == (0, 0) and columns % LANES == 0:
+            as_rows = self.reshaped((*outer, columns // LANES, LANES))  # Which has shorter sides.
+            return as_rows.patterns(VectorLayout.native(layout.bitwidth), unit)
+        cells = self.reshaped(full)
         *leading, down, across = layout.vreg_grid(self.shape)
         (tall, wide), size = layout.tiling, LANES * layout.packing
         width = min(wide, size)
@@ -267,6 +265,31 @@ class Cells:
         grid = grid.reshape(-1, down, len(sides[0]) // down, across, len(sides[1]) // across)
         slots = grid.transpose(0, 1, 3, 2, 4)[..., row, column].reshape(-1, SUBLANES)
         return cells.blocks(sides[0], sides[1], unit).stamps(slots)
+
+
+class _Reshaped(Cells):
+    """Axes are merged only when they are needed, as a later reshape may part them again."""
+
+    def __init__(self, source: Cells, shape: Shape) -> None:
+        self.source, self.shape = source, shape
+
+    def reshaped(self, shape: Shape) -> Cells:  # type: ignore[override]
+        return self.source.reshaped(shape)
+
+    @cached_property
+    def terms(self) -> Sequence[np.ndarray]:  # type: ignore[override]
+        cells, shape = self.source, self.shape
+        groups = list(_factor_groups(cells.shape, shape))
+        for old, _ in groups:
+            if len(old) > 1 and any(term.shape[i] > 1 for term in cells.terms for i in old):
+                own, others = cells._split(old)
+                whole = [cells.shape[i] if i in old else n for i, n in enumerate(own.shape)]
+                cells = Cells(cells.shape, [np.broadcast_to(own, whole), *others])
+        terms = []
+        for term in cells.terms:
+            spans = {axis for old, new in groups if term.shape[old[0]] > 1 for axis in new}
+            terms.append(term.reshape([n if i in spans else 1 for i, n in enumerate(shape)]))
+        return terms
 
 
 def _from_the_least(rows: np.ndarray, unit: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,18 +1,17 @@
 """Run-time checks of what a kernel takes on trust: its indices, and its stated multiples."""
 
-from mosaic_opt.layout.targets import TARGETS
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import LOADS, STORES
 from mosaic_opt.passes.ir_views import Kind, attribute, constant_integer, shape_of
-from mosaic_opt.passes.legalize.rewriter import Rewriter
+from mosaic_opt.passes.legalize.rewriter import OpWriter
 
 _I32 = Kind(None, "i32")
 
 
 def insert_assertions(function: ir.Operation) -> None:
     for op in _bridge.nested_ops(function):
-        b = Rewriter(op, TARGETS["v5e"], may_widen=True)  # Scalar ops are the same on every chip.
+        b = OpWriter(op)
         if op.name == "tpu.assume_multiple":
             multiple = attribute(op, "multiple")
             rest = b.with_constant("arith.remsi", _word(b, op.operands[0]), multiple)
@@ -28,16 +27,16 @@ def insert_assertions(function: ir.Operation) -> None:
             _check_bounds(b, op.name in STORES, spans)
 
 
-def _word(b: Rewriter, value: ir.Value) -> ir.Value:
+def _word(b: OpWriter, value: ir.Value) -> ir.Value:
     is_index = Kind.of(value).element == "index"
     return b.op("arith.index_cast", _I32, value) if is_index else value
 
 
-def _check(b: Rewriter, holds: ir.Value, message: str) -> None:
+def _check(b: OpWriter, holds: ir.Value, message: str) -> None:
     b.create("cf.assert", [], [holds], {"msg": ir.StringAttr.get(message)})
 
 
-def _check_bounds(b: Rewriter, position: int, spans: tuple[int, ...]) -> None:
+def _check_bounds(b: OpWriter, position: int, spans: tuple[int, ...]) -> None:
     """The operand at `position` is the memref. Its indices follow, and then any dynamic sizes."""
     memref, *rest = list(b.old.operands)[position:]
     shape = shape_of(memref)

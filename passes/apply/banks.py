@@ -18,7 +18,7 @@ class Bank:
     traits: Traits
     vregs: Callable[[Sequence[int]], list[Node]]
     price: float = 0
-    """The fewest ops that making one of them takes."""
+    """The least that making one of them costs."""
     depth: int = 0
     """How many other banks that has to go through."""
 
@@ -50,7 +50,7 @@ class Form(NamedTuple):
 
     @property
     def price(self) -> float:
-        """The fewest ops that a vreg of it takes, if all of its sources are needed."""
+        """The least that a vreg of it costs, if all of its sources are needed."""
         price = min(each.price for each in self.banks)
         return 1 + price * 32 / width_of(self.packs) if self.packs else price
 

@@ -248,17 +248,16 @@ class Builder:
         return self.casts([vreg], type)[0]
 
     def cheapest(self, ways: Iterable[Callable[[], list[Node] | None]], floor: float) -> list[Node]:
-        """Tries each way, until one takes at most `floor` ops. A way may decline, with None."""
+        """Tries each way, until one costs at most `floor`. A way may decline, with None."""
         best: tuple[float, list[Node], set[Node]] = float("inf"), [], set()
         self._trials += 1
         for way in ways:
             if (nodes := way()) is None:
                 continue
             new = reachable(nodes, only_tentative=True)
-            costs = [each.spec.cost for each in new if each.spec.cost]
-            if (cost := round(sum(costs), 6)) < best[0]:
+            if (cost := round(sum(each.spec.cost for each in new), 6)) < best[0]:
                 best = cost, nodes, new
-            if len(costs) <= floor:
+            if cost <= round(floor, 6):
                 break
         self._trials -= 1
         for node in () if self._trials else best[2]:

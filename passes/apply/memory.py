@@ -1,8 +1,7 @@
 """The block of memory that a load or store touches, viewed as a list of sublanes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property, reduce
-from itertools import repeat
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -34,18 +33,22 @@ class Side(NamedTuple):
 
 
 class Block:
-    """Where elements are, in cells from the first sublane of the block's first tile."""
+    """Where elements are, in cells from the first sublane of the block's first tile.
+
+    `sides` has what each index adds. A row of whole sublanes in memory of rank 1 has two sides.
+    """
 
     def __init__(self, layout: TiledLayout, packing: int, sides: tuple[Side, ...]) -> None:
         self.unit, self.sides = LANES * packing, []
         for dim, (indices, inside) in enumerate(sides):
-            index = np.array(indices)
-            sublane, within = divmod(layout.offset(dim, index), self.unit)
-            cells = (sublane * packing + within % packing) * LANES + within // packing
-            self.sides.append(
-                np.where((index >= inside.start) & (index < inside.stop), cells, PADDING)
-            )
-        self.cells = Cells.along(self.sides)
+            is_long = len(sides) == 1 and isinstance(indices, range) and indices == inside
+            step = LANES if is_long and indices[0] % LANES == len(indices) % LANES == 0 else 1
+            for index in (np.array(indices[::step]), np.arange(step))[: 1 + (step > 1)]:
+                sublane, within = divmod(layout.offset(dim, index), self.unit)
+                cells = (sublane * packing + within % packing) * LANES + within // packing
+                is_inside = step > 1 or (index >= inside.start) & (index < inside.stop)
+                self.sides.append(np.where(is_inside, cells, PADDING))
+        self.cells = Cells.along(self.sides).reshaped(tuple(len(each.indices) for each in sides))
 
     @cached_property
     def touched(self) -> np.ndarray:
@@ -150,7 +153,10 @@ class Memory:
         indices = (
             range(first_index, first_index + count * step, step) if step else (first_index,) * count
         )
-        low, high = max(inside.start - origin, 0), min(inside.stop - origin, indices[-1] + 1)
+        low, high = (
+            max(inside.start - origin, first_index),
+            min(inside.stop - origin, indices[-1] + 1),
+        )
         return Side(indices, range(low, high))
 
     def places(self, run: Run, shifts: Sequence[int]) -> list[list[Node]]:
@@ -191,7 +197,9 @@ class Memory:
                 loads.update(zip(shifts, self.load(Run(0, 1, flags), shifts), strict=True))
             return [loads[each * SUBLANES] for each in numbers]
 
-        bank = MemoryBank(len(touched), Traits(), consecutive, price=1, load=self.load)
+        bank = MemoryBank(
+            len(touched), Traits(), consecutive, self.mover.target.costs.load, load=self.load
+        )
         return Vector.in_forms(self.mover, [Form(self.block.cells, (bank,))], self.element)
 
 

@@ -196,7 +196,7 @@ def store(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
             for grouping in _groupings(sublanes, form)
             for gather in ctx.mover.ways(form, grouping.stamps(form.cells, value.unit(form)))
         )
-        floor = sublanes.least_stores * (1 + value.forms[0].price)
+        floor = sublanes.least_stores * (ctx.target.costs.store + value.forms[0].price)
         ctx.builder.effects += ctx.builder.cheapest(ways, floor)
     return []
 

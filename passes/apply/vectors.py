@@ -231,7 +231,8 @@ class Vector:
             (matrix, row), i = divmod(number // new_across, new_down), number % new_across
             return block(matrix, i, row // per_block)[row % per_block]
 
-        price, count = 2 + min(each.price for each in self.forms), layout.vreg_count(shape)
+        price = 2 * self.mover.target.costs.cross_lane + min(each.price for each in self.forms)
+        count = layout.vreg_count(shape)
         bank = Bank(count, Traits(), lambda numbers: [*map(vreg, numbers)], price, source.depth + 1)
         form = Form(Cells.in_layout(layout, shape), (bank,))
         return Vector.in_forms(self.mover, [form], self.element, self.width)

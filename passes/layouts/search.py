@@ -21,6 +21,8 @@ from mosaic_opt.passes.layouts.table import LayoutTable, check_size, default_lay
 from mosaic_opt.passes.op_classes import ELEMENTWISE, FOLLOWERS, REDUCTIONS
 
 _MOST_TRIALS = 12
+_MOST_WASTE = 3
+"""A layout that no operand has is not tried if it takes this many times the vregs of another."""
 
 
 def infer_layouts(function: ir.Operation, target: Target, scratch_sublanes: int) -> None:
@@ -74,10 +76,10 @@ class Search:
                 [op.results[0]] * len(op.operands) if is_arithmetic else carried_into(op) or ()
             )
             for operand, value in zip(op.operands, targets, strict=False):
-                owner = value and (
-                    definition(value) or ir.BlockArgument(value).owner.owner.operation
-                )
-                if owner in self.stated and is_vector(operand) and not any(self.stated[owner]):
+                if value is None or not is_vector(operand):
+                    continue
+                owner = definition(value) or ir.BlockArgument(value).owner.owner.operation
+                if owner in self.stated and not any(self.stated[owner]):
                     self.inflows.setdefault(value, []).append((op, operand))
 
     def derive(self, ops: list[ir.Operation]) -> None:
@@ -133,20 +135,15 @@ class Search:
                     default_layout(op.operands[0])
                 )
                 offsets |= {natural.offsets} if natural else set()
-        most = max(each.vreg_count(shape) for each in (native, *layouts))
-        for tiling in (
-            each for each in tilings if each[0] <= SUBLANES * packing and each[0].bit_count() == 1
-        ):
-            tall, wide = replace(native, tiling=tiling).window
-            others = (
-                replace(native, tiling=tiling, offsets=((r or 0) % tall, (c or 0) % wide))
-                for r, c in offsets
-            )
-            layouts |= {
-                each
-                for each in others
-                if each.vreg_count(shape) <= most or each.tiling == native.tiling
-            }
+        others = set()
+        for tiling in tilings:
+            if tiling[0] <= SUBLANES * packing and tiling[0].bit_count() == 1:
+                tall, wide = (layout := replace(native, tiling=tiling)).window
+                others |= {
+                    replace(layout, offsets=((r or 0) % tall, (c or 0) % wide)) for r, c in offsets
+                }
+        fewest = min(each.vreg_count(shape) for each in layouts | others)
+        layouts |= {each for each in others if each.vreg_count(shape) <= _MOST_WASTE * fewest + 2}
         return sorted(layouts, key=lambda each: (each.vreg_count(shape), each != native, str(each)))
 
     def choose(self, group: list[ir.Value]) -> None:

@@ -3,7 +3,8 @@
 from mosaic_opt.layout.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.passes.ir_views import is_vector
+from mosaic_opt.passes.ir_views import Kind
+from mosaic_opt.passes.layouts.table import check_size
 from mosaic_opt.passes.legalize import (  # noqa: F401  # The rules.
     composite,
     convolution,
@@ -20,9 +21,15 @@ def legalize(function: ir.Operation, target: Target, may_widen: bool) -> None:
     pending = _bridge.nested_ops(function)[::-1]
     while pending:
         op = pending.pop()
-        on_vectors = any(map(is_vector, [*op.results, *op.operands]))
-        if op.name not in RULES or not (on_vectors or op.name in elementwise.ON_SCALARS_TOO):
+        if op.name not in RULES:
             continue
+        kinds = [
+            kind for kind in map(Kind.of, (*op.results, *op.operands)) if kind.shape is not None
+        ]
+        if not kinds and op.name not in elementwise.ON_SCALARS_TOO:
+            continue
+        for kind in kinds:
+            check_size(op, kind)
         for rule in RULES[op.name]:
             rewriter = Rewriter(op, target, may_widen)
             if (results := rule(op, rewriter)) is not None:

@@ -32,18 +32,12 @@ def legalizes(*names: str) -> Callable[[Rule], Rule]:
     return register
 
 
-class Rewriter:
-    def __init__(self, op: ir.Operation, target: Target, may_widen: bool) -> None:
-        self.old, self.target, self._may_widen = op, target, may_widen
-        self.created: list[ir.Operation] = []
+class OpWriter:
+    """Puts ops ahead of an old one, at its location."""
 
-    def allow_widening(self, element: str) -> None:
-        if not self._may_widen:
-            raise OpError(
-                self.old,
-                f"generation {self.target.generation} has no '{self.old.name}' of {element}; "
-                "cast the operands to f32, or leave compatibility-mode on",
-            )
+    def __init__(self, op: ir.Operation) -> None:
+        self.old = op
+        self.created: list[ir.Operation] = []
 
     def create(
         self,
@@ -170,3 +164,17 @@ class Rewriter:
             "kind": f"#tpu.reduction_kind<{kind}>",
         }
         return self.op("tpu.reduce", Kind(shape, Kind.of(value).element), value, **attributes)
+
+
+class Rewriter(OpWriter):
+    def __init__(self, op: ir.Operation, target: Target, may_widen: bool) -> None:
+        super().__init__(op)
+        self.target, self._may_widen = target, may_widen
+
+    def allow_widening(self, element: str) -> None:
+        if not self._may_widen:
+            raise OpError(
+                self.old,
+                f"generation {self.target.generation} has no '{self.old.name}' of {element}; "
+                "cast the operands to f32, or leave compatibility-mode on",
+            )

@@ -103,3 +103,12 @@ func.func @gather_out_of_range(%x: vector<2x128xf32>) -> vector<2x128xf32> {
   %y = "tpu.gather"(%x) <{dimension = 0 : i32, indices = array<i32: 0, 9>}> : (vector<2x128xf32>) -> vector<2x128xf32>
   return %y : vector<2x128xf32>
 }
+
+// -----
+
+func.func @huge_batch(%x: vector<1000000x8x128xf32>) -> vector<1000000x8x128xf32> {
+  %y = arith.constant dense<0.0> : vector<1000000x128x128xf32>
+  // expected-error @+1 {{is larger than any chip's VMEM; use smaller blocks}}
+  %z = tpu.matmul %x, %y, %x {dimension_numbers = #tpu.dot_dimension_numbers<[2], [1], [1], [2], [0, 0, 0, 1, 1, 2], [0], [0]>} : vector<1000000x8x128xf32>, vector<1000000x128x128xf32>, vector<1000000x8x128xf32> -> vector<1000000x8x128xf32>
+  return %z : vector<1000000x8x128xf32>
+}

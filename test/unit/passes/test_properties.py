@@ -2,7 +2,7 @@ import random
 
 from hypothesis import given
 from hypothesis import strategies as st
-from programs import TARGETS, random_chain, random_relayout
+from programs import TARGETS, Program, random_chain, random_relayout
 
 import mosaic_opt
 
@@ -16,7 +16,7 @@ def test_any_layout_can_become_any_other(seed, target):
 
 @given(seeds, targets)
 def test_a_chain_of_ops_computes_the_same_after_lowering(seed, target):
-    random_chain(random.Random(seed)).check(target)
+    random_chain(random.Random(seed), most_vregs=12).check(target)
 
 
 def test_lowering_is_repeatable():
@@ -25,3 +25,19 @@ def test_lowering_is_repeatable():
         mosaic_opt.serialize(mosaic_opt.run_pipeline(kernel, "tpu-compile")) for _ in range(2)
     )
     assert first == second
+
+
+def test_a_long_chain_of_moves_needs_no_deep_stack():
+    program = Program()
+    value = program.load((8, 16), "f32")
+    for _ in range(300):
+        shape = value[1][::-1]
+        value = program.op(
+            f"tpu.transpose {value[0]}, [1, 0] : {program.type(value)} -> {{}}", shape, "f32"
+        )
+        value = program.op(
+            f"arith.truncf {value[0]} : {program.type(value)} to {{}}", shape, "bf16"
+        )
+        value = program.op(f"arith.extf {value[0]} : {program.type(value)} to {{}}", shape, "f32")
+    program.store(value)
+    program.check("v5e")

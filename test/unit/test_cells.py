@@ -1,0 +1,95 @@
+"""Factored maps against the same steps on plain arrays."""
+
+import random
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mosaic_opt.layout.cells import PADDING, ZERO, Cells, is_real
+from mosaic_opt.layout.vector import VectorLayout
+
+
+def random_layout(chance, width):
+    packing = 32 // width
+    tiling = chance.choice(
+        [(8 * packing, 128), (packing, 128), (2 * packing, 128), (1, 128 * packing)]
+    )
+    window = VectorLayout(width, (0, 0), tiling).window
+    return VectorLayout(
+        width, tuple(chance.choice([0, chance.randrange(n)]) for n in window), tiling
+    )
+
+
+def places(layout, shape):
+    """By the definition of a layout, an element at a time."""
+    *leading, row, column = np.indices(shape)
+    down, row = divmod(row + layout.offsets[0], layout.window[0])
+    across, column = divmod(column + layout.offsets[1], layout.window[1])
+    vreg = np.ravel_multi_index((*leading, down, across), layout.vreg_grid(shape))
+    sublane, lane, subelement = layout.place(row, column)
+    return ((vreg * 8 + sublane) * layout.packing + subelement) * 128 + lane
+
+
+def step(chance, cells, array):
+    axis, kind = chance.randrange(array.ndim), chance.randrange(4)
+    if kind == 0:
+        order = tuple(chance.sample(range(array.ndim), array.ndim))
+        return cells.transposed(order), array.transpose(order)
+    if kind == 1:
+        indices = np.array(
+            chance.choices([*range(array.shape[axis]), PADDING], k=chance.randint(1, 9))
+        )
+        taken = np.moveaxis(array.take(np.maximum(indices, 0), axis), axis, -1)
+        return cells.taken(axis, tuple(indices)), np.moveaxis(
+            np.where(indices < 0, PADDING, taken), -1, axis
+        )
+    if kind == 2:
+        rows = chance.choice([n for n in range(1, 40) if array.size % n == 0])
+        shape = chance.choice([(rows, array.size // rows), (array.size // rows, 1, rows)])
+        return cells.reshaped(shape), array.reshape(shape)
+    moved = np.where(is_real(array), array + (1 << 20), array)
+    return Cells.concatenated((cells, cells), (0, 1 << 20), axis), np.concatenate(
+        [array, moved], axis
+    )
+
+
+def random_map(chance, width):
+    shape = (
+        chance.choice([1, 2, 3]),
+        chance.choice([1, 5, 8, 19]),
+        chance.choice([1, 100, 128, 256, 300]),
+    )
+    layout = random_layout(chance, width)
+    cells, array = Cells.in_layout(layout, shape), places(layout, shape)
+    for _ in range(chance.randrange(5)):
+        cells, array = step(chance, cells, array)
+    return cells, array
+
+
+@given(st.integers(0, 2**32), st.sampled_from([32, 16, 8]))
+def test_a_map_follows_the_steps_of_an_array(seed, width):
+    cells, array = random_map(random.Random(seed), width)
+    np.testing.assert_array_equal(cells.dense(), array)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([32, 16, 8]))
+def test_the_stamps_put_each_element_in_its_place(seed, width):
+    chance = random.Random(seed)
+    (cells, array), layout = random_map(chance, width), random_layout(chance, width)
+    size = 1024 * layout.packing
+    want, got = (np.full((layout.vreg_count(array.shape), size), n) for n in (PADDING, ZERO))
+    want.ravel()[places(layout, array.shape)] = array
+    for pattern, vregs, origins in cells.patterns(layout, size // 8):
+        moved = pattern.cells.ravel() + np.array(origins)[:, None] * size
+        got[vregs] = np.where(pattern.real.ravel(), moved, PADDING)
+    np.testing.assert_array_equal(got, want)
+
+
+def test_a_large_map_stays_the_size_of_its_sides():
+    layout = VectorLayout.native(32)
+    cells = (
+        Cells.in_layout(layout, (4096, 4096)).reshaped((4096 * 4096,)).reshaped((4096 * 32, 128))
+    )
+    assert sum(term.size for term in cells.terms) <= 4096 * 32 + 128
+    assert len(cells.patterns(layout, 128)) == 8
