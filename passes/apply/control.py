@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.vector import VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.apply.builder import Node, Operand, Spec, vreg_type
+from mosaic_opt.passes.apply.builder import WORDS, Node, Operand, Spec, nonzero, select, vreg_type
 from mosaic_opt.passes.apply.lowering import RULES, Lowered, Lowering, lowers
 from mosaic_opt.passes.apply.vectors import Vector
 from mosaic_opt.passes.ir_views import Kind, is_vector, shape_of
@@ -73,6 +73,7 @@ def structured(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
     results = [ctx.layouts.of(each) for each in op.results]
     inputs = [None] * 3 + results if op.name == "scf.for" else ctx.layouts.needed(op)
     operands = _flattened(ctx, op.operands, inputs)
+    yielded = []
     for number, region in enumerate(op.regions):
         if not len(region.blocks):
             continue
@@ -86,8 +87,22 @@ def structured(op: ir.Operation, ctx: Lowering) -> list[Lowered]:
         with ctx.inside(block):
             ctx.replace(old, _regrouped(ctx, old, layouts, iter(added)))
         ctx.yields.pop()
+        yielded += [each.operands for each in ctx.builder.effects[-1:]]
     new = _copy(ctx, op, _types(op.results, results), operands)
+    if op.name == "scf.if":
+        new = [_selected(ctx, op, *each) for each in zip(new, *yielded, strict=True)]
     return _regrouped(ctx, op.results, results, iter(new))
+
+
+def _selected(ctx: Lowering, op: ir.Operation, result: Node, *choices: Node) -> Node:
+    """libtpu turns a choice of vregs made outside the branches into a select that it refuses."""
+    b, type = ctx.builder, result.spec.type
+    if not type.startswith("vector<") or any(
+        b.scope is each.place.scope.parent for each in choices
+    ):
+        return result
+    mask = nonzero(b, b.op("arith.extui", "i32", op.operands[0]))
+    return b.cast(select(b, mask, *b.casts(choices, WORDS)), type)
 
 
 @lowers("scf.yield", "scf.condition", "tpu.yield")
