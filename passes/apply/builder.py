@@ -247,14 +247,12 @@ class Builder:
     def cast(self, vreg: Node, type: str) -> Node:
         return self.casts([vreg], type)[0]
 
-    def cheapest(self, ways: Iterable[Callable[[], list[Node] | None]], floor: float) -> list[Node]:
-        """Tries each way, until one costs at most `floor`. A way may decline, with None."""
+    def cheapest(self, ways: Iterable[Callable[[], list[Node]]], floor: float) -> list[Node]:
+        """Tries each way, until one costs at most `floor`."""
         best: tuple[float, list[Node], set[Node]] = float("inf"), [], set()
         self._trials += 1
         for way in ways:
-            if (nodes := way()) is None:
-                continue
-            new = reachable(nodes, only_tentative=True)
+            new = reachable(nodes := way(), only_tentative=True)
             if (cost := round(sum(each.spec.cost for each in new), 6)) < best[0]:
                 best = cost, nodes, new
             if cost <= round(floor, 6):

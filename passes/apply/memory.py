@@ -17,6 +17,7 @@ from mosaic_opt.passes.apply.builder import Node, Spec, arithmetic, number, vreg
 from mosaic_opt.passes.apply.lowering import Lowering
 from mosaic_opt.passes.apply.movement import as_i32
 from mosaic_opt.passes.apply.plans import Traits
+from mosaic_opt.passes.apply.runs import run_attributes
 from mosaic_opt.passes.apply.vectors import Vector
 from mosaic_opt.passes.apply.views import untileable
 from mosaic_opt.passes.ir_views import Kind, dense_array, width_of
@@ -201,11 +202,3 @@ class Memory:
             len(touched), Traits(), consecutive, self.mover.target.costs.load, load=self.load
         )
         return Vector.in_forms(self.mover, [Form(self.block.cells, (bank,))], self.element)
-
-
-@remembered
-def run_attributes(run: Run) -> tuple[tuple[str, str], ...]:
-    return ("sublane_mask", dense_array(run.enabled, "i1")), (
-        "sublane_stride",
-        f"{run.stride} : i32",
-    )

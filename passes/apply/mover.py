@@ -12,23 +12,25 @@ from mosaic_opt.layout.cells import Pattern, Stamp, remembered
 from mosaic_opt.layout.targets import Target
 from mosaic_opt.layout.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply import planner
-from mosaic_opt.passes.apply.banks import Bank, Form, MemoryBank
+from mosaic_opt.passes.apply.banks import Bank, Form, MemoryBank, Run
 from mosaic_opt.passes.apply.builder import (
     BITCAST,
     WORDS,
     Builder,
     Node,
-    number,
     splat,
     vreg_type,
 )
 from mosaic_opt.passes.apply.plans import TRANSPOSE, Traits
-from mosaic_opt.passes.apply.runs import folded
+from mosaic_opt.passes.apply.runs import folded, run_attributes, runs
 from mosaic_opt.passes.ir_views import dense_array, is_float, width_of
 
-EVERY_SUBLANE = dense_array([True] * SUBLANES, "i1")
+_PITCH = SUBLANES + 1
+"""Of vregs in scratch. libtpu, too, makes its strided loads from there with a stride of 9."""
+_Deals = dict[tuple[int, ...], list[tuple[int, list[int]]]]
+_EVERY_SUBLANE = dense_array([True] * SUBLANES, "i1")
 _SCRATCH = "memref<{}x128xi32, #tpu.tiled<(8,128),[1,1]>, #tpu.memory_space<vmem>>"
-Way = Callable[[], list[Node] | None]
+Way = Callable[[], list[Node]]
 
 
 class Mover:
@@ -134,52 +136,38 @@ class Mover:
         count = LANES // SUBLANES * width_of(element) // 32
         return b.results(b.one(b.spec("tpu.unroll_vectors", (type,) * count), (block,)))
 
-    def spill(self, vregs: Sequence[Node]) -> list[Node]:
-        """Stores vregs one after another in the internal scratch. Returns it, and the stores."""
-        b = self.builder
-        scratch = b.record(
-            b.spec("tpu.internal_scratch", (_SCRATCH.format(self.scratch_sublanes),)), ()
-        )
+    def spill(self, vregs: Sequence[Node], pitch: int = SUBLANES) -> list[Node]:
+        """Stores vregs `pitch` sublanes apart in the internal scratch. Gives it, and the stores."""
+        b, type = self.builder, _SCRATCH.format(self.scratch_sublanes)
+        scratch = b.record(b.spec("tpu.internal_scratch", (type,)), ())
         segments = "operandSegmentSizes", dense_array([1, 1, 2, 0])
-        store = b.spec("tpu.store", (), (("sublane_mask", EVERY_SUBLANE), segments))
-        zero = number(b, 0, "index")
-        return [
-            scratch,
-            *(
-                b.record(store, [vreg, scratch, number(b, slot * SUBLANES, "index"), zero])
-                for slot, vreg in enumerate(b.casts(vregs, WORDS))
-            ),
-        ]
+        store = b.spec("tpu.store", (), (("sublane_mask", _EVERY_SUBLANE), segments))
+        slots = enumerate(b.casts(vregs, WORDS))
+        rows = [(vreg, scratch, b.index(slot * pitch), b.index(0)) for slot, vreg in slots]
+        return [scratch, *b.records(store, rows)]
 
-    def reload(self, name: str, spilled: list[Node], row: Node, **attributes: str) -> Node:
+    def reload(self, spilled: list[Node], row: Node, run: Run) -> Node:
         b, (scratch, *stores) = self.builder, spilled
-        spec = b.spec(name, (WORDS,), tuple(attributes.items()))
+        spec = b.spec("tpu.load", (WORDS,), run_attributes(run))
         spec.operand_count = 3
-        return b.record(spec, [scratch, row, number(b, 0, "index"), *stores])
+        return b.record(spec, [scratch, row, b.index(0), *stores])
 
-    def _through_scratch(
-        self, form: Form, stamps: list[Stamp], deals: dict[tuple[int, ...], list[Any]]
-    ) -> list[Node] | None:
+    def _through_scratch(self, form: Form, stamps: list[Stamp], deals: _Deals) -> list[Node]:
         """Where whole sublanes are dealt out among a few vregs, a store and a load each will do."""
-        if max(map(len, deals)) * SUBLANES > self.scratch_sublanes:
-            return None
-        b, results = self.builder, self._gather(form, stamps, False)
+        results = self._gather(form, stamps, False)
         for sources, hands in deals.items():
+            at = {source: slot * _PITCH for slot, source in enumerate(sources)}
+            loads = [
+                list(runs([[at[n // SUBLANES] + n % SUBLANES] if n >= 0 else [] for n in own], 0))
+                for _, own in hands
+            ]
+            if len(sources) * _PITCH > self.scratch_sublanes or max(map(len, loads)) > 1:
+                continue
             ((_, banks),) = _by_banks(form.banks, sources, [0])
             pairs = zip(sources, banks, strict=True)
-            spilled = self.spill([bank.vregs([n - start])[0] for n, (bank, start) in pairs])
-            for place, sublanes in hands:
-                offsets = [
-                    sources.index(each // SUBLANES) * SUBLANES + each % SUBLANES if each >= 0 else 0
-                    for each in sublanes
-                ]
-                results[place] = self.reload(
-                    "tpu.shuffled_load",
-                    spilled,
-                    number(b, 0, "index"),
-                    sublane_mask=dense_array([each >= 0 for each in sublanes], "i1"),
-                    sublane_offsets=dense_array(offsets),
-                )
+            spilled = self.spill([bank.vregs([n - start])[0] for n, (bank, start) in pairs], _PITCH)
+            for (place, _), (run,) in zip(hands, loads, strict=True):
+                results[place] = self.reload(spilled, self.builder.index(run.first), run)
         return results
 
 
@@ -212,9 +200,9 @@ def _whole_sublanes(pattern: Pattern) -> list[int] | None:
     return list(sublane.tolist())
 
 
-def _deals(stamps: list[Stamp]) -> dict[tuple[int, ...], list[tuple[int, list[int]]]]:
+def _deals(stamps: list[Stamp]) -> _Deals:
     """Sets of sources that would take many blends, with the results and sublanes that they fill."""
-    deals: dict[tuple[int, ...], list[tuple[int, list[int]]]] = {}
+    deals: _Deals = {}
     for pattern, places, origins in stamps:
         if len(pattern.sources) > 2 and (sublanes := _whole_sublanes(pattern)):
             for place, origin in zip(places, origins, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 from mosaic_opt.layout.cells import Pattern, distinct, remembered
 from mosaic_opt.layout.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.banks import Run
+from mosaic_opt.passes.ir_views import dense_array
 
 _MANY_LOADS = 16
 """For one vreg. Beyond it the planner does better on whole vregs."""
@@ -64,3 +65,11 @@ def folded(pattern: Pattern, memories: tuple[int, ...]) -> tuple[Pattern, list[t
             cells = np.where(taken, vreg * size + own * unit + within, cells)
             loads.append((number, run))
     return Pattern(cells.reshape(-1, LANES), unit), loads
+
+
+@remembered
+def run_attributes(run: Run) -> tuple[tuple[str, str], ...]:
+    return ("sublane_mask", dense_array(run.enabled, "i1")), (
+        "sublane_stride",
+        f"{run.stride} : i32",
+    )

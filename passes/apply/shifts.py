@@ -6,6 +6,7 @@ import numpy as np
 
 from mosaic_opt.layout.cells import PADDING
 from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.passes.apply.banks import Run
 from mosaic_opt.passes.apply.builder import (
     FLAGS,
     WORDS,
@@ -17,7 +18,6 @@ from mosaic_opt.passes.apply.builder import (
     number,
     vreg_type,
 )
-from mosaic_opt.passes.apply.mover import EVERY_SUBLANE
 from mosaic_opt.passes.apply.vectors import Vector
 
 _LONG_ROLL = 27
@@ -81,7 +81,7 @@ def _cycled(vector: Vector, axis: int, amount: Operand) -> Vector:
                 slot = b.op("arith.subi", "i32", number(b, place + count), whole)
                 row = arithmetic(b, "muli", arithmetic(b, "remui", slot, count), SUBLANES)
                 row = b.op("arith.index_cast", "index", row)
-                vregs[i] = mover.reload("tpu.load", spilled, row, sublane_mask=EVERY_SUBLANE)
+                vregs[i] = mover.reload(spilled, row, Run(0, 1, (True,) * SUBLANES))
     else:
         for by in (1 << bit for bit in range((count - 1).bit_length())):
             vregs = moved(nonzero(b, arithmetic(b, "andi", amount, by * unit)), by)

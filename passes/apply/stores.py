@@ -27,10 +27,10 @@ from mosaic_opt.passes.apply import tables
 from mosaic_opt.passes.apply.banks import Form, Run
 from mosaic_opt.passes.apply.builder import FLAGS, WORDS, Node, splat, vreg_type
 from mosaic_opt.passes.apply.lowering import Lowered, Lowering, lowers
-from mosaic_opt.passes.apply.memory import Block, Memory, run_attributes
+from mosaic_opt.passes.apply.memory import Block, Memory
 from mosaic_opt.passes.apply.mover import Way
 from mosaic_opt.passes.apply.plans import Traits
-from mosaic_opt.passes.apply.runs import runs
+from mosaic_opt.passes.apply.runs import run_attributes, runs
 from mosaic_opt.passes.apply.shifts import shifted
 from mosaic_opt.passes.apply.vectors import Vector
 from mosaic_opt.passes.ir_views import dense_array, is_vector
@@ -149,12 +149,8 @@ class Grouping:
         return stores
 
 
-def _stores(
-    memory: Memory, grouping: Grouping, gather: Way, mask: Vector | None
-) -> list[Node] | None:
+def _stores(memory: Memory, grouping: Grouping, gather: Way, mask: Vector | None) -> list[Node]:
     b, vregs, nodes = memory.b, gather(), []
-    if vregs is None:
-        return None
     flags = mask and mask.gathered(lambda form: grouping.stamps(form.cells, LANES), len(vregs))
     for run, places, shifts, words, merge in grouping.stores():
         own, masks = [vregs[i] for i in places], [[flags[i] for i in places]] if flags else []

@@ -1,6 +1,7 @@
 // Neither branch has anything to compute, so the vregs are selected under a mask.
-// RUN: mosaic-opt %s --tpu-compile --canonicalize | FileCheck %s --implicit-check-not=scf.if
+// RUN: mosaic-opt %s --tpu-compile --canonicalize | FileCheck %s
 // RUN: %check-values
+// CHECK-NOT: scf.if
 // CHECK: arith.select {{.*}} : vector<8x128xi1>, vector<8x128xi32>
 
 func.func @main(%flag: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<16x128xf32>, %out: memref<8x128xf32>) {
