@@ -16,7 +16,7 @@ include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
 set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes serde sim tools)
-set(MOSAIC_COMMANDS opt run)
+set(MOSAIC_COMMANDS opt run translate)
 
 add_subdirectory(dialects)
 add_subdirectory(core)

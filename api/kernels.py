@@ -7,26 +7,41 @@ import os
 from mosaic_opt.core.diagnostics import MosaicError, raising_errors
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.mlir.passmanager import PassManager
 from mosaic_opt.passes import definitions  # noqa: F401  # It registers the passes.
-from mosaic_opt.serde import envelope, serde_pass, source  # noqa: F401  # It registers the pass.
-from mosaic_opt.serde.container import MAGIC
+from mosaic_opt.serde import envelope, serde_pass  # noqa: F401  # It registers the pass.
+from mosaic_opt.serde.hosts.held import Held, the_one
+from mosaic_opt.serde.hosts.recognition import recognize
 from mosaic_opt.serde.versions import LATEST_VERSION
 
 
-def load(kernel: str | os.PathLike[str] | bytes) -> Kernel:
-    """Opens a file, or a file's contents: text or bytecode, serialized or not."""
+def load(kernel: str | os.PathLike[str] | bytes, *, name: str | None = None) -> Kernel:
+    """Opens a file, or a file's contents, in any form. `name` chooses among several kernels."""
     if isinstance(kernel, bytes):
-        return _open(kernel, "<bytes>")
+        return _open(kernel, "<bytes>", name)
     path = os.fspath(kernel)
-    return _open(read_input(path), display_name(path))
+    return _open(read_input(path), display_name(path), name)
 
 
-def parse(text: str) -> Kernel:
-    """Like `load`, for a module's text."""
-    return _open(text.encode(errors="replace"), "<text>")
+def parse(text: str, *, name: str | None = None) -> Kernel:
+    """Like `load`, for text."""
+    return _open(text.encode(errors="replace"), "<text>", name)
+
+
+def _open(data: bytes, source_name: str, name: str | None) -> Kernel:
+    return deserialized(the_one(recognize(data, source_name), name, source_name))
+
+
+def deserialized(held: Held) -> Kernel:
+    """It takes the module from `held`."""
+    kernel = Kernel(held.module, held.where, held.name, held.stored.config or {})
+    if envelope.is_serialized(held.module):
+        _run(kernel, "mosaic-serde{serialize=false keep-version-attr=false}")
+    return kernel
+
+
+def copied(kernel: Kernel) -> Kernel:
+    return dataclasses.replace(kernel, module=kernel.module.clone(ip=False).operation)
 
 
 def run_pipeline(kernel: Kernel, pipeline: str) -> Kernel:
@@ -34,32 +49,21 @@ def run_pipeline(kernel: Kernel, pipeline: str) -> Kernel:
 
     The pipeline is spelled as for `--pass-pipeline`; the outer `builtin.module(...)` is optional.
     """
-    copy = dataclasses.replace(kernel, module=kernel.module.clone(ip=False).operation)
-    _run(copy, pipeline)
+    _run(copy := copied(kernel), pipeline)
     return copy
+
+
+def serialized(
+    kernel: Kernel, version: int = LATEST_VERSION, released_only: bool = False
+) -> Kernel:
+    options = f"serialize=true target-version={version:d} released-only={released_only:d}"
+    return run_pipeline(kernel, f"mosaic-serde{{{options}}}")
 
 
 def serialize(kernel: Kernel, version: int = LATEST_VERSION, released_only: bool = False) -> bytes:
     """The kernel as JAX stores it in a custom call, before base64."""
-    options = f"serialize=true target-version={version:d} released-only={released_only:d}"
-    file = io.BytesIO()
-    run_pipeline(kernel, f"mosaic-serde{{{options}}}").module.write_bytecode(file, 0)
+    serialized(kernel, version, released_only).module.write_bytecode(file := io.BytesIO(), 0)
     return file.getvalue()
-
-
-def _open(data: bytes, name: str) -> Kernel:
-    data = source.prepare(data, name)
-    if not data.startswith(MAGIC):  # Bytecode has been tried. A crash here is the caller's crash.
-        source.try_in_child(data, name, "MLIR's parser cannot finish this text")
-    context = ir.Context()
-    with raising_errors(context, name):
-        module = _bridge.parse_module(context, data, os.fsencode(name))
-    if module is None:
-        raise MosaicError.at(name, "this is no MLIR module")
-    kernel = Kernel(module, name)
-    if envelope.is_serialized(module):
-        _run(kernel, "mosaic-serde{serialize=false keep-version-attr=false}")
-    return kernel
 
 
 def _run(kernel: Kernel, pipeline: str) -> None:

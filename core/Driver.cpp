@@ -21,10 +21,14 @@ void mosaic::bridge::registerDialects(MlirDialectRegistry registry) {
 
 mosaic::bridge::CommandLine
 mosaic::bridge::parseCommandLine(std::vector<std::string> arguments) {
-  // Python has acted on this flag already: passes must exist before parsing.
+  // Python acts on these flags. They are here for --help, and to be accepted.
   static llvm::cl::list<std::string> pythonPasses(
       "load-python-passes", llvm::cl::value_desc("file.py"),
       llvm::cl::desc("Run a Python file that registers passes"));
+
+  static llvm::cl::opt<std::string> kernel(
+      "kernel", llvm::cl::value_desc("name"),
+      llvm::cl::desc("Among several kernels, the one with this name or number"));
 
   // Pass options keep pointing into the arguments.
   static std::vector<std::string> kept = std::move(arguments);

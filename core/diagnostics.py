@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir._mlir_libs import _bridge
 
 
 class MosaicError(Exception):
@@ -73,3 +74,13 @@ def raising_errors(context: ir.Context, source_name: str) -> Iterator[None]:
         lines = lines or [f"{source_name}: error: {error.message}"]
     if lines:
         raise MosaicError("\n".join(lines))
+
+
+@contextmanager
+def locating_errors(module: ir.Operation, source_name: str) -> Iterator[None]:
+    """For work on a module outside a pass: ops can be made, and an `OpError` is a `MosaicError`."""
+    with raising_errors(module.context, source_name), module.context, module.location:
+        try:
+            yield
+        except OpError as error:
+            _bridge.emit_error(error.location, str(error), error.notes)

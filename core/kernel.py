@@ -1,6 +1,8 @@
 """The unit that every command works on."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from mosaic_opt.mlir import ir
 
@@ -14,6 +16,12 @@ class Kernel:
 
     source_name: str
     """What errors call the kernel when an op has no location."""
+
+    name: str = "kernel"
+    """That of the `pallas_call`."""
+
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The `backend_config` of its call, if it came with one."""
 
     def __str__(self) -> str:
         return str(self.module)

@@ -13,12 +13,13 @@ from mosaic_opt.serde.container import Container, CorruptError, Entry, Reader, v
 OUR_PRODUCER = re.compile(rb"MLIR22\.[1-9]")
 _FIRST_WITH_PROPERTIES, _NEWEST = 5, 6
 
-_INTEGER_TYPE, _VECTOR_TYPE, _FIRST_NEW_TYPE = 0, 19, 21
-_NEW_TYPES = (
+_INTEGER_TYPE, _VECTOR_TYPE, FIRST_NEW_TYPE = 0, 19, 21
+NEW_TYPES = (
     *("tf32", "f8E5M2", "f8E4M3", "f8E4M3FN", "f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ"),
     *("f8E3M4", "f4E2M1FN", "f6E2M3FN", "f6E3M2FN", "f8E8M0FNU"),
 )
-_DENSE_ELEMENTS, _AFFINE_MAP, _STRIDED_LAYOUT = 18, 23, 25
+_DENSE_ELEMENTS, AFFINE_MAP, STRIDED_LAYOUT = 18, 23, 25
+_POINT_LOCATION, RANGE_LOCATION = 11, 22
 _OPERATORS = {3: "+", 4: "*", 5: "mod", 6: "floordiv", 7: "ceildiv"}
 _DYNAMIC = -(1 << 63)
 MAX_AFFINE_SIZE = 256
@@ -72,10 +73,10 @@ def _check_properties(container: Container, op_dialects: set[bytes]) -> None:
 
 
 def _type(entry: Entry) -> Entry:
-    new = Reader(entry.data, "a type").varint() - _FIRST_NEW_TYPE
-    if new >= len(_NEW_TYPES):
-        raise UnreadableError(f"MLIR 22 has no builtin type with code {new + _FIRST_NEW_TYPE}")
-    return entry.as_text(_NEW_TYPES[new]) if new >= 0 else entry
+    new = Reader(entry.data, "a type").varint() - FIRST_NEW_TYPE
+    if new >= len(NEW_TYPES):
+        raise UnreadableError(f"MLIR 22 has no builtin type with code {new + FIRST_NEW_TYPE}")
+    return entry.as_text(NEW_TYPES[new]) if new >= 0 else entry
 
 
 def _attribute(entry: Entry, types: list[Entry | None]) -> Entry:
@@ -83,13 +84,13 @@ def _attribute(entry: Entry, types: list[Entry | None]) -> Entry:
     code = reader.varint()
     if code == _DENSE_ELEMENTS:
         return _mend_true_splat(entry, reader, types)
-    if code == _AFFINE_MAP:
+    if code == AFFINE_MAP:
         return entry.as_text(_affine_map(reader))
-    if code == _STRIDED_LAYOUT:
+    if code == STRIDED_LAYOUT:
         offset, *strides = [reader.signed(), *(reader.signed() for _ in range(reader.count()))]
         spelled = ", ".join(map(_size, strides))
         return entry.as_text(f"strided<[{spelled}], offset: {_size(offset)}>")
-    if code > _AFFINE_MAP:
+    if code > AFFINE_MAP:
         raise UnreadableError(f"MLIR 22 has no builtin attribute with code {code}")
     return entry
 
@@ -138,3 +139,13 @@ def _mend_true_splat(entry: Entry, reader: Reader, types: list[Entry | None]) ->
     if size > 8 and element and element.data == varint(_INTEGER_TYPE) + varint(1 << 2):
         return entry._replace(data=entry.data[:-1] + b"\xff")
     return entry
+
+
+def as_a_point(entry: Entry) -> Entry:
+    """A builtin attribute, for a reader from before locations had ranges."""
+    reader = Reader(entry.data, "an attribute")
+    if reader.varint() != RANGE_LOCATION:
+        return entry
+    file, numbers = reader.varint(), [reader.varint() for _ in range(reader.count())]
+    line, column = [*numbers, 0, 0][:2]
+    return entry._replace(data=b"".join(map(varint, (_POINT_LOCATION, file, line, column))))

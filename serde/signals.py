@@ -248,6 +248,11 @@ class WaitsNameBothSides:
 
     def downgrade(self, op: SerializedOp) -> None:
         if op.route.released_only:
-            semaphore, source, target = op.operands
-            in_smem = (space := MemorySpace.of(source.type)) and space.name == "smem"
-            op.name, op.operands = "tpu.wait_dma", [semaphore, source if in_smem else target]
+            as_the_first_wait(op)
+
+
+def as_the_first_wait(op: SerializedOp) -> None:
+    """From a `wait_dma2` of version 6 or below."""
+    semaphore, source, target = op.operands
+    in_smem = (space := MemorySpace.of(source.type)) and space.name == "smem"
+    op.name, op.operands = "tpu.wait_dma", [semaphore, source if in_smem else target]

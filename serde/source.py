@@ -14,6 +14,7 @@ MAX_NESTING = 1000
 """MLIR's parser, verifier and printer recurse, and overflow the stack at a few times this."""
 
 _TOO_DEEP = f"the input nests more than {MAX_NESTING} levels deep, which is the limit"
+_COPY_AGAIN = "copy or export it again, in binary mode"
 _NO_BRACKETS = re.compile(f"{STRING}|{COMMENT}|->|[<>]=")
 _STEPS = bytes(1 if byte in b"([{<" else 255 for byte in range(256))
 _NOT_A_BRACKET = bytes(set(range(256)) - set(b"([{<>}])"))
@@ -36,16 +37,19 @@ def try_in_child(data: bytes, name: str, cause: str) -> None:
         raise MosaicError.at(name, _TOO_DEEP if outcome == "too deep" else cause)
 
 
+def corrupt(name: str, error: container.CorruptError) -> MosaicError:
+    return MosaicError.at(name, f"the bytecode is truncated or corrupt: {error}; {_COPY_AGAIN}")
+
+
 def _prepare_bytecode(data: bytes, name: str) -> bytes:
-    remedy = "copy or export it again, in binary mode"
     try:
         data = bytecode.to_mlir_22(data)
     except container.CorruptError as error:
-        message = f"the bytecode is truncated or corrupt: {error}; {remedy}"
-        raise MosaicError.at(name, message) from None
+        raise corrupt(name, error) from None
     except bytecode.UnreadableError as error:
         raise MosaicError.at(name, str(error)) from None
-    try_in_child(data, name, f"the bytecode is corrupt: MLIR's reader cannot finish it; {remedy}")
+    cause = f"the bytecode is corrupt: MLIR's reader cannot finish it; {_COPY_AGAIN}"
+    try_in_child(data, name, cause)
     return data
 
 
@@ -78,6 +82,7 @@ def _check_nesting(source: str) -> None:
 
 
 def _check_heading(source: str) -> None:
+    """A printed module is found under any heading. Other IR has no clear start and end."""
     first = _FIRST_LINE.match(source)
     if not first or not first[1] or _LOOKS_LIKE_MLIR.match(first[1]):
         return

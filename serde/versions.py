@@ -28,7 +28,13 @@ class CopiesReachOtherCores:
         op.add_segments([1, 0, 1, 1, 0, 0], [1, 1, 1, 1, 1, 0])
 
     def downgrade(self, op: SerializedOp) -> None:
-        raise TooNew("in any form")
+        """Current JAX refuses any copy here, so one is written only for old releases."""
+        _, source_semaphore, _, _, device, core = op.segments(6)
+        if not op.route.released_only:
+            raise TooNew("in any form")
+        if core or bool(source_semaphore) != bool(device):
+            raise TooNew("with a core_id, or with only one of a device and a source semaphore")
+        del op.attributes[SEGMENTS]
 
 
 @step("vector.multi_reduction", since=3)

@@ -10,7 +10,7 @@ from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input, replacing
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde.source import prepare
+from mosaic_opt.serde.hosts.held import for_the_driver
 
 
 def main() -> int:
@@ -30,7 +30,7 @@ def main() -> int:
 
 
 def _drive(arguments: list[str]) -> bool:
-    for path in _pass_files(arguments):
+    for path in _values("load-python-passes", arguments):
         load_passes(path)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # MLIR writes there too.
     *paths, needs_input = _bridge.parse_command_line(
@@ -42,7 +42,8 @@ def _drive(arguments: list[str]) -> bool:
     if needs_input:
         if input_path == "-" and sys.stdin.isatty():
             print("(reading the module from stdin; end it with ctrl-d)", file=sys.stderr)
-        source = prepare(read_input(input_path), name)
+        choice = next(_values("kernel", arguments), None)
+        source = for_the_driver(read_input(input_path), name, choice)
 
     _bridge.report_crashes(os.fsencode(name))
     to_file = needs_input and output_path != "-"
@@ -53,9 +54,9 @@ def _drive(arguments: list[str]) -> bool:
     return succeeded
 
 
-def _pass_files(arguments: list[str]) -> Iterator[str]:
-    """The values of --load-python-passes. Their passes must exist before MLIR reads the flags."""
+def _values(name: str, arguments: list[str]) -> Iterator[str]:
+    """Of a flag that Python acts on. Passes, for one, must exist before MLIR reads the flags."""
     for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
         flag, has_value, value = word.partition("=")
-        if flag in ("-load-python-passes", "--load-python-passes") and (has_value or following):
+        if flag in (f"-{name}", f"--{name}") and (has_value or following):
             yield value if has_value else following

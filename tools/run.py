@@ -1,6 +1,5 @@
 """The `mosaic-run` command."""
 
-import signal
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -15,14 +14,16 @@ from mosaic_opt.api.execution import MAX_STEPS, random_operands, run
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.sim.errors import spell_shape
+from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command
 
 T = TypeVar("T")
 _QUIET_SECONDS = 1
 _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
 
 
-@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.command(context_settings=SETTINGS)
 @click.argument("kernel_path", metavar="KERNEL")
+@kernel_option
 @click.option(
     "--args", metavar="FILE", help="An .npz with in0, in1, ... and the first contents of out0, ..."
 )
@@ -56,6 +57,7 @@ _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
 )
 def command(
     kernel_path: str,
+    kernel_name: str | None,
     args: str | None,
     output: str | None,
     random_seed: int | None,
@@ -71,9 +73,9 @@ def command(
 ) -> None:
     """Simulate a Mosaic kernel on the CPU.
 
-    KERNEL is text or bytecode, serialized or not, lowered or not; - is stdin.
+    KERNEL is a file in any form that mosaic-translate reads, lowered or not; - is stdin.
     """
-    kernel = load(kernel_path)
+    kernel = load(kernel_path, name=kernel_name)
     operands: Mapping[str, np.ndarray] = npz.Archive(args) if args else {}
     expected = npz.Archive(expect) if expect else None
     if random_seed is not None:
@@ -120,15 +122,4 @@ def _progress(steps: Iterable[T], count: int) -> Iterator[T]:
 
 
 def main() -> int:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    try:
-        command.main(prog_name="mosaic-run", standalone_mode=False)
-    except MosaicError as error:
-        click.echo(error, err=True)
-    except click.ClickException as error:
-        click.echo(f"mosaic-run: error: {error.format_message()} See --help.", err=True)
-    except click.Abort:
-        return 130
-    else:
-        return 0
-    return 1
+    return run_command(command, "mosaic-run")

@@ -102,7 +102,8 @@ def _selected(ctx: Lowering, op: ir.Operation, result: Node, *choices: Node) -> 
     ):
         return result
     mask = nonzero(b, b.op("arith.extui", "i32", op.operands[0]))
-    return b.cast(select(b, mask, *b.casts(choices, WORDS)), type)
+    then, otherwise = b.casts(choices, WORDS)
+    return b.cast(select(b, mask, then, otherwise), type)
 
 
 @lowers("scf.yield", "scf.condition", "tpu.yield")

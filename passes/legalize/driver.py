@@ -1,5 +1,7 @@
 """Applies the rules until none has anything left to do."""
 
+from collections.abc import Callable, Mapping
+
 from mosaic_opt.layout.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
@@ -14,29 +16,36 @@ from mosaic_opt.passes.legalize import (  # noqa: F401  # The rules.
     matmul,
     upstream,
 )
-from mosaic_opt.passes.legalize.rewriter import RULES, Rewriter
+from mosaic_opt.passes.legalize.rewriter import RULES, Rewriter, Rule
 
 
 def legalize(function: ir.Operation, target: Target, may_widen: bool) -> None:
-    pending = _bridge.nested_ops(function)[::-1]
-    while pending:
-        op = pending.pop()
-        if op.name not in RULES:
-            continue
+    def rewriter(op: ir.Operation) -> Rewriter | None:
         kinds = [
-            kind for kind in map(Kind.of, (*op.results, *op.operands)) if kind.shape is not None
+            each for each in map(Kind.of, (*op.results, *op.operands)) if each.shape is not None
         ]
-        if not kinds and op.name not in elementwise.ON_SCALARS_TOO:
-            continue
         for kind in kinds:
             check_size(op, kind)
-        for rule in RULES[op.name]:
-            rewriter = Rewriter(op, target, may_widen)
-            if (results := rule(op, rewriter)) is not None:
-                for old, new in zip(
-                    op.results, [results] if isinstance(results, ir.Value) else results, strict=True
-                ):
-                    old.replace_all_uses_with(new)
-                op.erase()
-                pending += reversed(rewriter.created)
-                break
+        applies = kinds or op.name in elementwise.ON_SCALARS_TOO
+        return Rewriter(op, target, may_widen) if applies else None
+
+    apply_rules(function, RULES, rewriter)
+
+
+def apply_rules(
+    root: ir.Operation,
+    rules: Mapping[str, list[Rule]],
+    rewriter: Callable[[ir.Operation], Rewriter | None],
+) -> None:
+    pending = _bridge.nested_ops(root)[::-1]
+    while pending:
+        op = pending.pop()
+        if op.name not in rules or (b := rewriter(op)) is None:
+            continue
+        results = next((each for rule in rules[op.name] if (each := rule(op, b)) is not None), None)
+        if results is not None:
+            new = [results] if isinstance(results, ir.Value) else results
+            for old, value in zip(op.results, new, strict=True):
+                old.replace_all_uses_with(value)
+            op.erase()
+            pending += reversed(b.created)

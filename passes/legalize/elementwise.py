@@ -1,11 +1,13 @@
 """Elementwise ops and conversions: everything narrow goes through 32 bits."""
 
+from collections.abc import Sequence
+
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.ir_views import Kind, attribute, is_float, is_vector
 from mosaic_opt.passes.legalize.rewriter import Rewriter, legalizes
 from mosaic_opt.passes.op_classes import BITWISE, FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
 
-Result = ir.Value | list[ir.Value] | None
+Result = ir.Value | Sequence[ir.Value] | None
 _CONVERSIONS = ("sitofp", "uitofp", "fptosi", "fptoui", "extf", "truncf")
 ON_SCALARS_TOO = {*FLOAT_ARITHMETIC, *INTEGER_ARITHMETIC, *BITWISE, "arith.cmpi", "arith.cmpf"} | {
     f"arith.{name}" for name in _CONVERSIONS

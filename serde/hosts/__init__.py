@@ -1,0 +1,1 @@
+"""The files that hold kernels: programs, dumps and logs."""

@@ -1,0 +1,33 @@
+"""What the commands that use click share."""
+
+import signal
+
+import click
+
+from mosaic_opt.core.diagnostics import MosaicError
+
+SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
+kernel_option = click.option(
+    "--kernel",
+    "kernel_name",
+    metavar="NAME",
+    help="Among several kernels, the one with this name or number.",
+)
+
+
+def run_command(command: click.Command, name: str) -> int:
+    """Every failure has status 1, a wrong flag too."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    try:
+        command.main(prog_name=name, standalone_mode=False)
+    except MosaicError as error:
+        click.echo(error, err=True)
+    except click.ClickException as error:
+        click.echo(f"{name}: error: {error.format_message().rstrip('.')}. See --help.", err=True)
+    except click.Abort:
+        return 130
+    except OSError as error:  # Files have their own errors, so this is a closed or full stdout.
+        click.echo(f"<stdout>: error: {error.strerror}", err=True)
+    else:
+        return 0
+    return 1
