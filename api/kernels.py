@@ -9,7 +9,7 @@ from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir.passmanager import PassManager
 from mosaic_opt.passes import definitions  # noqa: F401  # It registers the passes.
-from mosaic_opt.serde import envelope, serde_pass  # noqa: F401  # It registers the pass.
+from mosaic_opt.serde import serde_pass  # noqa: F401  # It registers the pass.
 from mosaic_opt.serde.hosts.held import Held, the_one
 from mosaic_opt.serde.hosts.recognition import recognize
 from mosaic_opt.serde.versions import LATEST_VERSION
@@ -33,11 +33,9 @@ def _open(data: bytes, source_name: str, name: str | None) -> Kernel:
 
 
 def deserialized(held: Held) -> Kernel:
-    """It takes the module from `held`."""
     kernel = Kernel(held.module, held.where, held.name, held.stored.config or {})
-    if envelope.is_serialized(held.module):
-        _run(kernel, "mosaic-serde{serialize=false keep-version-attr=false}")
-    return kernel
+    reading = "mosaic-serde{serialize=false keep-version-attr=false}"
+    return kernel if held.version is None else run_pipeline(kernel, reading)
 
 
 def copied(kernel: Kernel) -> Kernel:

@@ -13,7 +13,7 @@ from mosaic_opt.serde.hosts.held import Held
 
 def described(held: Held) -> dict[str, Any]:
     """The fields are listed in docs/translate.md."""
-    readers, kernel = releases.readers(held), deserialized(held)
+    kernel, readers = deserialized(held), releases.readers(held)
     with locating_errors(kernel.module, kernel.source_name):
         signature = Signature.of(find_kernel(kernel.module))
     inputs = signature.guess_input_count()

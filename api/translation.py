@@ -42,15 +42,12 @@ class Translation:
         return bool(self.retargets or self.pipeline or self.compile_for or self.strip_locations)
 
     def check_program(self, host: Host, name: str) -> None:
-        if (
-            self.release
-            and host.stablehlo
-            and releases.numbers(host.stablehlo) > releases.numbers(self.release.stablehlo)
-        ):
+        needed = releases.numbers(host.stablehlo or "")
+        if self.release and needed > releases.numbers(self.release.stablehlo):
             self.warn(
                 f"{name}: warning: the program itself is StableHLO {host.stablehlo}, "
-                f"but JAX {self.release.name} reads up to {self.release.stablehlo}; only the kernels "
-                "were retargeted, so export the program with that release or use its text"
+                f"but JAX {self.release.name} reads up to {self.release.stablehlo}; only the "
+                "kernels were retargeted, so export the program with that release"
             )
 
     def in_place(self, held: Held) -> Replacement | None:
@@ -70,7 +67,7 @@ class Translation:
         return base64.b64encode(new.body) + b"\n" if form == recognition.BASE64 else new.body
 
     def _of(self, held: Held, as_text: bool, serializes: bool) -> Replacement:
-        readers, kernel = [] if self.retargets else releases.readers(held), deserialized(held)
+        kernel = deserialized(held)
         if self.pipeline:
             kernel = run_pipeline(kernel, self.pipeline)
         is_lowered = bool(self.compile_for) and _needs_lowering(kernel)
@@ -81,7 +78,7 @@ class Translation:
 
         release = None
         if self.retargets or serializes:
-            kernel, release = self._serialized(held, kernel, readers, is_lowered)
+            kernel, release = self._serialized(held, kernel, is_lowered)
         if not as_text:
             return Replacement(older_forms.write(kernel.module, release), is_lowered)
         has_locations = not self.strip_locations and (
@@ -91,7 +88,7 @@ class Translation:
         return Replacement(text.encode(), is_lowered)
 
     def _serialized(
-        self, held: Held, kernel: Kernel, readers: list[Release], is_lowered: bool
+        self, held: Held, kernel: Kernel, is_lowered: bool
     ) -> tuple[Kernel, Release | None]:
         """Unless told otherwise it keeps its version, and its readers as far as it can."""
         version = self.version or LATEST_VERSION
@@ -108,7 +105,7 @@ class Translation:
             return kernel, release
         if is_lowered or not held.version:  # libtpu takes vreg ops only in today's forms.
             return serialized(kernel), None
-        if not readers:
+        if not (readers := releases.readers(held)):
             return serialized(kernel, held.version), None
         later = releases.releases()[releases.releases().index(readers[0]) :]
         return retargeting.for_the_first_of(kernel, later, held.version)

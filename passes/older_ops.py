@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from mosaic_opt.dialects.tpu import idioms
 from mosaic_opt.dialects.tpu.attributes import CoreType, parameters
 from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.layout.targets import TARGETS
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import (
     Kind,
     attribute,
@@ -124,6 +126,31 @@ def _product(op: ir.Operation, b: Rewriter) -> Result:
     return b.create(op.name, [Kind.of(op.result)], list(op.operands), attributes).result
 
 
+def _reshape_in_one_rank(op: ir.Operation, b: Rewriter) -> Result:
+    old, new = shape_of(op.operands[0]), shape_of(op.result)
+    value, rank = op.operands[0], max(len(old), len(new))
+    for shape in (1,) * (rank - len(old)) + old, (1,) * (rank - len(new)) + new, new:
+        value = b.reshape(value, shape)
+    return value
+
+
+def _gather_in_pieces(op: ir.Operation, b: Rewriter) -> Result:
+    """Each piece of the indices has the shape of the source."""
+    (value, indices), dims = op.operands, attribute(op, "dimensions")
+    if len(dims) != 1:
+        return None
+    size, count = shape_of(value)[dims[0]], shape_of(indices)[dims[0]]
+    whole = -(-count // size) * size
+    indices = b.concatenate([indices] * -(-whole // count), dims[0])
+    pieces = (b.slice(indices, dims[0], start, size) for start in range(0, whole, size))
+    gathered = [b.again([Kind.of(value)], [value, each])[0] for each in pieces]
+    return b.slice(b.concatenate(gathered, dims[0]), dims[0], 0, count)
+
+
+def _for_idiom(idiom: str, rule: Rule) -> dict[str, Rule]:
+    return {idiom: lambda op, b: rule(op, b) if idiom in idioms.idioms_of(op, op.name) else None}
+
+
 _OLDER: dict[str, Rule] = {
     **dict.fromkeys(_ROUNDING, _convert),
     "tpu.reshape": _reshape,
@@ -135,6 +162,10 @@ _OLDER: dict[str, Rule] = {
     "tpu.vector_store": _store,
     "tpu.iota dimensions": _count,
     "tpu.matmul dimension_numbers": _product,
+    **_for_idiom(idioms.REGROUPING, _reshape_in_one_rank),
+    **_for_idiom(idioms.UNEVEN_PRODUCT, matmul.one_matrix_product_for_each_batch),
+    **_for_idiom(idioms.RESIZING_GATHER, _gather_in_pieces),
+    **_for_idiom(idioms.NARROW_RECIPROCAL, _reciprocal),
     "tpu.logistic": elementwise.logistic_by_exp,
     "tpu.reduce_index": composite.search_by_reducing,
     "tpu.scan": composite.scan_by_doubling,
@@ -162,6 +193,8 @@ def rewrite_for(module: ir.Operation, knows: Knows, has_named_kernels: bool) -> 
         if not knows(feature):
             rules.setdefault(feature.split()[0], []).append(rule)
     driver.apply_rules(module, rules, lambda op: Rewriter(op, TARGETS["v5e"], may_widen=True))
+    if not knows(idioms.STRIDED_SLICE):
+        _drop_strided_layouts(module)
     found = functions(module)
     kernels = [name for name, op in found.items() if "tpu.core_type" in op.attributes]
     if not has_named_kernels and len(kernels) == 1 and "main" not in found:
@@ -169,6 +202,19 @@ def rewrite_for(module: ir.Operation, knows: Knows, has_named_kernels: bool) -> 
         ir.SymbolTable.set_symbol_name(found[kernels[0]], "main")
     for function in found.values():
         _drop_unknown_defaults(function, knows)
+
+
+def _drop_strided_layouts(module: ir.Operation) -> None:
+    """On the result of a view, one only repeats what the view does."""
+    for op in _bridge.nested_ops(module):
+        if (
+            op.name.startswith("tpu.memref_")
+            and isinstance(type := op.result.type, ir.MemRefType)
+            and isinstance(type.layout, ir.StridedLayoutAttr)
+        ):
+            op.result.set_type(
+                ir.MemRefType.get(type.shape, type.element_type, None, type.memory_space)
+            )
 
 
 def _drop_unknown_defaults(function: ir.Operation, knows: Knows) -> None:

@@ -22,9 +22,10 @@ def works(action, *arguments):
     return True
 
 
-def deserialize(version):
-    module = ir.Module.parse(f"module attributes {{stable_mosaic.version = {version} : i64}} {{}}")
+def deserialize(source):
+    module = ir.Module.parse(source)
     PassManager.parse("builtin.module(mosaic-serde{serialize=false})").run(module.operation)
+    module.operation.verify()
 
 
 def attributes():
@@ -45,8 +46,12 @@ with mlir.make_ir_context() as context, ir.Location.unknown():
     known += [name for name, text in asked["texts"].items() if works(ir.Attribute.parse, text)]
     for name, data in asked["files"].items():
         known += [name] * works(ir.Module.parse, base64.b64decode(data))
+    empty = "module attributes {stable_mosaic.version = %d : i64} {}"
+    version = max(each for each in asked["versions"] if works(deserialize, empty % each))
+    for name, data in asked["idioms"].get(str(version), {}).items():
+        known += [name] * works(deserialize, base64.b64decode(data))
     answers = {
-        "version": max(each for each in asked["versions"] if works(deserialize, each)),
+        "version": version,
         "stablehlo": stablehlo.get_current_version(),
         "known": [*known, *attributes()],
     }

@@ -4,6 +4,7 @@ Usage: survey_releases.py RECORDS.json PYTHON..., with one Python for each relea
 """
 
 import base64
+import contextlib
 import importlib
 import io
 import itertools
@@ -13,8 +14,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mosaic_opt
 from mosaic_opt import LATEST_VERSION
+from mosaic_opt.dialects.tpu.idioms import idioms_of
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde import features
 from mosaic_opt.serde.container import Container, varint
 
@@ -68,6 +72,21 @@ def bytecode(attribute, entry=None):
     return base64.b64encode(container.write()).decode()
 
 
+def idioms():
+    """For each wire version, the example of each idiom that it can hold."""
+    found = {}
+    for text in (HERE / "idioms.mlir").read_text().split("// -----"):
+        kernel = mosaic_opt.run_pipeline(mosaic_opt.parse(text), "strip-debuginfo")
+        (name,) = {
+            each for op in _bridge.nested_ops(kernel.module) for each in idioms_of(op, op.name)
+        }
+        for version in range(1, LATEST_VERSION + 1):
+            with contextlib.suppress(mosaic_opt.MosaicError):
+                data = mosaic_opt.serialize(kernel, version, released_only=True)
+                found.setdefault(version, {})[name] = base64.b64encode(data).decode()
+    return found
+
+
 def main(records, *pythons):
     with ir.Context():
         files = {
@@ -80,6 +99,7 @@ def main(records, *pythons):
         "ops": op_names(),
         "texts": texts(json.loads(Path(records).read_text())),
         "files": files,
+        "idioms": idioms(),
         "versions": list(range(1, LATEST_VERSION + 1)),
     }
     releases, known = {}, {}

@@ -1,13 +1,15 @@
 """What a reader must know to read a serialized module, whatever the module's version says.
 
 A feature is an op (`tpu.reduce`), an attribute of one (`tpu.store add`), a type or attribute
-(`#tpu.tiled`), a case of an enum (`#tpu.memory_space<hbm>`), or a form in the bytecode.
+(`#tpu.tiled`), a case of an enum (`#tpu.memory_space<hbm>`), an idiom, or a form in the
+bytecode.
 """
 
 import re
 from collections.abc import Iterator
 from functools import cache
 
+from mosaic_opt.dialects.tpu.idioms import idioms_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde import bytecode
@@ -52,6 +54,7 @@ def of_ops(module: ir.Operation) -> Iterator[tuple[ir.Operation, str, str | None
             name == "tpu.wait_dma" and SEGMENTS not in attributes and len(op.operands) == 2
         )
         yield op, FIRST_WAIT if is_first_wait else name, None
+        yield from ((op, each, None) for each in idioms_of(op, name))
         for key, value in attributes.items():
             yield op, f"{name} {key}", key
             if not isinstance(value, ir.DenseElementsAttr):

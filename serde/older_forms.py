@@ -3,7 +3,7 @@
 import io
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.dialects.tpu.attributes import CoreType
+from mosaic_opt.dialects.tpu.attributes import CoreType, issuer
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde import bytecode, features
@@ -34,7 +34,8 @@ def fit(module: ir.Operation, release: Release) -> None:
 def _described(op: ir.Operation, feature: str) -> str:
     name = op.name.removeprefix(PREFIX)
     if feature.startswith(f"{name} "):
-        return f"'{name}' with this {feature.removeprefix(name).strip()}"
+        rest = feature.removeprefix(f"{name} ")
+        return f"'{name}' {rest}" if " " in rest else f"'{name}' with this {rest}"
     return f"'{name}'" if feature == name else f"{feature}, which '{name}' uses"
 
 
@@ -51,7 +52,12 @@ def _count_subelements(op: SerializedOp) -> None:
     op["num_subelems"] = i32((*op.vector_result().shape, 1)[2])
 
 
+def _name_the_core_type(op: SerializedOp) -> None:
+    op.attributes.setdefault("core_type", issuer(op.original).attribute)
+
+
 _RULES = {
+    "tpu.fetch_and_add_sync": (_name_the_core_type, "tpu.fetch_and_add_sync core_type"),
     "tpu.wait_dma2": (as_the_first_wait, "-tpu.wait_dma2"),
     "tpu.dynamic_rotate": (_rotate_by_an_attribute, "-tpu.dynamic_rotate"),
     "tpu.create_subelement_mask": (_count_subelements, "tpu.create_subelement_mask num_subelems"),

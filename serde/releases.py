@@ -105,7 +105,7 @@ def needs(module: ir.Operation) -> Iterator[tuple[ir.Operation, str]]:
 
 
 def readers(held: Held) -> list[Release]:
-    """The releases that read a kernel as it is stored. Ask before it is deserialized."""
+    """The releases that read a kernel as it is stored. It must be valid."""
     if held.version is None:
         return []
     needed = {feature for _, feature in needs(held.module)}
