@@ -53,7 +53,7 @@ class Translation:
     def in_place(self, held: Held) -> Replacement | None:
         """None if the kernel is to stay as it is. It is read all the same."""
         if not self.changes:
-            deserialized(held)
+            _kernel_in(held)
             return None
         return self._of(held, held.is_text, serializes=held.version is not None)
 
@@ -67,7 +67,7 @@ class Translation:
         return base64.b64encode(new.body) + b"\n" if form == recognition.BASE64 else new.body
 
     def _of(self, held: Held, as_text: bool, serializes: bool) -> Replacement:
-        kernel = deserialized(held)
+        kernel = _kernel_in(held)
         if self.pipeline:
             kernel = run_pipeline(kernel, self.pipeline)
         is_lowered = bool(self.compile_for) and _needs_lowering(kernel)
@@ -109,6 +109,12 @@ class Translation:
             return serialized(kernel, held.version), None
         later = releases.releases()[releases.releases().index(readers[0]) :]
         return retargeting.for_the_first_of(kernel, later, held.version)
+
+
+def _kernel_in(held: Held) -> Kernel:
+    if not functions((kernel := deserialized(held)).module):
+        raise MosaicError.at(held.where, "there is no kernel here: this is MLIR with no function")
+    return kernel
 
 
 def _needs_lowering(kernel: Kernel) -> bool:

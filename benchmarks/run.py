@@ -7,6 +7,7 @@ from pathlib import Path
 import driver
 import lowering
 import simulator
+import translation
 
 BENCHMARKS = {
     "driver": driver.rows,
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "scaling": lowering.scaling_rows,
     "code": lowering.code_rows,
     "simulator": simulator.rows,
+    "translation": translation.rows,
 }
 
 print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")

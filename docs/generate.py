@@ -48,7 +48,7 @@ class Records:
             for reference, _ in op["arguments"]["args"]
             for each in self.all[reference["def"]].get("decorators", ())
         ]
-        if "Pure" in traits:
+        if traits & {"Pure", "NoMemoryEffect"}:
             return "none"
         if "RecursiveMemoryEffects" in traits:
             return "those of its body"

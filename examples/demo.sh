@@ -9,10 +9,8 @@ echo "== The kernel, upgraded and simplified"
 mosaic-opt "$kernel" --mosaic-serde --canonicalize --cse
 
 echo "== Written for wire version 7"
-mosaic-opt "$kernel" --mosaic-serde --canonicalize --cse \
-  --mosaic-serde='serialize=true target-version=7' \
-  --emit-bytecode --emit-bytecode-version=0 -o "$work/v7.mlirbc"
-mosaic-opt "$work/v7.mlirbc" | grep stable_mosaic.version
+mosaic-translate "$kernel" --pass-pipeline canonicalize,cse --target-version 7 -o "$work/v7.mlirbc"
+mosaic-translate "$work/v7.mlirbc" --list
 
 echo "== Lowered to vreg ops for v5e"
 mosaic-opt "$kernel" --mosaic-serde --tpu-compile=target=v5e -o "$work/v5e.mlir"

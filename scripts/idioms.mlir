@@ -106,3 +106,12 @@ func.func @main(%m: !ref, %x: vector<8xi32>) attributes {tpu.core_type = #tpu.co
   tpu.vector_store_idx %m[%x, %x], %x : !ref[vector<8xi32>, vector<8xi32>], vector<8xi32>,
   return
 }
+
+// -----
+
+!ref = memref<128xi32, #tpu.memory_space<vmem>>
+!sem = memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>
+func.func @main(%a: !ref, %b: !ref, %sem: !sem) attributes {tpu.core_type = #tpu.core_type<sc_vector_subcore>} {
+  tpu.enqueue_dma source(%a : !ref) target(%b : !ref) source_semaphore(%sem : !sem) target_semaphore(%sem : !sem)
+  return
+}

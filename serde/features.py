@@ -47,7 +47,7 @@ def of_text(text: str) -> set[str]:
 
 def of_ops(module: ir.Operation) -> Iterator[tuple[ir.Operation, str, str | None]]:
     """Each op with each feature that it uses. If that is one of its attributes, also the key."""
-    spelled = cache(lambda thing: of_text(str(thing)))
+    spelled = cache(lambda thing: sorted(of_text(str(thing))))
     for op in _bridge.nested_ops(module):
         name, attributes = op.name.removeprefix(PREFIX), op.attributes
         is_first_wait = (

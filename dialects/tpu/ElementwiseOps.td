@@ -210,7 +210,7 @@ def TPU_UnpackElementwiseOp : TPU_ElementwiseOp<"unpack_elementwise"> {
   let hasVerifier = 1;
 }
 
-def TPU_AssumeMultipleOp : TPU_Op<"assume_multiple", [Pure, SameOperandsAndResultType]> {
+def TPU_AssumeMultipleOp : TPU_Op<"assume_multiple", [NoMemoryEffect, SameOperandsAndResultType]> {
   let summary = "Promise that a number divides a value";
   let description = [{
     Returns its operand, so that the compiler can prove an access aligned. A false promise is

@@ -62,6 +62,9 @@ _IDIOMS: dict[str, Callable[[ir.Operation], object]] = {
     "tpu.log on a vector subcore": lambda op: issuer(op) == CoreType.VECTOR_SUBCORE,
     "tpu.enqueue_dma with a regular semaphore": lambda op: _has_type(op, "!tpu.semaphore"),
     "tpu.enqueue_dma without a target semaphore": lambda op: _segment(op, 3) == 0,
+    "tpu.enqueue_dma with a source semaphore, but no device or core": lambda op: (
+        _segment(op, 1) and not _segment(op, 4) and not _segment(op, 5)
+    ),
     "tpu.wait_dma with a subcore_id on another core type": lambda op: (
         _segment(op, 6) and issuer(op) != CoreType.VECTOR_SUBCORE
     ),

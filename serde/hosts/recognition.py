@@ -12,10 +12,11 @@ from mosaic_opt.serde.hosts.host import Host, Positions, Replacement, Site, Stor
 
 BYTECODE, TEXT, BASE64, JSON = "bytecode", "text", "base64", "json"
 """The forms that hold one kernel and nothing else."""
+_HEADING = b"The Mosaic module for pallas_call "
 _HEAD = 1 << 16
 _START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*)*+")
 _BASE64 = re.compile(rb"""b?["']?(TUzvU[^"']*+)""")
-_MLIR = re.compile(rb'[%"]|\{-#|[#!][\w.$]+\s*=|module\b(?!:)|\w+\.\w+\b(?!:)|$')
+_MLIR = re.compile(rb'%|"[^"]|\{-#|[#!][\w.$]+\s*=|module\b(?!:)|\w+\.\w+\b(?!:)|$')
 _MODULE = re.compile(
     rb'^([ \t]*)(?:module\b[^\n]*\{|"builtin\.module"\([^\n]*)[ \t\r]*$', re.MULTILINE
 )
@@ -55,6 +56,8 @@ def _find(data: bytes, name: str) -> Host:
         return programs.in_bytecode(data, name) or _whole(BYTECODE, data, name)
     if export := programs.in_export(data, name):
         return export
+    if data.startswith(_HEADING) or b"\n" + _HEADING in data:
+        return _among_other_text(data, name)
     start = _START.match(data).end()  # type: ignore[union-attr]
     if found := _BASE64.match(data, start):
         return _in_base64(data, name, *found.span(1))
@@ -143,4 +146,4 @@ def _among_other_text(data: bytes, name: str) -> Host:
     def rewritten(new: Mapping[int, Replacement]) -> bytes:
         return spliced(data, [(*spans[number], each.body) for number, each in new.items()])
 
-    return Host("text with modules in it", sites, rewritten)
+    return Host("a log of printed modules", sites, rewritten)

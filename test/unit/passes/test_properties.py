@@ -1,10 +1,14 @@
 import random
 
+import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from programs import TARGETS, Program, random_chain, random_relayout
 
 import mosaic_opt
+from mosaic_opt.api.retargeting import for_the_first_of
+from mosaic_opt.serde.older_forms import write
+from mosaic_opt.serde.releases import release_named, releases
 
 seeds, targets = st.integers(0, 2**32), st.sampled_from(TARGETS)
 
@@ -41,3 +45,13 @@ def test_a_long_chain_of_moves_needs_no_deep_stack():
         value = program.op(f"arith.extf {value[0]} : {program.type(value)} to {{}}", shape, "f32")
     program.store(value)
     program.check("v5e")
+
+
+@given(seeds, st.sampled_from(["0.4.31", "0.4.38", "0.6.2", "0.8.1"]))
+def test_older_ops_compute_the_same(seed, name):
+    program, release = random_chain(random.Random(seed), most_vregs=6), release_named(name)
+    kernel = mosaic_opt.parse(program.text())
+    older, _ = for_the_first_of(kernel, releases()[releases().index(release) :], release.version)
+    older = mosaic_opt.load(write(older.module, release))
+    operands = program.operands()
+    np.testing.assert_equal(mosaic_opt.run(older, operands), mosaic_opt.run(kernel, operands))

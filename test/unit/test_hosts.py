@@ -1,0 +1,207 @@
+"""Kernels in the files that hold them."""
+
+import base64
+import importlib.util
+import json
+import random
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import BUILD, ROOT, SOFTMAX
+
+import mosaic_opt
+from mosaic_opt.api.translation import Translation
+from mosaic_opt.serde.hosts import config
+from mosaic_opt.serde.hosts.held import opened
+from mosaic_opt.serde.hosts.host import Replacement
+from mosaic_opt.serde.hosts.recognition import recognize
+from mosaic_opt.serde.releases import readers, release_named, releases
+
+HOSTS = ROOT / "test" / "kernels" / "hosts"
+BODY = base64.b64encode(SOFTMAX.read_bytes()).decode()
+CONFIG = json.dumps({"custom_call_config": {"body": BODY, "needs_layout_passes": True}})
+needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs JAX")
+
+
+def kernels(data):
+    errors = []
+    found = list(opened(recognize(data, "file"), None, errors))
+    assert not errors
+    return found
+
+
+def translated(data, **options):
+    translation = Translation(**options)
+    new = {each.number - 1: translation.in_place(each) for each in kernels(data)}
+    return recognize(data, "file").rewritten(new)
+
+
+@pytest.mark.parametrize("path", sorted(HOSTS.iterdir()), ids=lambda path: path.name)
+def test_a_retargeted_file_has_the_same_form_and_results(path):
+    old, release = path.read_bytes(), release_named("0.4.33")
+    new = translated(old, release=release)
+    assert recognize(new, "file").form == recognize(old, "file").form
+    for held in kernels(new):
+        assert release in readers(held)
+        before, after = (mosaic_opt.load(each, name=held.name) for each in (old, new))
+        operands = mosaic_opt.random_operands(before)
+        np.testing.assert_equal(mosaic_opt.run(after, operands), mosaic_opt.run(before, operands))
+
+
+@pytest.mark.parametrize("name", ["two_calls.stablehlo.mlir", "two_calls.hlo_module.txt"])
+def test_only_the_bodies_and_their_locations_change(name):
+    def rest(data):
+        data = re.sub(rb', (\\22|")debug_locations\1: \1[\w+/=]+\1', b"", data)
+        return re.sub(rb"TUzvU[\w+/=]+", b"", data)
+
+    old = (HOSTS / name).read_bytes()
+    new = translated(old, version=7)
+    assert b"debug_locations" not in new
+    assert rest(new) == rest(old)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BODY,
+        f'"{BODY}"\n',
+        re.sub("(.{76})", "\\1\r\n", BODY),
+        f"\ufeff\r\n{json.dumps(json.loads(CONFIG), indent=chr(9))}\r\n",
+        json.dumps(json.loads(CONFIG)["custom_call_config"]),
+        json.dumps(CONFIG),
+        CONFIG.replace('"', "\\22"),
+        f"E1225 failed: %c = custom-call(), backend_config={json.dumps(CONFIG)}, more\n",
+        f"I1225 caf\udce9\r\n%c = custom-call(), backend_config={CONFIG}\r\n",
+        f"The module:\r\n\r\n{mosaic_opt.load(SOFTMAX).module.get_asm(enable_debug_info=True)}\nThe end.",
+    ],
+    ids=range(10),
+)
+def test_a_kernel_is_found_as_users_save_it(text):
+    data = text.encode(errors="surrogateescape")
+    assert str(mosaic_opt.load(data)) == str(mosaic_opt.load(SOFTMAX))
+    assert [each.version for each in kernels(translated(data, version=9))] == [9]
+
+
+values = st.recursive(
+    st.none() | st.integers() | st.text(max_size=5),
+    lambda inner: st.dictionaries(st.sampled_from(["body", "a", '"']), inner),
+    max_leaves=4,
+)
+
+
+@given(values, st.permutations(["body", "debug_locations", "other"]), st.sampled_from([None, 2]))
+def test_a_config_keeps_its_other_fields(other, order, indent):
+    call = {key: other if key == "other" else "old" for key in order}
+    old = json.dumps({"before": other, "custom_call_config": call, "body": other}, indent=indent)
+    new = json.loads(config.rewritten(old, Replacement(b"new", is_lowered=True)))
+    call = {"body": "bmV3", "other": other, "needs_layout_passes": False}
+    assert new == {"before": other, "custom_call_config": call, "body": other}
+
+
+def test_locations_of_another_kernel_are_refused():
+    first, second = (
+        each.stored.config for each in kernels((HOSTS / "two_calls.stablehlo.mlir").read_bytes())
+    )
+    first["custom_call_config"]["debug_locations"] = second["custom_call_config"]["debug_locations"]
+    with pytest.raises(
+        mosaic_opt.MosaicError,
+        match=r"debug_locations does not suit the kernel: it has \d+ locations",
+    ):
+        mosaic_opt.parse(json.dumps(first))
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(sorted(HOSTS.iterdir())), st.integers(0, 2**32))
+def test_damage_gives_a_kernel_or_an_error(path, seed):
+    chance, data = random.Random(seed), bytearray(path.read_bytes())
+    at = chance.randrange(len(data))
+    data[at : at + chance.choice([1, 1, 40, len(data)])] = chance.randbytes(chance.randrange(2))
+    try:
+        outcome = str(mosaic_opt.load(bytes(data), name="add_grid"))
+    except mosaic_opt.MosaicError as error:
+        outcome = str(error)
+    assert "func.func" in outcome or ": error: " in outcome
+
+
+def test_a_name_never_leaves_the_folder(tmp_path):
+    module = 'module @"{}" {{\n  func.func @main() {{\n    return\n  }}\n}}\n'
+    (tmp_path / "log").write_text(
+        "Dump:\n" + "".join(map(module.format, ["../up", "/../up", "a", "A", "a"]))
+    )
+    (folder := tmp_path / "out").mkdir()
+    (folder / "a.mlir").symlink_to(tmp_path / "outside")
+    command = [BUILD / "bin" / "mosaic-translate", tmp_path / "log", "--extract", folder]
+    subprocess.run(command, check=True, capture_output=True)
+    assert {each.name for each in tmp_path.iterdir()} == {"log", "out"}
+    assert {each.name for each in folder.iterdir()} == {
+        "___up.mlir",
+        "____up.mlir",
+        "a.mlir",
+        "A.4.mlir",
+        "a.5.mlir",
+    }
+
+
+def test_a_release_without_its_own_jaxlib_reads_what_the_one_before_does():
+    assert release_named("0.4.37").name == "0.4.36"
+    assert release_named("0.9.0.1").name == "0.9.0"
+    assert [each.version for each in releases()] == sorted(each.version for each in releases())
+
+
+def pallas_program():
+    import jax
+    from jax.experimental import pallas as pl
+
+    def double(x_ref, out_ref):
+        out_ref[...] = x_ref[...] * 2
+
+    def program(x):
+        return pl.pallas_call(double, out_shape=jax.ShapeDtypeStruct(x.shape, x.dtype))(x)
+
+    return jax.jit(program), np.arange(1024, dtype=np.float32).reshape(8, 128)
+
+
+@needs_jax
+def test_a_function_gives_its_kernels_lowered_only_inside_the_block():
+    program, x = pallas_program()
+    (before,) = mosaic_opt.jax_kernels(program, x)
+    with mosaic_opt.experimental_lowering("v6e"):
+        (inside,) = mosaic_opt.jax_kernels(program, x)
+    (after,) = mosaic_opt.jax_kernels(program, x)
+    assert before.name == "double"
+    assert "tpu.store" in str(inside) and "tpu.store" not in str(before) + str(after)
+    assert inside.config["custom_call_config"]["needs_layout_passes"] is False
+    np.testing.assert_equal(mosaic_opt.run(inside, {"in0": x, "out0": x})["out0"], 2 * x)
+
+
+@needs_jax
+def test_the_hook_refuses_a_release_that_it_does_not_know(monkeypatch):
+    monkeypatch.setattr("jax.__version__", "0.99.0")
+    with (
+        pytest.raises(mosaic_opt.MosaicError, match=r"not 0\.99\.0; lower the program"),
+        mosaic_opt.experimental_lowering("v5e"),
+    ):
+        pytest.fail("the block ran")
+
+
+def test_without_jax_the_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", None)
+    with pytest.raises(mosaic_opt.MosaicError, match="its `jax` extra"):
+        mosaic_opt.jax_kernels(print)
+
+
+@needs_jax
+def test_jax_loads_an_artifact_that_was_rewritten_twice():
+    import jax
+
+    program, x = pallas_program()
+    data = bytes(jax.export.export(program, platforms=["tpu"])(x).serialize())
+    for options, version in ({"compile_for": "v5e"}, 20), ({"strip_locations": True}, 20):
+        data = translated(data, **options)
+        text = jax.export.deserialize(bytearray(data)).mlir_module()
+        assert [each.version for each in kernels(text.encode())] == [version]
