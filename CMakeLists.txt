@@ -15,8 +15,8 @@ include(cmake/FindPinnedMLIR.cmake)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
-set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes serde sim tools)
-set(MOSAIC_COMMANDS opt run translate)
+set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes reports serde sim tools)
+set(MOSAIC_COMMANDS explain opt run translate)
 
 add_subdirectory(dialects)
 add_subdirectory(core)

@@ -33,7 +33,7 @@ def _open(data: bytes, source_name: str, name: str | None) -> Kernel:
 
 
 def deserialized(held: Held) -> Kernel:
-    kernel = Kernel(held.module, held.where, held.name, held.stored.config or {})
+    kernel = Kernel(held.module, held.where, held.name, held.stored.config or {}, held.stored.call)
     reading = "mosaic-serde{serialize=false keep-version-attr=false}"
     return kernel if held.version is None else run_pipeline(kernel, reading)
 
@@ -47,7 +47,7 @@ def run_pipeline(kernel: Kernel, pipeline: str) -> Kernel:
 
     The pipeline is spelled as for `--pass-pipeline`; the outer `builtin.module(...)` is optional.
     """
-    _run(copy := copied(kernel), pipeline)
+    run_in_place(copy := copied(kernel), pipeline)
     return copy
 
 
@@ -64,7 +64,7 @@ def serialize(kernel: Kernel, version: int = LATEST_VERSION, released_only: bool
     return file.getvalue()
 
 
-def _run(kernel: Kernel, pipeline: str) -> None:
+def run_in_place(kernel: Kernel, pipeline: str) -> None:
     context = kernel.module.context
     if not pipeline.lstrip().startswith("builtin.module("):
         pipeline = f"builtin.module({pipeline})"

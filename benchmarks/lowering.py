@@ -84,7 +84,7 @@ def code_rows(work: Path) -> Iterator[str]:
             flags = (
                 f"--xla_mosaic_dump_to={folder} --xla_jf_dump_to={folder} --xla_jf_dump_llo_text"
             )
-            if (verdicts := ask_libtpu([job], flags)) != ["ok"]:
+            if (verdicts := ask_libtpu("libtpu_compiles.py", [job], flags)) != ["ok"]:
                 raise SystemExit(f"libtpu refused {kernel}: {verdicts}")
         (theirs,) = folders[1].glob("*post-apply-vector-layout-simplify*")
         counts = vreg_ops(str(ours)), vreg_ops(theirs.read_text())

@@ -56,7 +56,7 @@ def peer_python(requirement: str) -> Path:
     return home / "bin" / "python"
 
 
-def ask_libtpu(jobs: list[dict[str, object]], flags: str = "") -> list[str]:
+def ask_libtpu(script: str, jobs: list[dict[str, object]], flags: str = "") -> list[str]:
     """libtpu would ask a cloud metadata server about the host, so it gets no network."""
     offline = {
         "TPU_SKIP_MDS_QUERY": "1",
@@ -68,7 +68,7 @@ def ask_libtpu(jobs: list[dict[str, object]], flags: str = "") -> list[str]:
         "LIBTPU_INIT_ARGS": flags,
     }
     unshare = [program("unshare", "apt-get install util-linux"), "--net", "--map-root-user"]
-    command = [*unshare, peer_python("jax[tpu]==0.12.1"), HERE / "peers" / "libtpu_compiles.py"]
+    command = [*unshare, peer_python("jax[tpu]==0.12.1"), HERE / "peers" / script]
     done = subprocess.run(
         command, input=json.dumps(jobs), env=os.environ | offline, capture_output=True, text=True
     )
@@ -78,7 +78,7 @@ def ask_libtpu(jobs: list[dict[str, object]], flags: str = "") -> list[str]:
 
 
 def row(job: str, ours: float, theirs: float, unit: str) -> str:
-    digits = 2 if unit == "s" else 0
+    digits = {"s": 2, "ms": 1}.get(unit, 0)
     return (
         f"| {job} | {ours:.{digits}f} {unit} | {theirs:.{digits}f} {unit} | {ours / theirs:.2f} |"
     )

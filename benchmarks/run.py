@@ -6,6 +6,7 @@ from pathlib import Path
 
 import driver
 import lowering
+import memory
 import simulator
 import translation
 
@@ -16,6 +17,7 @@ BENCHMARKS = {
     "code": lowering.code_rows,
     "simulator": simulator.rows,
     "translation": translation.rows,
+    "memory": memory.rows,
 }
 
 print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")

@@ -35,11 +35,21 @@ class OpError(Exception):
 
 def source_position(location: ir.Location) -> str | None:
     """The `file:line:column` of a location, from its innermost call."""
+    found = _in_a_file(location)
+    return None if found is None else f"{found.filename}:{found.start_line}:{found.start_col}"
+
+
+def source_line(location: ir.Location) -> tuple[str, int] | None:
+    found = _in_a_file(location)
+    return None if found is None else (found.filename, found.start_line)
+
+
+def _in_a_file(location: ir.Location) -> ir.Location | None:
     pending = [location]
     while pending:
         location = pending.pop()
         if location.is_a_file():
-            return f"{location.filename}:{location.start_line}:{location.start_col}"
+            return location
         if location.is_a_name():
             pending.append(location.child_loc)
         elif location.is_a_callsite():

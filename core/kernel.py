@@ -1,10 +1,17 @@
 """The unit that every command works on."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mosaic_opt.mlir import ir
+
+
+class Call(NamedTuple):
+    """The whole shapes of a call's arrays. Dynamic grid bounds and prefetch are inputs too."""
+
+    inputs: Sequence[tuple[int, ...]]
+    outputs: Sequence[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,9 @@ class Kernel:
 
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The `backend_config` of its call, if it came with one."""
+
+    call: Call | None = None
+    """Known if it came from a program's text."""
 
     def __str__(self) -> str:
         return str(self.module)

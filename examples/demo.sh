@@ -16,6 +16,10 @@ echo "== Lowered to vreg ops for v5e"
 mosaic-opt "$kernel" --mosaic-serde --tpu-compile=target=v5e -o "$work/v5e.mlir"
 cat "$work/v5e.mlir"
 
+echo "== Its memory and cost"
+mosaic-explain "$kernel" --target v5e
+mosaic-explain "$kernel" --html -o "$work/report.html"
+
 echo "== All three simulated, with the same result"
 mosaic-run "$kernel" --random 0 --save-args "$work/args.npz" -o "$work/results.npz"
 mosaic-run "$work/v7.mlirbc" --args "$work/args.npz" --expect "$work/results.npz"

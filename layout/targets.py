@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from mosaic_opt.layout.costs import Costs
 
+SMEM_BYTES, VREG_BYTES, REGISTERS = 1 << 20, 4096, 64
 _V5_BF16 = frozenset({"arith.divf"})
 _V6_BF16 = _V5_BF16 | {
     *(f"arith.{name}f" for name in ("add", "sub", "mul", "minimum", "maximum")),
@@ -22,6 +23,13 @@ class Target:
     """The float types of which the matrix unit takes any two."""
     multiplies_i8: bool
     costs: Costs
+    vmem_mib: int
+    """Of one TensorCore."""
+
+    @property
+    def scoped_vmem_mib(self) -> int:
+        """What libtpu allows a kernel that asks for no other limit."""
+        return 32 if self.generation >= 6 else 16
 
     @property
     def gathers_sublanes(self) -> bool:
@@ -42,11 +50,11 @@ _V6_COSTS = Costs.from_slots(vector=4, cross_lane=2, load=3, store=2, matrix=2)
 TARGETS = {
     target.name: target
     for target in (
-        Target("v4", 4, 128, _V5_BF16, _WIDE, False, _V4_COSTS),
-        Target("v5e", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS),
-        Target("v5p", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS),
-        Target("v6e", 6, 256, _V6_BF16, _V5_FLOATS, True, _V6_COSTS),
-        Target("7x", 7, 256, _V6_BF16, _WIDE, False, _V6_COSTS),
+        Target("v4", 4, 128, _V5_BF16, _WIDE, False, _V4_COSTS, 16),
+        Target("v5e", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS, 128),
+        Target("v5p", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS, 64),
+        Target("v6e", 6, 256, _V6_BF16, _V5_FLOATS, True, _V6_COSTS, 128),
+        Target("7x", 7, 256, _V6_BF16, _WIDE, False, _V6_COSTS, 64),
     )
 }
 GENERATIONS = {target.generation: target for target in reversed(TARGETS.values())}

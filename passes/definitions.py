@@ -167,18 +167,21 @@ class Compile:
     target: Literal["v4", "v5e", "v5p", "v6e", "7x"] = option("v5e", "The chip")
 
     def expand(self) -> str:
-        target = TARGETS[self.target]
-        chip = f"hardware-generation={target.generation}"
-        limits = (
-            f"mxu-contracting-size={target.mxu_size} mxu-noncontracting-size={target.mxu_size} "
-            f"max-sublanes-in-scratch={SCRATCH_SUBLANES}"
-        )
-        stages = (
-            f"tpu-infer-memref-layout{{{chip}}},canonicalize,cse",
-            f"pre-canonicalization-optimization{{{chip}}}",
-            f"tpu-canonicalize-mosaic{{{chip}}},loop-invariant-code-motion,cse",
-            f"tpu-infer-vector-layout{{{chip}}}",
-            f"tpu-relayout-insertion{{{chip}}}",
-            f"tpu-apply-vector-layout{{{chip} {limits}}}",
-        )
-        return f"func.func({','.join(stages)})"
+        return f"func.func({','.join(stages(TARGETS[self.target]))})"
+
+
+def stages(target: Target) -> list[str]:
+    """The last one applies the layouts."""
+    chip = f"hardware-generation={target.generation}"
+    limits = (
+        f"mxu-contracting-size={target.mxu_size} mxu-noncontracting-size={target.mxu_size} "
+        f"max-sublanes-in-scratch={SCRATCH_SUBLANES}"
+    )
+    return [
+        f"tpu-infer-memref-layout{{{chip}}},canonicalize,cse",
+        f"pre-canonicalization-optimization{{{chip}}}",
+        f"tpu-canonicalize-mosaic{{{chip}}},loop-invariant-code-motion,cse",
+        f"tpu-infer-vector-layout{{{chip}}}",
+        f"tpu-relayout-insertion{{{chip}}}",
+        f"tpu-apply-vector-layout{{{chip} {limits}}}",
+    ]

@@ -94,6 +94,14 @@ def constant_integer(value: ir.Value) -> int | None:
     return number.value if isinstance(number, ir.IntegerAttr) else None
 
 
+def trip_count(op: ir.Operation) -> int | None:
+    """How often an op runs its body at most. None for a loop whose bounds are not constants."""
+    if op.name != "scf.for":
+        return None if op.name == "scf.while" else 1
+    start, end, step = map(constant_integer, list(op.operands)[:3])
+    return None if start is None or end is None or not step else len(range(start, end, step))
+
+
 def splat_bits(value: ir.Value) -> int | None:
     """The bits of a constant whose elements are all the same."""
     op = definition(value)

@@ -1,6 +1,7 @@
 """Choosing how memory is tiled."""
 
 import math
+from collections.abc import Container
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
@@ -45,22 +46,8 @@ def _tile(
     plain = memref.type
     if not isinstance(plain, ir.MemRefType) or not isinstance(plain.layout, ir.AffineMapAttr):
         return
-    shape, element = tuple(plain.shape), str(plain.element_type)
-    if min(shape[1:], default=0) < 0:
-        raise OpError(op, f"cannot tile {plain}: only its first dimension may be dynamic")
-    if width_of(element) > 32:
-        raise OpError(op, f"no TPU has memory of {element}; use a type of at most 32 bits")
-    is_scalar = (space := MemorySpace.of(plain)) is not None and space.name == "smem"
-    tiles = (
-        ()
-        if "semaphore" in element or not shape
-        else _tiles(shape, width_of(element), target, large)
-    )
-    rows = None if is_scalar else _by_rows(shape, tiles, 32 // width_of(element))
-
+    layout, rows = tilings(op, plain, target, large)
     uses = [(use.owner.operation, use.operand_number) for use in memref.uses]
-    # An allocation can be in rows from the start. An operand can only be viewed that way.
-    layout = _contiguous(shape, rows.tiles if rows and large is not None else tiles)
     memref.set_type(with_layout(plain, layout))
     tiled = memref
     if uses and rows and large is None and rows != layout:
@@ -80,6 +67,22 @@ def _tile(
             user.operands[position] = erased.result
 
 
+def tilings(
+    op: ir.Operation, type: ir.MemRefType, target: Target, large: Container[int] | None
+) -> tuple[TiledLayout, TiledLayout | None]:
+    """How the memory is laid out, and how it can be viewed as consecutive rows if it can."""
+    shape, element = tuple(type.shape), str(type.element_type)
+    if min(shape[1:], default=0) < 0:
+        raise OpError(op, f"cannot tile {type}: only its first dimension may be dynamic")
+    if (width := width_of(element)) > 32:
+        raise OpError(op, f"no TPU has memory of {element}; use a type of at most 32 bits")
+    is_scalar = (space := MemorySpace.of(type)) is not None and space.name == "smem"
+    tiles = () if "semaphore" in element or not shape else _tiles(shape, width, target, large)
+    rows = None if is_scalar else _by_rows(shape, tiles, 32 // width)
+    # An allocation can be in rows from the start. An operand can only be viewed that way.
+    return _contiguous(shape, rows.tiles if rows and large is not None else tiles), rows
+
+
 def with_layout(type: ir.MemRefType, layout: TiledLayout) -> ir.MemRefType:
     return ir.MemRefType.get(
         type.shape,
@@ -89,7 +92,9 @@ def with_layout(type: ir.MemRefType, layout: TiledLayout) -> ir.MemRefType:
     )
 
 
-def _tiles(shape: Shape, width: int, target: Target, large: set[int] | None) -> tuple[Shape, ...]:
+def _tiles(
+    shape: Shape, width: int, target: Target, large: Container[int] | None
+) -> tuple[Shape, ...]:
     packing = 32 // width
     packed = ((packing, 1),) if packing > 1 else ()
     rows = shape[-2] if len(shape) > 1 else -(-shape[0] // LANES)

@@ -65,7 +65,8 @@ add_mlir_python_modules(mosaic-modules
 foreach(folder IN LISTS MOSAIC_PYTHON_FOLDERS)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${MOSAIC_PACKAGE_DIR}/${folder}" SYMBOLIC)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}" DESTINATION mosaic_opt
-    COMPONENT mosaic-modules FILES_MATCHING PATTERN "*.py" PATTERN "*.json" PATTERN __pycache__ EXCLUDE)
+    COMPONENT mosaic-modules FILES_MATCHING PATTERN "*.py" PATTERN "*.json" PATTERN "*.html"
+    PATTERN __pycache__ EXCLUDE)
 endforeach()
 foreach(file __init__.py py.typed)
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${file}" "${MOSAIC_PACKAGE_DIR}/${file}" SYMBOLIC)

@@ -4,6 +4,7 @@ These names, and MLIR's own bindings under `mosaic_opt.mlir`, are the public API
 """
 
 from mosaic_opt.api.execution import random_operands, run
+from mosaic_opt.api.explanation import explain
 from mosaic_opt.api.from_jax import experimental_lowering, jax_kernels
 from mosaic_opt.api.kernels import load, parse, run_pipeline, serialize
 from mosaic_opt.core.diagnostics import MosaicError, OpError
@@ -17,6 +18,7 @@ __all__ = [
     "MosaicError",
     "OpError",
     "experimental_lowering",
+    "explain",
     "jax_kernels",
     "load",
     "option",

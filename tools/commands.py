@@ -1,12 +1,17 @@
 """What the commands that use click share."""
 
 import signal
+import sys
 
 import click
 
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.files import replacing
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
+output_option = click.option(
+    "-o", "--output", metavar="FILE", help="Write to this file, and not to stdout."
+)
 kernel_option = click.option(
     "--kernel",
     "kernel_name",
@@ -15,11 +20,21 @@ kernel_option = click.option(
 )
 
 
-def run_command(command: click.Command, name: str) -> int:
+def write(data: bytes, output: str | None) -> None:
+    if output not in (None, "-"):
+        with replacing(str(output)) as file:
+            file.write(data)
+    elif sys.stdout.isatty() and b"\0" in data:
+        raise click.UsageError("The output is binary; give -o FILE, or --emit=text.")
+    else:
+        click.echo(data, nl=False)
+
+
+def run_command(command: click.Command, name: str, arguments: list[str] | None = None) -> int:
     """Every failure has status 1, a wrong flag too."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        command.main(prog_name=name, standalone_mode=False)
+        command.main(arguments, prog_name=name, standalone_mode=False)
     except MosaicError as error:
         click.echo(error, err=True)
     except click.ClickException as error:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import get_args
 
@@ -11,7 +10,7 @@ import click
 from mosaic_opt.api import listing
 from mosaic_opt.api.translation import Form, Translation
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.files import display_name, read_input, replacing
+from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.layout.targets import TARGETS
 from mosaic_opt.serde.hosts.held import joined, opened, the_one
@@ -19,7 +18,7 @@ from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.recognition import recognize
 from mosaic_opt.serde.releases import Release, release_named, releases
 from mosaic_opt.serde.versions import LATEST_VERSION
-from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command
+from mosaic_opt.tools.commands import SETTINGS, kernel_option, output_option, run_command, write
 
 _SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": ".json"}
 
@@ -35,7 +34,7 @@ _SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": "
     type=click.Choice(get_args(Form)),
     help="Write one kernel alone, in this form. For --extract, the default is text.",
 )
-@click.option("-o", "--output", metavar="FILE", help="Write to this file, and not to stdout.")
+@output_option
 @click.option("-i", "--in-place", is_flag=True, help="Write to the file that was read.")
 @click.option(
     "--for-jax", metavar="RELEASE", type=release_named, help="Write what this release of JAX reads."
@@ -108,7 +107,7 @@ def command(
     if lists:
         _list(host, kernel_name, as_json, output)
     elif emit and not extract:
-        _write(translation.written(the_one(host, kernel_name, name), emit), output)
+        write(translation.written(the_one(host, kernel_name, name), emit), output)
     elif extract:
         form = emit or "text"
         kernels = opened(host, kernel_name, errors)
@@ -121,7 +120,7 @@ def command(
         }
         if not errors:
             translation.check_program(host, name)
-            _write(host.rewritten({n: each for n, each in new.items() if each}), output)
+            write(host.rewritten({n: each for n, each in new.items() if each}), output)
     if errors:
         raise joined(errors)
 
@@ -143,7 +142,7 @@ def _list(host: Host, choice: str | None, as_json: bool, output: str | None) -> 
     else:
         text = "\n".join(listing.spelled(each, releases()[-1].name) for each in entries)
     if entries and not (errors and output):
-        _write(f"{text}\n".encode(errors="replace"), output)
+        write(f"{text}\n".encode(errors="replace"), output)
     if errors:
         raise joined(errors)
 
@@ -161,18 +160,8 @@ def _extract(files: list[tuple[str, int, bytes]], folder: Path, suffix: str) -> 
                 path.unlink()
         except OSError as error:
             raise MosaicError.at(str(folder), f"cannot write there: {error.strerror}") from None
-        _write(data, str(path))
+        write(data, str(path))
         click.echo(path)
-
-
-def _write(data: bytes, output: str | None) -> None:
-    if output not in (None, "-"):
-        with replacing(str(output)) as file:
-            file.write(data)
-    elif sys.stdout.isatty() and b"\0" in data:
-        raise click.UsageError("The output is binary; give -o FILE, or --emit=text.")
-    else:
-        click.echo(data, nl=False)
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 """The calling convention: which function is the kernel, and what its arguments are."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mosaic_opt.core.diagnostics import OpError
@@ -22,6 +23,8 @@ class Window:
     padding: tuple[list[int], list[int]] | None
     """Before and after the operand, if the index map counts elements and not blocks."""
     revisits_any_block: bool
+    is_synchronous: bool
+    """Whether the pipeline was told to keep one buffer."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,11 @@ class Signature:
 
     def guess_input_count(self) -> int:
         """Only the caller knows. The first operand that is written is likely the first output."""
-        written = (i for i, operand in enumerate(self.operands) if _is_written(operand))
+        written = (
+            i
+            for i, operand in enumerate(self.operands)
+            if any(is_write for _, is_write in accesses(operand))
+        )
         return next(written, max(len(self.operands) - 1, 0))
 
 
@@ -145,24 +152,23 @@ def _window(
     ):
         raise OpError(function, f"the window {entry} does not suit its argument, {operand.type}")
     revisits = parameters(keys.get("revisit_mode"), "revisit_mode") == "any"
-    return Window(shape, index_map.value, (padding[0], padding[1]) if padding else None, revisits)
+    is_synchronous = parameters(keys.get("pipeline_mode"), "pipeline_mode") == "synchronous"
+    pads = (padding[0], padding[1]) if padding else None
+    return Window(shape, index_map.value, pads, revisits, is_synchronous)
 
 
-def _is_written(memref: ir.Value) -> bool:
+def accesses(memref: ir.Value) -> Iterator[tuple[ir.Operation, bool]]:
+    """Each op that uses a memref's contents through any views, and whether it writes them."""
     pending = [memref]
     while pending:
         for use in pending.pop().uses:
             op, position = use.owner.operation, use.operand_number
-            if op.name == "tpu.enqueue_dma":
-                if position == sum(
-                    list(ir.DenseI32ArrayAttr(op.attributes["operandSegmentSizes"]))[:2]
-                ):
-                    return True
-            elif (
-                (op.name == "tpu.enqueue_indirect_dma" and position == 1)
-                or "store" in op.name
-                or op.name == "memref.atomic_rmw"
-            ):
-                return True
-            pending += [result for result in op.results if isinstance(result.type, ir.MemRefType)]
-    return False
+            if views := [each for each in op.results if isinstance(each.type, ir.MemRefType)]:
+                pending += views
+            elif op.name == "tpu.enqueue_dma":
+                sizes = list(ir.DenseI32ArrayAttr(op.attributes["operandSegmentSizes"]))
+                yield op, position == sum(sizes[:2])
+            elif op.name == "tpu.enqueue_indirect_dma":
+                yield op, position == 1
+            elif not op.name.startswith("tpu.wait_"):
+                yield op, "store" in op.name or op.name == "memref.atomic_rmw"

@@ -17,6 +17,8 @@ from mosaic_opt.passes.ir_views import dense_array, width_of
 WORDS, FLAGS = f"vector<{SUBLANES}x{LANES}xi32>", f"vector<{SUBLANES}x{LANES}xi1>"
 Attributes = tuple[tuple[str, str], ...]
 BITCAST = "tpu.bitcast_vreg"
+_USUAL_TRIPS = 8
+"""For weighing the ops of a loop whose bounds are not constants."""
 
 
 @lru_cache
@@ -69,10 +71,12 @@ def arithmetic(e: Emitter, name: str, word: Any, constant: int) -> Any:
 class Scope:
     """A block that ops go into."""
 
-    def __init__(self, parent: "Scope | None", weight: float = 1) -> None:
-        self.parent = parent
-        self.weight: float = weight * (parent.weight if parent else 1)
-        """About how often it runs."""
+    def __init__(self, parent: "Scope | None", trips: int | None = 1) -> None:
+        """`trips` is how often it runs each time that its parent does, if that is known."""
+        self.parent, self.trips = parent, trips
+        self.weight: int = (_USUAL_TRIPS if trips is None else trips or 1) * (
+            parent.weight if parent else 1
+        )
         self.visible: set[Scope] = {self, *(parent.visible if parent else ())}
         self.before: ir.Operation | None = None
 
@@ -102,7 +106,8 @@ def _result(position: int, type: str) -> Spec:
 class Place(NamedTuple):
     scope: Scope
     before: ir.Operation | None
-    location: ir.Location
+    origin: ir.Operation
+    """The logical op that it is part of."""
 
 
 class Node:
@@ -136,7 +141,7 @@ class Builder:
     def __init__(self, first: ir.Operation, costs: Costs) -> None:
         self.scope = self.top = Scope(None)
         """Constants go in the top scope, at the start of the function."""
-        self.top.before, self.location = first, first.location
+        self.top.before = self.origin = first
         self.nodes: list[Node] = []
         self.effects: list[Node] = []
         self._costs, self._trials = costs, 0
@@ -144,20 +149,20 @@ class Builder:
         self._given: dict[ir.Value, Node] = {}
         self._results: dict[Node, list[Node]] = {}
         self._indices: dict[int, Node] = {}
-        self._outside = Place(Scope(None), None, self.location)
+        self._outside = Place(Scope(None), None, self.origin)
 
     @property
     def place(self) -> Place:
-        return Place(self.scope, self.scope.before, self.location)
+        return Place(self.scope, self.scope.before, self.origin)
 
     @contextmanager
-    def in_scope(self, scope: Scope) -> Iterator[None]:
+    def in_scope(self, scope: Scope, origin: ir.Operation | None = None) -> Iterator[None]:
         """In an enclosing block, that is ahead of the op whose region is being lowered."""
-        outer, self.scope = self.scope, scope
+        outer, self.scope, self.origin = (self.scope, self.origin), scope, origin or self.origin
         try:
             yield
         finally:
-            self.scope = outer
+            self.scope, self.origin = outer
 
     def spec(self, name: str, types: tuple[str, ...], attributes: Attributes = ()) -> Spec:
         if (spec := self._specs.get((name, types, attributes))) is None:
@@ -217,7 +222,7 @@ class Builder:
         node = spec.known.get(operands)
         if node is None or node.place[0] not in self.scope.visible:
             is_constant = all(each.place[0] is self.top for each in operands)
-            place = Place(self.top, self.top.before, self.location) if is_constant else None
+            place = Place(self.top, self.top.before, self.origin) if is_constant else None
             (node,) = self.records(spec, [operands], place)
             spec.known[operands] = node
         return node

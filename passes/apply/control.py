@@ -18,7 +18,7 @@ def _copy(
 ) -> list[Node]:
     """The op on other operands and types. It takes the old one's regions."""
     spec, b = Spec(op.name, types, (), 0), ctx.builder
-    spec.model, b.location = op, op.location
+    spec.model = op
     b.effects.append(b.record(spec, operands))
     return b.results(b.effects[-1])
 

@@ -23,27 +23,31 @@ from mosaic_opt.passes.layouts.table import LayoutTable
 def apply_layouts(
     function: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
 ) -> None:
+    finish(function, recorded(function, target, mxu, scratch_sublanes))
+
+
+def recorded(
+    function: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
+) -> Lowering:
+    """The function is left with stray block arguments, until `finish` has run."""
     ops = _bridge.nested_ops(function)
     for op in (function, *(each for each in ops if each.name == "scf.execute_region")):
         if any(len(region.blocks) > 1 for region in op.regions):
             raise OpError(
                 op, "a TensorCore has only structured control flow; use scf.if and scf.for"
             )
-    if vector_ops := _bridge.vector_ops(function):
-        block = function.regions[0].blocks[0]
-        ctx = Lowering(block.operations[0].operation, LayoutTable(), target, mxu, scratch_sublanes)
-        for op in vector_ops:
-            ctx.ops.setdefault(op.block, []).append(op)
-        with ctx.inside(block):
-            for argument in filter(is_vector, block.arguments):
-                layout = ctx.layouts.of_argument(argument)
-                ctx.vectors[argument] = ctx.unrolled(argument, Kind.of(argument), layout)
-        _rewrite(ctx)
-    _bridge.erase_dead_ops(function)
-    expose_tilings([op for op in _bridge.nested_ops(function) if op.name in VIEWS])
+    block = function.regions[0].blocks[0]
+    ctx = Lowering(block.operations[0].operation, LayoutTable(), target, mxu, scratch_sublanes)
+    for op in _bridge.vector_ops(function):
+        ctx.ops.setdefault(op.block, []).append(op)
+    with ctx.inside(block):
+        for argument in filter(is_vector, block.arguments):
+            layout = ctx.layouts.of_argument(argument)
+            ctx.vectors[argument] = ctx.unrolled(argument, Kind.of(argument), layout)
+    return ctx
 
 
-def _rewrite(ctx: Lowering) -> None:
+def finish(function: ir.Operation, ctx: Lowering) -> None:
     emit(ctx.builder)
     for value, node in ctx.scalars:
         value.replace_all_uses_with(node.value)
@@ -52,3 +56,5 @@ def _rewrite(ctx: Lowering) -> None:
     for block, count in ctx.stale_arguments:
         for _ in range(count):
             block.erase_argument(0)
+    _bridge.erase_dead_ops(function)
+    expose_tilings([op for op in _bridge.nested_ops(function) if op.name in VIEWS])

@@ -32,10 +32,10 @@ def emit(builder: Builder) -> None:
             continue
         if node.place is not place:
             place = node.place
-            at = point(place.before)
+            at, location = point(place.before), place.origin.location
         types, attributes, regions = parsed(spec)
         operands = [each.value for each in node.operands[: spec.operand_count]]
-        op = create(spec.name, types, operands, attributes, None, regions, place.location, at)
+        op = create(spec.name, types, operands, attributes, None, regions, location, at)
         if types:
             node.value = op.result if len(types) == 1 else op.results[0]
         if regions and spec.model is not None:

@@ -10,7 +10,7 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply.builder import Builder, Node, Operand, Scope, vreg_type
 from mosaic_opt.passes.apply.mover import Mover
 from mosaic_opt.passes.apply.vectors import Vector
-from mosaic_opt.passes.ir_views import Kind, is_vector, shape_of
+from mosaic_opt.passes.ir_views import Kind, is_vector, shape_of, trip_count
 from mosaic_opt.passes.layouts.table import LayoutTable
 
 Lowered = Vector | Node | ir.Value
@@ -47,6 +47,8 @@ class Lowering:
         """They stay until the end, to mark where new ops go."""
         self.yields: list[Sequence[VectorLayout | None]] = []
         """For each enclosing loop or branch, the layouts in which its terminator gives values."""
+        self.unaligned: list[tuple[ir.Operation, int, int, int]] = []
+        """Accesses that go by a covering block: the dimension, the divisors needed and proved."""
         self.stale_arguments: list[tuple[ir.Block, int]] = []
 
     def __getitem__(self, value: ir.Value) -> Vector:
@@ -86,12 +88,12 @@ class Lowering:
     @contextmanager
     def inside(self, block: ir.Block) -> Iterator[None]:
         """Makes the block the place for new ops, and then lowers the ops that it has."""
-        scope = Scope(self.builder.scope)
+        scope = Scope(self.builder.scope, trip_count(block.owner.operation))
         scope.before = block.operations[0].operation
         with self.builder.in_scope(scope):
             yield
             for op in self.ops.get(block, ()):
-                scope.before, self.builder.location = op, op.location
+                scope.before = self.builder.origin = op
                 if len(op.regions) and not any(map(is_vector, [*op.operands, *op.results])):
                     self._descend(op)
                 else:

@@ -97,6 +97,9 @@ class Memory:
         """What is added to the row of each load or store at run time."""
         shape = type.shape
         sides = tuple(self._side(layout, dim, size) for dim, size in enumerate(shape))
+        for dim in self.inside:
+            start, unit = self.access.start[dim], _alignment(layout, dim, packing)
+            ctx.unaligned.append((op, dim, unit, start.divisor))
         self.block = _block(layout, packing, sides)
 
         extent = layout.extent([max(each, 1) for each in shape])

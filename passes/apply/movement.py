@@ -19,7 +19,7 @@ from mosaic_opt.passes.ir_views import Kind, attribute, constant_integer, is_vec
 def unchanged(op: ir.Operation, ctx: Lowering) -> Lowered:
     if op.operands[0].type != op.result.type:
         raise OpError(op, f"'{op.name}' must keep its type")
-    return ctx[op.operands[0]]
+    return ctx[op.operands[0]].attributed()
 
 
 @lowers("tpu.reshape", "vector.shape_cast")

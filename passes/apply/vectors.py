@@ -5,6 +5,7 @@ needs the vregs of a layout, so a chain of moves costs one plan. A vector may ha
 such as before and after the transpose unit; whichever is cheapest for that layout is used.
 """
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
@@ -30,7 +31,7 @@ class Vector:
     def __init__(self, mover: Mover, shape: Shape, element: str, width: int = 0) -> None:
         self.mover, self.shape, self.element = mover, shape, element
         self.width = width or width_of(element)
-        self._scope = mover.builder.scope
+        self._scope, self._origin = mover.builder.scope, mover.builder.origin
         self._is_uniform = False
         self._known: dict[VectorLayout, list[Node]] = {}
 
@@ -85,6 +86,12 @@ class Vector:
         return max(
             (bank.depth for each in vars(self).get("forms", ()) for bank in each.banks), default=0
         )
+
+    def attributed(self) -> "Vector":
+        """The same, but what it takes to make its vregs is put down to the op being lowered."""
+        vector = copy.copy(self)
+        vector._origin = self.mover.builder.origin
+        return vector
 
     def native(self) -> VectorLayout:
         return VectorLayout.native(self.width, len(self.shape))
@@ -148,7 +155,7 @@ class Vector:
             return vregs
         type = vreg_type(f"i{layout.bitwidth}")
         ones, zeros = ([b.cast(splat(b, word), type)] * len(vregs) for word in (-1, 0))
-        with b.in_scope(self._scope):
+        with b.in_scope(self._scope, self._origin):
             words = b.map(b.spec("arith.select", (type,)), vregs, ones, zeros)
         self.mover.masks.update(zip(words, vregs, strict=True))
         return words
@@ -175,7 +182,7 @@ class Vector:
             return vregs
         count = layout.vreg_count(self.shape)
         general = next((each for each in self._known if each.generalizes(layout)), None)
-        with self.mover.builder.in_scope(self._scope):
+        with self.mover.builder.in_scope(self._scope, self._origin):
             if layout.bitwidth != self.width:
                 vregs = self.as_words().from_words("i1", layout.bitwidth).vregs(layout)
             elif self._is_uniform:
@@ -224,7 +231,7 @@ class Vector:
         def block(matrix: int, i: int, j: int) -> list[Node]:
             tall = (min(i * per_block + k, down - 1) for k in range(per_block))
             vregs = source.vregs([(matrix * down + each) * across + j for each in tall])
-            with self.mover.builder.in_scope(self._scope):
+            with self.mover.builder.in_scope(self._scope, self._origin):
                 return self.mover.transposed(vregs, f"i{self.width}")
 
         def vreg(number: int) -> Node:

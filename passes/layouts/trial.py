@@ -9,21 +9,9 @@ from mosaic_opt.passes.apply import driver  # noqa: F401  # The rules.
 from mosaic_opt.passes.apply.builder import Scope, vreg_type
 from mosaic_opt.passes.apply.lowering import Lowering
 from mosaic_opt.passes.apply.vectors import Vector
-from mosaic_opt.passes.ir_views import Kind, constant_integer, is_vector
+from mosaic_opt.passes.ir_views import Kind, is_vector, trip_count
 from mosaic_opt.passes.layouts.table import LayoutTable
 from mosaic_opt.passes.op_classes import ELEMENTWISE, FOLLOWERS, REDUCTIONS
-
-_USUAL_TRIPS = 8
-"""For a loop whose bounds are not constants."""
-
-
-def _trips(op: ir.Operation) -> int:
-    if op.name != "scf.for":
-        return _USUAL_TRIPS if op.name == "scf.while" else 1
-    start, end, step = map(constant_integer, list(op.operands)[:3])
-    return (
-        _USUAL_TRIPS if start is None or end is None or not step else len(range(start, end, step))
-    )
 
 
 class _Trial(Lowering):
@@ -35,7 +23,7 @@ class _Trial(Lowering):
         if block not in self.scopes:
             owner = block.owner.operation
             outer = self.builder.top if owner.name == "func.func" else self.scope_of(owner.block)
-            self.scopes[block] = Scope(outer, _trips(owner) or 1)
+            self.scopes[block] = Scope(outer, trip_count(owner))
         return self.scopes[block]
 
     def __getitem__(self, value: ir.Value) -> Vector:

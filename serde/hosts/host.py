@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from mosaic_opt.core.kernel import Call
+
 
 class Stored(NamedTuple):
     """A kernel as a file has it."""
@@ -13,6 +15,7 @@ class Stored(NamedTuple):
     """The decoded `debug_locations`."""
     config: Mapping[str, Any] | None = None
     """The whole `backend_config`."""
+    call: Call | None = None
 
 
 class Replacement(NamedTuple):

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from functools import partial
 
+from mosaic_opt.core.kernel import Call
 from mosaic_opt.serde.container import MAGIC, Container, CorruptError
 from mosaic_opt.serde.hosts import config
 from mosaic_opt.serde.hosts.host import Host, Positions, Replacement, Site, Stored, spliced
@@ -61,6 +62,28 @@ def _configs(data: bytes) -> Iterator[tuple[int, int, bool]]:
             yield start, end, bool(found[1])
 
 
+def _call(data: bytes, start: int, end: int) -> Call | None:
+    """From the rest of a config's line. StableHLO has the types after it, and HLO before."""
+    reach = 1 << 16
+    before, after = (
+        data[max(start - reach, 0) : start].rpartition(b"\n")[2],
+        data[end : end + reach].partition(b"\n")[0],
+    )
+    if found := re.search(rb" : \(([^()]*)\) -> ([^\n]*)", after):
+        groups = [re.findall(rb"tensor<([\d?x]*)", each) for each in found.groups()]
+    elif found := re.search(
+        rb" = ([^=]*?) custom-call\(.*operand_layout_constraints=\{(.*?\})\}", before
+    ):
+        groups = [re.findall(rb"\w\[([^]]*)]", each) for each in reversed(found.groups())]
+    else:
+        return None
+    if not all(re.fullmatch(rb"(\d{1,18}[x,]?)*+", each) for group in groups for each in group):
+        return None
+    return Call(
+        *([tuple(map(int, re.findall(rb"\d+", each))) for each in group] for group in groups)
+    )
+
+
 def in_text(
     data: bytes, name: str, form: str, spans: list[tuple[int, int, bool]] | None = None
 ) -> Host:
@@ -71,7 +94,7 @@ def in_text(
         return _unescaped(data[start:end]) if is_string else data[start:end]
 
     def read(span: tuple[int, int, bool], where: str) -> Stored:
-        return config.read(_as_text(text(*span)), where)
+        return config.read(_as_text(text(*span)), where)._replace(call=_call(data, *span[:2]))
 
     def rewritten(new: Mapping[int, Replacement]) -> bytes:
         edits = []
