@@ -5,9 +5,41 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.sim.errors import spell_index, spell_shape
 
 SHOWN = 5
+_ROUNDING = {r"f[468]E\w+": 0.25, "bf16": 2e-2, "f16": 2e-3}
+_F32_ROUNDING = 1e-4
+_ARITHMETIC = ("arith.", "math.", "tpu.matmul", "tpu.conv", "tpu.truncf", "vector.multi_reduction")
+
+
+def rounding_of(kernel: Kernel) -> float:
+    """How much its floats may differ when sums are reordered, by the narrowest that it computes."""
+    ops = (op for op in _bridge.nested_ops(kernel.module) if op.name.startswith(_ARITHMETIC))
+    types = " ".join({str(each.type) for op in ops for each in op.results})
+    found = (error for name, error in _ROUNDING.items() if re.search(rf"(x|\b){name}\b", types))
+    return next(found, _F32_ROUNDING)
+
+
+def changes(
+    results: Mapping[str, np.ndarray],
+    before: Mapping[str, np.ndarray],
+    rounding: float,
+    rtol: float | None,
+    atol: float | None,
+) -> Iterator[str]:
+    """Between two runs. With no tolerance given, integers must be equal, and floats may differ by
+    `rounding` of their own size and of their array's median size."""
+    for name, want in before.items():
+        relative, absolute, is_float = rtol or 0, atol or 0, "float" in want.dtype.name
+        if want.dtype.kind not in "iuf":
+            want = want.astype(np.float32)
+        if is_float and rtol is None and atol is None:
+            sizes = np.abs(want[np.isfinite(want) & (want != 0)])
+            relative, absolute = rounding, rounding * float(np.median(sizes)) if sizes.size else 0
+        yield from differences(results, {name: want}, relative, absolute)
 
 
 def differences(

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from mosaic_opt.api.kernels import load
+from mosaic_opt.api.kernels import chip_named, load
 from mosaic_opt.core.diagnostics import MosaicError, OpError, source_position
+from mosaic_opt.core.files import replacing
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.dialects.tpu.convention import find_kernel
+from mosaic_opt.dialects.tpu.convention import find_kernels
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike
 
-    from mosaic_opt.sim.launch import Launch, Settings, Step
+    from mosaic_opt.sim.launch import Launch
+    from mosaic_opt.sim.machine import Settings
+    from mosaic_opt.sim.topology import Step
 
 MAX_STEPS = 1_000_000
 
@@ -31,20 +36,47 @@ def run(
     max_steps: int = MAX_STEPS,
     log: Callable[[str], None] = print,
     progress: Callable[[Iterable[Step], int], Iterable[Step]] | None = None,
+    devices: int | None = None,
+    target: str | None = None,
+    schedules: int = 1,
+    check_races: bool = True,
+    entry_barrier: bool | None = None,
+    trace: str | os.PathLike[str] | None = None,
 ) -> dict[str, np.ndarray]:
     """Simulates one call of a kernel, and returns `out0`, `out1`, ...
 
     `operands` holds the call's `in0`, `in1`, ..., and the outputs' first contents. They are not
-    changed. `seed` is for random ops, and for undefined data if `track_poison` is off. `max_steps`
-    limits the loop iterations in one grid step. `log` gets what the kernel prints, and `progress`
-    may wrap the grid's steps, given their number.
+    changed. `seed` is for the schedule, for random ops, and for undefined data if `track_poison` is
+    off. `max_steps` limits the loop iterations in one grid step. `log` gets what the kernel prints,
+    and `progress` may wrap the grid's steps, given their number. The rest are the flags of
+    docs/concurrency.md.
     """
-    from mosaic_opt.sim.launch import Settings
+    from mosaic_opt.sim.machine import Settings
+    from mosaic_opt.sim.trace import Trace
 
-    with _launch(
-        kernel, function, Settings(track_poison, seed, max_steps, log, progress)
-    ) as launch:
-        return launch.run(operands)
+    kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
+    chip = None if target is None else chip_named(target)
+    meets = _has_entry_barrier(kernel) if entry_barrier is None else entry_barrier
+    common = Settings(
+        track_poison, seed, max_steps, log, progress, devices, chip, check_races, meets
+    )
+
+    def once(settings: Settings, is_first: bool) -> dict[str, np.ndarray]:
+        events, is_kept = trace and Trace(), True
+        try:
+            with _launch(kernel, function, replace(settings, trace=events or None)) as launch:
+                results = launch.run(operands)
+            is_kept = is_first
+            return results
+        finally:
+            if trace and events and events.events and is_kept:
+                with replacing(os.fspath(trace)) as file:
+                    file.write(json.dumps({"traceEvents": events.events}).encode())
+
+    first = once(common, is_first=True)
+    for other in range(seed + 1, seed + schedules):
+        once(replace(common, seed=other, log=lambda text: None), is_first=False)
+    return first
 
 
 def random_operands(
@@ -53,32 +85,43 @@ def random_operands(
     given: Mapping[str, ArrayLike] | None = None,
     *,
     function: str | None = None,
+    devices: int | None = None,
 ) -> dict[str, np.ndarray]:
     """Makes up the operands that are not `given`: random inputs, and outputs of zeros.
 
     Dynamic grid bounds, scalar prefetch and operands of dynamic shape have to be given.
     """
-    from mosaic_opt.sim.launch import Settings
+    from mosaic_opt.sim.machine import Settings
 
-    with _launch(kernel, function, Settings(True, seed, MAX_STEPS, print)) as launch:
+    kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
+    with _launch(kernel, function, Settings(max_steps=MAX_STEPS, devices=devices)) as launch:
         return launch.complete(given or {}, seed)
 
 
+def _has_entry_barrier(kernel: Kernel) -> bool | None:
+    """Known only from the call. A `collective_id` goes with a barrier of the kernel's own."""
+    call = kernel.config.get("custom_call_config")
+    if not isinstance(call, dict) or not call.get("has_communication"):
+        return None
+    return call.get("collective_id") is None and not call.get("skip_device_barrier")
+
+
 @contextmanager
-def _launch(
-    kernel: Kernel | str | os.PathLike[str] | bytes, function: str | None, settings: Settings
-) -> Iterator[Launch]:
+def _launch(kernel: Kernel, function: str | None, settings: Settings) -> Iterator[Launch]:
     """Turns whatever stops a run into a `MosaicError`."""
     import numpy as np
 
     from mosaic_opt.sim.errors import Fault, Site
     from mosaic_opt.sim.launch import Launch
+    from mosaic_opt.sim.topology import MAX_CORES
 
-    kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
+    if settings.devices is not None and not 1 <= settings.devices <= MAX_CORES:
+        message = f"there can be 1 to {MAX_CORES} devices, not {settings.devices}"
+        raise MosaicError.at(kernel.source_name, message)
     launch, site = None, None
     try:
         with np.errstate(all="ignore"), kernel.module.context:
-            site = Site.of(found := find_kernel(kernel.module, function))
+            site = Site.of((found := find_kernels(kernel.module, function))[0])
             yield (launch := Launch(kernel.module, found, settings))
     except OpError as error:
         raise MosaicError.at(
@@ -88,5 +131,8 @@ def _launch(
         raise MosaicError.at(kernel.source_name, "the simulation ran out of memory") from None
     except Fault as fault:
         fault.site = fault.site or site
-        fault.step = fault.step or (launch.core.step if launch else None)
+        if launch and (core := launch.machine.running):
+            fault.moment = fault.moment or core.moment()
+        if launch and launch.machine.has_signalled:
+            fault.notes.append((None, f"--seed {settings.seed} repeats this schedule"))
         raise fault.to_error(kernel.source_name) from None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from mosaic_opt.api.kernels import copied, load, run_in_place, run_pipeline
+from mosaic_opt.api.kernels import chip_named, copied, load, run_in_place, run_pipeline
 from mosaic_opt.core.diagnostics import MosaicError, OpError, locating_errors
 from mosaic_opt.core.kernel import Call, Kernel
 from mosaic_opt.dialects.tpu.attributes import CoreType
@@ -38,10 +38,7 @@ def explain(
     `operands`, named as for `run`, give the arrays' shapes and the prefetched values.
     """
     kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
-    if target not in (None, *TARGETS):
-        raise MosaicError.at(
-            "explain", f"there is no chip '{target}'; there are: {', '.join(TARGETS)}"
-        )
+    chips = TARGETS.values() if target is None else [chip_named(target)]
     limit, simple = vmem_limit or _own_limit(kernel), copied(kernel)
     subject = _subject(simple, _call(operands) or kernel.call)
     with locating_errors(simple.module, kernel.source_name):
@@ -50,7 +47,6 @@ def explain(
             from mosaic_opt.reports.analysis import Analysis
 
             analysis = Analysis(subject, operands or {}, kernel.source_name)
-        chips = [TARGETS[target]] if target else TARGETS.values()
         reports = [_report(simple, subject, analysis, each, limit) for each in chips]
     return {
         "schema": SCHEMA,

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-from mosaic_opt.api.kernels import deserialized
+from mosaic_opt.api.kernels import chip_named, deserialized
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.layout.targets import TARGETS
 from mosaic_opt.serde.hosts import programs
 from mosaic_opt.serde.hosts.held import joined, opened, the_one
 from mosaic_opt.serde.hosts.recognition import recognize
@@ -53,10 +52,7 @@ def experimental_lowering(target: str) -> Iterator[None]:
     from mosaic_opt.serde.releases import numbers, release_named
 
     caller = "experimental_lowering"
-    if target not in TARGETS:
-        raise MosaicError.at(
-            caller, f"there is no chip '{target}'; there are: {', '.join(TARGETS)}"
-        )
+    chip_named(target)
     jax, (first, last) = _jax(caller), HOOKED_RELEASES
     if not numbers(first) <= numbers(jax.__version__) <= numbers(last):
         raise MosaicError.at(

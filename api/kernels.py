@@ -7,6 +7,7 @@ import os
 from mosaic_opt.core.diagnostics import MosaicError, raising_errors
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.layout.targets import TARGETS, Target
 from mosaic_opt.mlir.passmanager import PassManager
 from mosaic_opt.passes import definitions  # noqa: F401  # It registers the passes.
 from mosaic_opt.serde import serde_pass  # noqa: F401  # It registers the pass.
@@ -62,6 +63,14 @@ def serialize(kernel: Kernel, version: int = LATEST_VERSION, released_only: bool
     """The kernel as JAX stores it in a custom call, before base64."""
     serialized(kernel, version, released_only).module.write_bytecode(file := io.BytesIO(), 0)
     return file.getvalue()
+
+
+def chip_named(name: str) -> Target:
+    if name not in TARGETS:
+        raise MosaicError.at(
+            "<target>", f"there is no chip '{name}'; there are: {', '.join(TARGETS)}"
+        )
+    return TARGETS[name]
 
 
 def run_in_place(kernel: Kernel, pipeline: str) -> None:

@@ -58,13 +58,23 @@ struct CommandLine {
   bool needsInput;
 };
 
-/// Parses mlir-opt's flags. Exits on --help and on a bad flag. Call it once.
-CommandLine parseCommandLine(std::vector<std::string> arguments);
+/// The name of a flag that Python acts on, that of its value (empty for a
+/// switch), and its help.
+using FlagSpec = std::tuple<std::string, std::string, std::string>;
+
+/// Parses mlir-opt's flags, and accepts the others given. Exits on --help and
+/// on a bad flag. Call it once.
+CommandLine parseCommandLine(std::vector<std::string> arguments,
+                             std::vector<FlagSpec> flags);
+
+/// Sees the top op before the first pass, with an empty name, and after each
+/// pass that changes it. Returns false to fail that pass.
+using Observer = std::function<bool(MlirOperation, const std::string &pass)>;
 
 /// Runs MlirOptMain on `source`, which a NUL must follow. Writes to `captured`,
-/// or to stdout if that is null.
+/// or to stdout if that is null. The observer may be empty.
 bool runDriver(std::string_view source, std::string_view name,
-               std::string *captured);
+               std::string *captured, const Observer &observer);
 
 /// From now on, a crash ends the process with an error about `name` and
 /// status 1.

@@ -90,24 +90,37 @@ NB_MODULE(_bridge, m) {
   m.def("register_pipeline", registerPipeline);
   m.def("is_registered_pass", bridge::isRegisteredPass);
 
-  m.def("parse_command_line", [](const std::vector<nb::bytes> &argv) {
+  m.def("parse_command_line", [](const std::vector<nb::bytes> &argv,
+                                 std::vector<bridge::FlagSpec> flags) {
     std::vector<std::string> arguments;
     for (const nb::bytes &argument : argv)
       arguments.emplace_back(view(argument));
-    bridge::CommandLine parsed = bridge::parseCommandLine(arguments);
+    bridge::CommandLine parsed = bridge::parseCommandLine(arguments, flags);
     return nb::make_tuple(toBytes(parsed.input), toBytes(parsed.output),
                           parsed.needsInput);
   });
-  m.def("run_driver", [](nb::bytes source, nb::bytes name, bool capture) {
-    std::string output;
-    std::string_view text = view(source), label = view(name);
-    bool succeeded;
-    {
-      nb::gil_scoped_release release;
-      succeeded = bridge::runDriver(text, label, capture ? &output : nullptr);
-    }
-    return nb::make_tuple(succeeded, toBytes(output));
-  });
+  m.def(
+      "run_driver",
+      [](nb::bytes source, nb::bytes name, bool capture,
+         std::optional<nb::callable> observe) {
+        bridge::Observer observer;
+        if (observe)
+          observer = [&](MlirOperation op, const std::string &pass) {
+            return callPython(
+                false, [&] { return (*observe)(wrapOperation(op), pass); });
+          };
+        std::string output;
+        std::string_view text = view(source), label = view(name);
+        bool succeeded;
+        {
+          nb::gil_scoped_release release;
+          succeeded = bridge::runDriver(text, label,
+                                        capture ? &output : nullptr, observer);
+        }
+        return nb::make_tuple(succeeded, toBytes(output));
+      },
+      nb::arg("source"), nb::arg("name"), nb::arg("capture"),
+      nb::arg("observe").none());
 
   m.def("report_crashes",
         [](nb::bytes name) { bridge::reportCrashes(view(name)); });

@@ -4,11 +4,51 @@
 #include "dialects/Registration.h"
 
 #include "mlir/CAPI/IR.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <deque>
+
 using namespace mlir;
+
+namespace {
+
+class Observation : public PassInstrumentation {
+public:
+  explicit Observation(const mosaic::bridge::Observer &observer)
+      : observer(observer) {}
+
+  void runBeforePass(Pass *pass, Operation *op) override {
+    if (!std::exchange(hasBegun, true))
+      isSound = observer(wrap(top(op)), "");
+    before.push_back(OperationFingerPrint(op));
+  }
+
+  /// The passes that only hold nested pipelines have no argument.
+  void runAfterPass(Pass *pass, Operation *op) override {
+    StringRef name = pass->getArgument();
+    bool isChanged = before.pop_back_val() != OperationFingerPrint(op);
+    if (isSound && isChanged && !name.empty())
+      isSound = observer(wrap(top(op)), name.str());
+    if (!isSound)
+      signalPassFailure(pass);
+  }
+
+private:
+  static Operation *top(Operation *op) {
+    return op->getParentOp() ? top(op->getParentOp()) : op;
+  }
+
+  const mosaic::bridge::Observer &observer;
+  SmallVector<OperationFingerPrint> before;
+  bool hasBegun = false, isSound = true;
+};
+
+} // namespace
 
 static DialectRegistry &driverRegistry() {
   static DialectRegistry registry;
@@ -20,15 +60,14 @@ void mosaic::bridge::registerDialects(MlirDialectRegistry registry) {
 }
 
 mosaic::bridge::CommandLine
-mosaic::bridge::parseCommandLine(std::vector<std::string> arguments) {
-  // Python acts on these flags. They are here for --help, and to be accepted.
-  static llvm::cl::list<std::string> pythonPasses(
-      "load-python-passes", llvm::cl::value_desc("file.py"),
-      llvm::cl::desc("Run a Python file that registers passes"));
-
-  static llvm::cl::opt<std::string> kernel(
-      "kernel", llvm::cl::value_desc("name"),
-      llvm::cl::desc("Among several kernels, the one with this name or number"));
+mosaic::bridge::parseCommandLine(std::vector<std::string> arguments,
+                                 std::vector<FlagSpec> flags) {
+  static std::vector<FlagSpec> specs = std::move(flags);
+  static std::deque<llvm::cl::list<std::string>> accepted;
+  for (const auto &[name, value, help] : specs)
+    accepted.emplace_back(
+        StringRef(name), llvm::cl::value_desc(value), llvm::cl::desc(help),
+        value.empty() ? llvm::cl::ValueDisallowed : llvm::cl::ValueRequired);
 
   // Pass options keep pointing into the arguments.
   static std::vector<std::string> kept = std::move(arguments);
@@ -44,14 +83,22 @@ mosaic::bridge::parseCommandLine(std::vector<std::string> arguments) {
 }
 
 bool mosaic::bridge::runDriver(std::string_view source, std::string_view name,
-                               std::string *captured) {
+                               std::string *captured,
+                               const Observer &observer) {
+  auto plain = MlirOptMainConfig::createFromCLOptions(), config = plain;
+  if (observer)
+    config.setPassPipelineSetupFn([&](PassManager &manager) {
+      manager.getContext()->disableMultithreading();
+      manager.addInstrumentation(std::make_unique<Observation>(observer));
+      return plain.setupPassPipeline(manager);
+    });
   std::string unused;
   llvm::raw_string_ostream capture(captured ? *captured : unused);
   llvm::raw_ostream &output =
       captured ? static_cast<llvm::raw_ostream &>(capture) : llvm::outs();
   LogicalResult result =
       MlirOptMain(output, llvm::MemoryBuffer::getMemBuffer(source, name),
-                  driverRegistry(), MlirOptMainConfig::createFromCLOptions());
+                  driverRegistry(), config);
   llvm::outs().flush();
   if (std::error_code error = llvm::outs().error()) {
     llvm::outs().clear_error();

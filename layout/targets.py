@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from mosaic_opt.layout.costs import Costs
 
 SMEM_BYTES, VREG_BYTES, REGISTERS = 1 << 20, 4096, 64
+SUBCORES = 16
+"""The vector subcores of a SparseCore."""
 _V5_BF16 = frozenset({"arith.divf"})
 _V6_BF16 = _V5_BF16 | {
     *(f"arith.{name}f" for name in ("add", "sub", "mul", "minimum", "maximum")),
@@ -25,6 +27,13 @@ class Target:
     costs: Costs
     vmem_mib: int
     """Of one TensorCore."""
+    tensor_cores: int
+    sparse_cores: int
+
+    @property
+    def is_megacore(self) -> bool:
+        """Whether its two TensorCores share a `parallel` grid."""
+        return self.tensor_cores == 2 and self.generation <= 5
 
     @property
     def scoped_vmem_mib(self) -> int:
@@ -50,11 +59,11 @@ _V6_COSTS = Costs.from_slots(vector=4, cross_lane=2, load=3, store=2, matrix=2)
 TARGETS = {
     target.name: target
     for target in (
-        Target("v4", 4, 128, _V5_BF16, _WIDE, False, _V4_COSTS, 16),
-        Target("v5e", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS, 128),
-        Target("v5p", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS, 64),
-        Target("v6e", 6, 256, _V6_BF16, _V5_FLOATS, True, _V6_COSTS, 128),
-        Target("7x", 7, 256, _V6_BF16, _WIDE, False, _V6_COSTS, 64),
+        Target("v4", 4, 128, _V5_BF16, _WIDE, False, _V4_COSTS, 16, 2, 0),
+        Target("v5e", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS, 128, 1, 0),
+        Target("v5p", 5, 128, _V5_BF16, _V5_FLOATS, True, _V5_COSTS, 64, 2, 4),
+        Target("v6e", 6, 256, _V6_BF16, _V5_FLOATS, True, _V6_COSTS, 128, 1, 2),
+        Target("7x", 7, 256, _V6_BF16, _WIDE, False, _V6_COSTS, 64, 2, 2),
     )
 }
 GENERATIONS = {target.generation: target for target in reversed(TARGETS.values())}

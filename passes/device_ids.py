@@ -1,5 +1,6 @@
 """Looks up every `device_id` operand in a table that becomes the kernel's last argument."""
 
+from mosaic_opt.dialects.tpu.convention import DEVICE_TABLE
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import attribute
@@ -32,6 +33,7 @@ def translate_device_ids(function: ir.Operation, devices: int) -> None:
 
 def _append_argument(function: ir.Operation, type: ir.Type) -> ir.Value:
     attributes = function.attributes
+    attributes[DEVICE_TABLE] = ir.UnitAttr.get()
     old = ir.FunctionType(ir.TypeAttr(attributes["function_type"]).value)
     attributes["function_type"] = ir.TypeAttr.get(
         ir.FunctionType.get([*old.inputs, type], old.results)

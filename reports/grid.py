@@ -13,10 +13,10 @@ from mosaic_opt.reports.subject import Operand, Record, Subject, advice
 from mosaic_opt.sim import arrays
 from mosaic_opt.sim.elements import I32, Type
 from mosaic_opt.sim.errors import Fault
-from mosaic_opt.sim.machine import Core
+from mosaic_opt.sim.machine import Core, Machine, Settings
 from mosaic_opt.sim.memory import Buffer
-from mosaic_opt.sim.poison import Poison
 from mosaic_opt.sim.program import Program
+from mosaic_opt.sim.topology import CoreId
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View
 from mosaic_opt.sim.windows import IndexMap
@@ -30,8 +30,8 @@ class Grid:
     """`given` may have the dynamic bounds and the prefetched arrays, by the names of `--args`."""
 
     def __init__(self, subject: Subject, given: Mapping[str, Any]) -> None:
-        self.subject, self._given, poison = subject, given, Poison(True, 0)
-        self._program, self._core = Program(subject.module, poison), Core(poison, 0, 10_000, print)
+        self.subject, self._given, self._core = subject, given, Core(Machine(Settings()), CoreId())
+        self._program = Program(subject.module, self._core.poison)
         names = (f"in{number}" for number in itertools.count())
         bounds = [
             self._number(next(names)) if each is None else each for each in subject.signature.grid

@@ -1,68 +1,58 @@
-"""One call of a kernel: its operands in, the grid, and its results out."""
+"""One call of a kernel: its operands in, the grid on each core, and its results out."""
 
 import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import mosaic_opt.sim.ops  # noqa: F401  # It registers the rules.
-from mosaic_opt.dialects.tpu.convention import Signature
+from mosaic_opt.dialects.tpu.convention import Signature, accesses
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim import arrays
+from mosaic_opt.sim.device import Device
 from mosaic_opt.sim.elements import I32, Array, Type
-from mosaic_opt.sim.errors import Fault, Site, spell_index
-from mosaic_opt.sim.machine import Core
-from mosaic_opt.sim.memory import Box, Buffer
-from mosaic_opt.sim.operands import Operand, as_array, match, mismatch
-from mosaic_opt.sim.poison import Poison
+from mosaic_opt.sim.entry import watch_for_races
+from mosaic_opt.sim.errors import Fault, Site, spell_shape
+from mosaic_opt.sim.machine import Allocation, Core, Machine, Settings
+from mosaic_opt.sim.operands import Operand, as_array, match, mismatch, operands_of
 from mosaic_opt.sim.program import Program
+from mosaic_opt.sim.scheduler import Scheduler
+from mosaic_opt.sim.semaphores import Blocking
+from mosaic_opt.sim.topology import MAX_CORES, CoreId, Share, Step, shares
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View
 from mosaic_opt.sim.windows import IndexMap, Pipeline
 
-Step = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Settings:
-    track_poison: bool
-    seed: int
-    max_steps: int
-    log: Callable[[str], None]
-    progress: Callable[[Iterable[Step], int], Iterable[Step]] | None = None
-    """Wraps the grid's steps, given how many there are."""
+_SIGNALS = ("tpu.sem_signal", "tpu.enqueue_dma", "tpu.enqueue_indirect_dma")
 
 
 class Launch:
-    def __init__(self, module: ir.Operation, function: ir.Operation, settings: Settings) -> None:
-        self.signature, self.settings, self.site = (
-            Signature.of(function),
-            settings,
-            Site.of(function),
-        )
-        poison = Poison(settings.track_poison, settings.seed)
-        self.program = Program(module, poison)
-        self.core = Core(poison, settings.seed, settings.max_steps, settings.log)
-        self.body = self.program.function(ir.StringAttr(function.attributes["sym_name"]).value)
-        self._wholes: dict[str, View] = {}
-        self._dtypes: dict[str, np.dtype] = {}
-        self._shapes: dict[str, tuple[int, ...]] = {}
-        self._prefetched: list[View] = []
+    """Of one kernel for each type of core. They take the same operands."""
+
+    def __init__(
+        self, module: ir.Operation, kernels: Sequence[ir.Operation], settings: Settings
+    ) -> None:
+        self._module, self._kernels, self._settings = module, kernels, settings
+        self._signatures = [Signature.of(each) for each in kernels]
+        self.machine = Machine(settings)
+        self._program = Program(module, self.machine.poison)
+        self._bodies = {
+            each: self._program.function(ir.StringAttr(each.attributes["sym_name"]).value)
+            for each in kernels
+        }
+        self._devices = [Device(self.machine, n) for n in range(settings.devices or 1)]
+        self._ticks: Iterator[Step] = iter(())
 
     def complete(self, given: Mapping[str, Array], seed: int) -> dict[str, Array]:
         """The given arrays, and made-up ones for the rest. An operand spans the blocks visited."""
-        operands = match(self.signature, given)
+        operands = match(self._signatures, given)
+        leading = [each for each in operands if each.role in ("grid bound", "scalar prefetch")]
         unknown = [
             each
             for each in operands
             if each.name not in given
-            and (
-                each.role in ("grid bound", "scalar prefetch")
-                or (None in each.type.shape and not each.window)
-            )
+            and (each in leading or (None in each.type.shape and not each.window))
         ]
         if unknown:
             names = ", ".join(f"{each.name} ({each.role})" for each in unknown)
@@ -70,13 +60,14 @@ class Launch:
                 f"cannot make up {names}: only the caller knows them; give them with --args",
                 unknown,
             )
-        self._begin(operands, given)
-        made = {}
+        self._bind(leading, given)
+        made, devices = {}, self._devices if leading else self._devices[:1]
         for number, each in enumerate(operands):
             if each.name in given:
                 made[each.name] = given[each.name]
                 continue
-            shape = self._span(each) if each.window else each.type.shape
+            spans = zip(*(self._span(each, device) for device in devices), strict=True)
+            shape = (*filter(None, [self._settings.devices]), *map(max, spans))
             View.extent(Type(each.type.element), shape)
             if each.role == "output":
                 made[each.name] = np.zeros(shape, arrays.result_dtype(each.type.element, None))
@@ -87,152 +78,143 @@ class Launch:
         return made
 
     def run(self, given: Mapping[str, Array]) -> dict[str, Array]:
-        operands = match(self.signature, given)
+        operands, machine = match(self._signatures, given), self.machine
         if missing := [each.name for each in operands if each.name not in given]:
             remedy = "give them with --args, or have them made up with --random"
             raise mismatch(f"the operands lack {', '.join(missing)}; {remedy}", operands)
-        self._begin(operands, given)
-        views, pipelines = [], []
-        for each in operands[len(operands) - len(self.signature.operands) :]:
-            if each.window is None:
-                views.append(self._bind(each, given, in_place=True))
-            else:
-                index_map = IndexMap(self.program, each.name, each.window)
-                pipelines.append(Pipeline(self.core, each, self._bind(each, given), index_map))
-                views.append(pipelines[-1].view)
-        self._run_grid(views, pipelines)
-        return {each.name: self._result(each) for each in operands if each.role == "output"}
+        self._bind(operands, given)
+        outputs, crew = [each for each in operands if each.role == "output"], self._crew()
+        work = {core: self._enter(core, *job, len(outputs)) for core, job in crew.items()}
+        if self._settings.check_races:
+            watch_for_races(machine, self._module, self._kernels)
+        if self._settings.progress:
+            parts = [share for _, share in crew.values()]
+            steps = itertools.chain.from_iterable(each.steps() for each in parts)
+            self._ticks = iter(self._settings.progress(steps, sum(each.size for each in parts)))
+        Scheduler(machine, work).run(self._signallers)
+        next(self._ticks, None)
+        for allocation, _, semaphores in machine.residents.values():
+            for each in () if allocation.is_operand else semaphores.values():
+                each.check_zero((Site.of(self._kernels[0]), "the kernel ends here"))
+        return {each.name: self._result(each) for each in outputs}
 
-    def _begin(self, operands: list[Operand], given: Mapping[str, Array]) -> None:
-        """Takes the operands that the grid and the index maps depend on."""
-        bounds = []
+    def _bind(self, operands: list[Operand], given: Mapping[str, Array]) -> None:
+        count = self._settings.devices
         for each in operands:
-            if each.role == "grid bound":
-                bounds.append(int(I32.signed(self._bind(each, given).read_all().bits)))
-                if bounds[-1] < 0:
-                    raise Fault(f"{each.name} is a grid bound, and cannot be {bounds[-1]}")
-        self.core.grid = tuple(
-            bounds.pop(0) if size is None else size for size in self.signature.grid
-        )
-        prefetch = [each for each in operands if each.role == "scalar prefetch"]
-        self._prefetched = [self._bind(each, given, in_place=True) for each in prefetch]
+            array = as_array(each.name, given)
+            if count is not None and array.shape[:1] != (count,):
+                raise Fault(
+                    f"{each.name} has shape {spell_shape(array.shape)}, but with {count} devices "
+                    f"it needs a leading axis of {count}; stack the devices' arrays"
+                )
+            for device in self._devices:
+                device.bind(each, array if count is None else array[device.number, ...])
 
-    def _bind(self, operand: Operand, given: Mapping[str, Array], in_place: bool = False) -> View:
-        """Puts an array in memory. With `in_place`, the view has the type of the argument."""
-        array, type = as_array(operand.name, given), operand.type
-        shape, width = operand.whole_shape(array), type.element.width
-        self._dtypes[operand.name] = arrays.result_dtype(type.element, array.dtype)
-        buffer = Buffer(
-            operand.name, Value(arrays.to_bits(operand.name, array, type.element)), width
-        )
-        view = whole = View.over(buffer, replace(type, layout=None), shape)
-        if in_place and type.layout is not None:
-            padded = tuple(
-                size if want is None else want for size, want in zip(shape, type.shape, strict=True)
-            )
-            view = self.core.allocate(
-                operand.name, type, padded, None, f"the tile padding of {operand.name}"
-            )
-            view.copy_from(whole)
-            whole = view.slice((0,) * len(shape), shape)
-        self._wholes[operand.name] = whole
-        self._shapes[operand.name] = array.shape
-        return view
+    def _result(self, operand: Operand) -> Array:
+        parts = [each.result(operand) for each in self._devices]
+        return parts[0] if self._settings.devices is None else np.stack(parts)
 
-    def _steps(self) -> Iterator[Step]:
-        """Row-major, but with each core's steps together."""
-        grid, semantics = self.core.grid, self.signature.semantics
-        order = sorted(
-            range(len(grid)), key=lambda dim: not str(semantics[dim]).endswith("core_parallel")
+    def _crew(self) -> dict[Core, tuple[Signature, Share]]:
+        devices, target = self._settings.devices, self._settings.target
+        found = (
+            (id, signature, grid, share)
+            for device in self._devices
+            for signature in self._signatures
+            for grid in [device.grid(signature.grid)]
+            for id, share in shares(signature, grid, device.number, target)
         )
-        for count in range(math.prod(grid)):
-            step = [0] * len(grid)
-            for dim in reversed(order):
-                count, step[dim] = divmod(count, grid[dim])
-            yield tuple(step)
+        jobs = list(itertools.islice(found, MAX_CORES + 1))
+        if len(jobs) > MAX_CORES:
+            raise Fault(f"the call needs more than {MAX_CORES} cores, which is the limit")
 
-    def _span(self, operand: Operand) -> tuple[int, ...]:
+        def name(id: CoreId) -> str:
+            if len(jobs) > len(self._devices):
+                return id.spell(devices)
+            return f"device {id.device}" * (devices is not None)
+
+        return {
+            Core(self.machine, id, name(id), grid): (signature, share)
+            for id, signature, grid, share in jobs
+        }
+
+    def _span(self, operand: Operand, device: Device) -> tuple[int, ...]:
         window = operand.window
         if window is None:
             return operand.type.shape
-        index_map, ends = IndexMap(self.program, operand.name, window), list(window.shape)
-        for step in self._steps():
-            self.core.step, self.core.loop_steps = step, 0
-            start = index_map.start(
-                index_map.index(self.core, [*_indices(step), *self._prefetched])
-            )
+        grid = device.grid(self._signatures[0].grid)
+        core = self.machine.running = Core(self.machine, CoreId(device.number), grid=grid)
+        index_map, ends = IndexMap(self._program, operand.name, window), list(window.shape)
+        for core.step in Share([range(each) for each in grid]).steps():
+            core.loop_steps = 0
+            start = index_map.start(index_map.index(core, _leading(core.step, device)))
             ends = [
                 max(end, i + size) for end, i, size in zip(ends, start, window.shape, strict=True)
             ]
-        self.core.step = ()
+        self.machine.running = None
         high = window.padding[1] if window.padding else [0] * len(ends)
         return tuple(max(end - after, 1) for end, after in zip(ends, high, strict=True))
 
-    def _run_grid(self, views: list[View], pipelines: list[Pipeline]) -> None:
-        core, semantics = self.core, self.signature.semantics
-        steps: Iterable[Step] = self._steps()
-        if self.settings.progress:
-            steps = self.settings.progress(steps, math.prod(core.grid))
-
-        def along(kind: str, numbers: Step, default: int) -> int:
-            return numbers[semantics.index(kind)] if kind in semantics else default
-
-        def place(step: Step) -> tuple[int, int]:
-            return along("core_parallel", step, 0), along("subcore_parallel", step, 0)
-
-        core.subcore_count = along("subcore_parallel", core.grid, 1)
-        for (core.core_id, core.subcore_id), own_steps in itertools.groupby(steps, place):
-            scratch = [
-                self._scratch(number, each) for number, each in enumerate(self.signature.scratch)
-            ]
-            for core.step in own_steps:
-                core.loop_steps, leading = 0, [*_indices(core.step), *self._prefetched]
-                for pipeline in pipelines:
-                    pipeline.advance(leading)
-                core.run(self.body.call(core, [*leading, *views, *scratch]))
+    def _enter(
+        self, core: Core, signature: Signature, share: Share, outputs: int
+    ) -> Blocking[None]:
+        """Readies a core's memory, with the first blocks in their windows, and returns its work."""
+        device, count = self._devices[core.id.device], len(signature.operands)
+        self.machine.running = core
+        views, pipelines = [], []
+        for each in operands_of(signature, count - outputs)[-count:] if count else ():
+            views.append(device.views[each.name])
+            if each.window:
+                index_map = IndexMap(self._program, each.name, each.window)
+                pipelines.append(Pipeline(core, each, views[-1], index_map))
+                views[-1] = pipelines[-1].view
+        views += (self._scratch(core, *each) for each in enumerate(signature.scratch))
+        if signature.device_table is not None:
+            views.append(self._device_table(core, signature.device_table))
+        for core.step in itertools.islice(share.steps(), 1):
             for pipeline in pipelines:
-                pipeline.flush()
-            core.step = ()
-            core.release_semaphores(0, self.site)
-            core.singletons.clear()
+                pipeline.advance(_leading(core.step, device))
+        return self._work(core, signature, share, views, pipelines)
 
-    def _scratch(self, number: int, argument: ir.BlockArgument) -> View:
-        type = Type.of(argument.type)
+    def _work(
+        self,
+        core: Core,
+        signature: Signature,
+        share: Share,
+        views: list[View],
+        pipelines: list[Pipeline],
+    ) -> Blocking[None]:
+        body, device = self._bodies[signature.function], self._devices[core.id.device]
+        for number, core.step in enumerate(share.steps()):
+            next(self._ticks, None)
+            core.loop_steps, leading = 0, _leading(core.step, device)
+            for pipeline in pipelines if number else ():
+                pipeline.advance(leading)
+            if self.machine.trace:
+                self.machine.trace.step(core.id, core.step, begins=True)
+            yield from body.call(core, [*leading, *views])
+            if self.machine.trace:
+                self.machine.trace.step(core.id, core.step, begins=False)
+        for pipeline in pipelines:
+            pipeline.flush()
+
+    def _scratch(self, core: Core, number: int, argument: ir.BlockArgument) -> View:
+        type, name = Type.of(argument.type), f"scratch operand {number}"
         if None in type.shape:
-            raise Fault(f"scratch operand {number} needs a static shape")
-        return self.core.allocate(f"scratch operand {number}", type, type.shape, None)
+            raise Fault(f"{name} needs a static shape")
+        self._program.declared[name][argument] = None
+        return self.machine.view(Allocation(name, name, type, type.shape), core.id)
 
-    def _result(self, operand: Operand) -> Array:
-        whole, element = self._wholes.pop(operand.name), operand.type.element
-        if operand.type.layout is not None and operand.window is None:
-            plain = Buffer(
-                operand.name, Value(np.zeros(whole.shape, element.storage)), element.width
-            )
-            tiled, whole = whole, View.over(plain, Type(element), whole.shape)
-            whole.copy_from(tiled)
-        size = math.prod(whole.shape)
-        value = whole.buffer.read(Box(0, (size,), (1,)), element.width, final=True).reshape(
-            whole.shape
-        )
-        if value.shadow is not None:
-            raise self._undefined_output(operand.name, value.shadow)
-        bits = value.bits if value.bits.flags.writeable else value.bits.copy()
-        return arrays.from_bits(bits, element, self._dtypes[operand.name]).reshape(
-            self._shapes[operand.name]
-        )
+    def _device_table(self, core: Core, argument: ir.BlockArgument) -> View:
+        """Here a device's physical id is its logical one."""
+        type, name = Type.of(argument.type), "the table of devices"
+        view = self.machine.view(Allocation(name, name, type, type.shape), core.id)
+        view.write_all(Value(I32.bits(np.arange(type.shape[0]))))
+        return view
 
-    def _undefined_output(self, name: str, shadow: Array) -> Fault:
-        first = np.unravel_index(np.argmax(shadow != 0), shadow.shape)
-        count = (
-            f"{np.count_nonzero(shadow)} of {shadow.size} elements, first at {spell_index(first)}"
-        )
-        notes = [self.core.poison.note(shadow)]
-        if stored := self.core.stored_poison.get(int(shadow[first]) >> 32):
-            fault = Fault(f"stores undefined data that reaches {name}: {count}", notes, stored[0])
-            fault.step = stored[1]
-            return fault
-        return Fault(f"undefined data reaches {name}: {count}", notes)
+    def _signallers(self, key: Hashable) -> list[Site]:
+        ops = (op for value in self._program.declared[key] for op, _ in accesses(value))
+        return [Site.of(op) for op in dict.fromkeys(ops) if op.name in _SIGNALS]
 
 
-def _indices(step: Step) -> list[Any]:
-    return [Value(I32.bits(index)) for index in step]
+def _leading(step: Step, device: Device) -> list[Any]:
+    return [*(Value(I32.bits(index)) for index in step), *device.prefetched]

@@ -1,66 +1,174 @@
-"""The state of a simulated core, its copies in flight, and the loop that runs it."""
+"""The simulated cores, and the memories that they have or share."""
 
+import random
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.sim.elements import INDEX, Type
-from mosaic_opt.sim.errors import Fault, Note, Site, spell_index
-from mosaic_opt.sim.memory import Buffer
+from mosaic_opt.dialects.tpu.convention import FAR_SPACES
+from mosaic_opt.layout.targets import Target
+from mosaic_opt.sim.elements import INDEX, Array, Type
+from mosaic_opt.sim.errors import Fault, Moment, Site
+from mosaic_opt.sim.memory import Addresses, Buffer
 from mosaic_opt.sim.poison import Origin, Poison
+from mosaic_opt.sim.races import Access, History, State
+from mosaic_opt.sim.semaphores import Semaphore, Signal
+from mosaic_opt.sim.topology import CoreId, Step
+from mosaic_opt.sim.trace import Trace
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View
 
-T = TypeVar("T")
+
+@dataclass(frozen=True)
+class Settings:
+    track_poison: bool = True
+    seed: int = 0
+    max_steps: int = 10_000
+    log: Callable[[str], None] = print
+    progress: Callable[[Iterable[Step], int], Iterable[Step]] | None = None
+    """Wraps the grid's steps, given how many there are."""
+    devices: int | None = None
+    """If it is given, the operands have a leading axis."""
+    target: Target | None = None
+    check_races: bool = True
+    entry_barrier: bool | None = None
+    """Whether devices meet before the kernel, if that is known."""
+    trace: Trace | None = None
 
 
-class Semaphore(NamedTuple):
-    """One counter. Those of copies count bytes."""
+class Allocation(NamedTuple):
+    """What is at one address, on every core that has it."""
 
-    buffer: Buffer
-    address: int
-
-    @classmethod
-    def of(cls, view: View) -> "Semaphore":
-        origin = (0,) * len(view.shape)
-        view.read(origin, (1,) * len(origin))  # For the bounds.
-        return cls(view.buffer, int(view.placement.locate(origin)[0]))
+    key: Hashable
+    name: str
+    type: Type
+    shape: tuple[int, ...]
+    site: Site | None = None
+    cause: str = ""
+    is_operand: bool = False
 
     @property
-    def count(self) -> int:  # type: ignore[override]
-        return int(INDEX.signed(self.buffer.read(np.array([self.address]), INDEX.width).bits))
+    def space(self) -> str:
+        return self.type.space.name if self.type.space else "vmem"
 
-    def add(self, amount: int) -> None:
-        count = Value(INDEX.bits(self.count + amount))
-        self.buffer.write(np.array([self.address]), INDEX.width, count)
+    def holder(self, id: CoreId) -> Hashable:
+        """Cores with the same holder share it."""
+        if self.is_operand or self.space in FAR_SPACES:
+            return id.device
+        return (id.device, id.core) if self.space == "vmem_shared" else id
 
-    def __str__(self) -> str:
-        many = self.buffer.capacity(INDEX.width) > 1
-        return f"semaphore {self.address} of {self.buffer.name}" if many else self.buffer.name
-
-
-class Wait(NamedTuple):
-    """What a blocked op yields."""
-
-    semaphore: Semaphore
-    amount: int
-    site: Site
+    def fresh(self, poison: Poison) -> Value:
+        size, element = View.extent(self.type, self.shape), self.type.element
+        if element.is_semaphore:
+            return Value(np.zeros(size, np.uint64))
+        origin = Origin(self.cause or f"{self.name}, where nothing has been stored", self.site)
+        return poison.fill((size,), element.width, origin)
 
 
-Blocking = Generator[Wait, None, T]
+class Resident(NamedTuple):
+    allocation: Allocation
+    id: CoreId
+    """Of a core that has it."""
+    semaphores: dict[int, Semaphore]
 
 
-@dataclass
-class Copy:
-    """A DMA between its start and its end."""
+class _Pause:
+    """While it is entered, loads and stores are nobody's."""
 
-    transfer: Callable[[], None]
-    signals: list[Semaphore]
-    byte_count: int
-    site: Site
+    depth = 0
+
+    def __enter__(self) -> None:
+        self.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.depth -= 1
+
+
+class Machine:
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.trace, self.log = settings, settings.trace, settings.log
+        self.poison = Poison(settings.track_poison, settings.seed)
+        self.chance = random.Random(settings.seed)
+        self.cores: dict[CoreId, Core] = {}
+        self.running: Core | None = None
+        self.has_signalled = False
+        self.unwatched = _Pause()
+        self.in_flight: list[Callable[[], None]] = []
+        self.on_signal: Callable[[Semaphore], None] = lambda semaphore: None
+        self.residents: dict[Buffer, Resident] = {}
+        self.stored_poison: dict[int, Moment] = {}
+        """For each origin of undefined data, the store that passed it on last."""
+        self._buffers: dict[tuple[Hashable, Hashable], Buffer] = {}
+        self._first_state: Callable[[Resident], State] | None = None
+        self._has_remote_ops = False
+
+    def buffer(self, allocation: Allocation, id: CoreId, contents: Value | None = None) -> Buffer:
+        """The one that a core has. It is made on first use, and anew if given contents."""
+        address = allocation.holder(id), allocation.key
+        if contents is not None or address not in self._buffers:
+            contents = contents or allocation.fresh(self.poison)
+            buffer = Buffer(allocation.name, contents, allocation.type.element.width)
+            if (old := self._buffers.get(address)) and not allocation.type.element.is_semaphore:
+                del self.residents[old]
+            self._buffers[address], self.residents[buffer] = buffer, Resident(allocation, id, {})
+            self._watch(buffer)
+        return self._buffers[address]
+
+    def view(self, allocation: Allocation, id: CoreId) -> View:
+        return View.over(self.buffer(allocation, id), allocation.type, allocation.shape)
+
+    def counterpart(self, view: View, id: CoreId) -> View:
+        """The same addresses, in another core's memory."""
+        if (resident := self.residents.get(view.buffer)) is None:
+            return view
+        return replace(view, buffer=self.buffer(resident.allocation, id))
+
+    def name_of(self, buffer: Buffer) -> str:
+        allocation, id, _ = self.residents[buffer]
+        holder = allocation.holder(id)
+        if holder == id.device:
+            whose = f"device {id.device}" * (self.settings.devices is not None)
+        else:
+            whose = self.cores[id].name if holder == id else id.sparse_core(self.settings.devices)
+        return f"{buffer.name} of {whose}" if whose else buffer.name
+
+    def semaphore(self, view: View) -> Semaphore:
+        origin = (0,) * len(view.shape)
+        count = view.read(origin, (1,) * len(origin))  # This checks the bounds.
+        allocation, _, known = self.residents[view.buffer]
+        if (address := int(view.placement.locate(origin)[0])) not in known:
+            name = self.name_of(view.buffer)
+            name = f"semaphore {address} of {name}" if view.buffer.capacity(64) > 1 else name
+            known[address] = Semaphore(name, allocation.key, INDEX.signed(count.bits).item())
+        return known[address]
+
+    def watch_for_races(self, first_state: Callable[[Resident], State], is_remote: bool) -> None:
+        self._first_state, self._has_remote_ops = first_state, is_remote
+        for buffer in self.residents:
+            self._watch(buffer)
+
+    def _watch(self, buffer: Buffer) -> None:
+        allocation, id, _ = resident = self.residents[buffer]
+        if self._first_state is not None and not allocation.type.element.is_semaphore:
+            history = History(self.name_of(buffer), self._first_state(resident))
+            is_reachable = self._has_remote_ops or allocation.holder(id) != id
+            buffer.watcher = partial(self._see, history, is_reachable and len(self.cores) > 1)
+
+    def _see(
+        self, history: History, is_shared: bool, where: Addresses, size: int, what: object
+    ) -> None:
+        """A core's later copies come after its loads and stores, so only other cores need those."""
+        if (core := self.running) is None or self.unwatched.depth:
+            return
+        if isinstance(what, Access):
+            history.add(where, size, what, core.clock)
+        elif is_shared or not history.is_empty:
+            access = Access(core.moment(), bool(what), [core.now()])
+            history.add(where, size, access, core.clock, keep=is_shared)
 
 
 @dataclass
@@ -72,93 +180,79 @@ class MatrixUnit:
 
 
 class Core:
-    def __init__(
-        self, poison: Poison, seed: int, max_steps: int, log: Callable[[str], None]
-    ) -> None:
-        self.poison, self.max_steps, self.log = poison, max_steps, log
-        self.grid: tuple[int, ...] = ()
-        self.step: tuple[int, ...] = ()
-        self.device_id = self.core_id = self.subcore_id = 0
-        self.subcore_count = 1
+    def __init__(self, machine: Machine, id: CoreId, name: str = "", grid: Step = ()) -> None:
+        self.machine, self.poison, self.id, self.name = machine, machine.poison, id, name
+        self.number, self.grid = len(machine.cores), grid
+        machine.cores[id] = self
+        self.step: Step = ()
+        self.site: Site | None = None
+        """The op that it is at."""
         self.loop_steps = 0
-        self.random = np.random.default_rng(seed)
         self.matrix_units: dict[int, MatrixUnit] = defaultdict(MatrixUnit)
-        self.singletons: dict[str, Buffer] = {}
-        """The internal scratch and the barrier semaphore, once an op has asked for them."""
-        self.semaphores: list[Buffer] = []
-        self.copies: list[Copy] = []
-        self.last_signal: dict[Semaphore, Note] = {}
-        self.stored_poison: dict[int, tuple[Site, tuple[int, ...]]] = {}
-        """For each origin of undefined data: the op and the step that stored it last."""
+        self.barriers: dict[int, Semaphore] = {}
+        self.scoped: list[Allocation] = []
+        """What the regions that it is in have allocated."""
 
-    def allocate(
-        self, name: str, type: Type, shape: tuple[int, ...], site: Site | None, cause: str = ""
-    ) -> View:
-        size, width = View.extent(type, shape), type.element.width
-        if type.element.is_semaphore:
-            self.semaphores.append(buffer := Buffer(name, Value(np.zeros(size, np.uint64)), width))
-        else:
-            origin = Origin(cause or f"{name}, where nothing has been stored", site)
-            buffer = Buffer(name, self.poison.fill((size,), width, origin), width)
-        return View.over(buffer, type, shape)
+    @cached_property
+    def random(self) -> np.random.Generator:
+        return np.random.default_rng(self.machine.settings.seed)
 
-    def note_store(self, value: Value, site: Site) -> None:
+    @cached_property
+    def clock(self) -> Array:
+        return (np.arange(len(self.machine.cores)) == self.number).astype(np.int32)
+
+    def now(self) -> tuple[int, int]:
+        return self.number, int(self.clock[self.number])
+
+    def moment(self) -> Moment:
+        return Moment(self.site, self.name, self.step)
+
+    def log(self, text: str) -> None:
+        self.machine.log(f"[{self.name}] {text}" if self.name else text)
+
+    def count_loop_step(self) -> None:
+        self.loop_steps += 1
+        if self.loop_steps > (most := self.machine.settings.max_steps):
+            raise Fault(
+                f"is still looping after {most:,} iterations; if it does end, raise --max-steps"
+            )
+
+    def note_store(self, value: Value) -> None:
         if value.shadow is not None and value.shadow.size:
             for shadow in (
                 value.shadow.max(),
                 value.shadow[value.shadow != 0].min(initial=1 << 63),
             ):
-                self.stored_poison[int(shadow) >> 32] = site, self.step
+                self.machine.stored_poison[int(shadow) >> 32] = self.moment()
 
-    def count_loop_step(self) -> None:
-        self.loop_steps += 1
-        if self.loop_steps > self.max_steps:
-            raise Fault(
-                f"is still looping after {self.max_steps:,} iterations; if it does end, raise "
-                "--max-steps"
-            )
+    def signal(self, ends: Sequence[tuple[Semaphore, int, Sequence[Access]]]) -> None:
+        """With each semaphore go its amount and, for a copy, the accesses that it finishes."""
+        clock, moment, machine = self.clock.copy(), self.moment(), self.machine
+        self.clock[self.number] += 1
+        machine.has_signalled = True
+        signals = [(semaphore, Signal(moment, n, clock, done)) for semaphore, n, done in ends]
+        for semaphore, signal in signals:
+            semaphore.promise(signal)
+            semaphore.count += 0 if signal.finishes else signal.amount
+            machine.on_signal(semaphore)
+        if machine.trace:
+            machine.trace.signal(self.id, moment, signals)
 
-    def signal(self, semaphore: Semaphore, amount: int, site: Site) -> None:
-        semaphore.add(amount)
-        step = f" at grid step {spell_index(self.step)}" if self.step else ""
-        self.last_signal[semaphore] = site, f"'{site.name}' signalled it last{step}"
+    def allocate(self, allocation: Allocation) -> View:
+        """An op's memory is at one address each time, so other cores can name it."""
+        if allocation in self.scoped:  # No region has ended its last life.
+            self.machine.buffer(allocation, self.id, allocation.fresh(self.poison))
+        elif allocation.holder(self.id) == self.id:
+            self.scoped.append(allocation)
+        return self.machine.view(allocation, self.id)
 
-    def finish_copy(self, semaphore: Semaphore | None = None) -> bool:
-        """Ends the oldest copy, or the oldest that signals `semaphore`, if there is one."""
-        for position, copy in enumerate(self.copies):
-            if semaphore is None or semaphore in copy.signals:
-                del self.copies[position]
-                copy.transfer()
-                for each in copy.signals:
-                    self.signal(each, copy.byte_count, copy.site)
-                return True
-        return False
-
-    def release_semaphores(self, first: int, site: Site) -> None:
-        """Ends the life of the semaphores from `first` on, which must all be zero."""
-        for buffer in self.semaphores[first:]:
-            for address in range(buffer.capacity(INDEX.width)):
-                semaphore = Semaphore(buffer, address)
-                while self.finish_copy(semaphore):
-                    pass
-                note = self.last_signal.pop(semaphore, None)
-                if note and semaphore.count:
-                    message = f"leaves {semaphore} at {semaphore.count}, not 0; a wait is missing"
-                    raise Fault(message, site=note[0], notes=[(site, "its scope ends here")])
-        del self.semaphores[first:]
-
-    def run(self, work: Blocking[T]) -> T:
-        """Runs until the work ends. A copy ends as late as it can: when something waits for it."""
-        try:
-            while True:
-                semaphore, amount, site = next(work)
-                while semaphore.count < amount:
-                    if not self.finish_copy(semaphore):
-                        raise Fault(
-                            f"waits for ever: it needs {amount} on {semaphore}, which has "
-                            f"{semaphore.count}, and no copy in flight will signal it",
-                            site=site,
-                        )
-                semaphore.add(-amount)
-        except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
+    def release(self, first: int, end: Site) -> None:
+        """Ends the life of what was allocated from `first` on."""
+        self.site, residents = end, self.machine.residents
+        buffers = [self.machine.buffer(each, self.id) for each in self.scoped[first:]]
+        for buffer in buffers:
+            for semaphore in residents[buffer].semaphores.values():
+                semaphore.check_zero((end, "its scope ends here"))
+        for buffer, allocation in zip(buffers, self.scoped[first:], strict=True):
+            buffer.replace(allocation.fresh(self.poison), allocation.type.element.width)
+        del self.scoped[first:]

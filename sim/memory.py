@@ -1,5 +1,6 @@
 """Buffers. Every read and write of simulated memory is a call of `Buffer.read` or `write`."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -36,9 +37,28 @@ class Buffer:
     def __init__(self, name: str, contents: Value, width: int) -> None:
         """Takes over `contents`, and copies it before the first write only if it is read-only."""
         self.name = name
-        self.replace(contents, width)
+        self.watcher: Callable[[Addresses, int, object], None] | None = None
+        """It gets the units, their number in all, and whether they are written, or a record."""
+        self._hold(contents, width)
 
     def replace(self, contents: Value, width: int) -> None:
+        """Counts as a write of everything."""
+        unit = self._unit
+        self._hold(contents, width)
+        self.announce(Box(0, (self.capacity(unit),), (1,)), unit, True)
+
+    def discard(self) -> None:
+        self.watcher = None
+        self._hold(Value(np.zeros(0, np.uint8)), 8)
+
+    def announce(self, addresses: Addresses, width: int, access: object) -> Addresses:
+        """Tells the watcher, and returns the addresses in units."""
+        addresses = self._in_units(addresses, width)
+        if self.watcher:
+            self.watcher(addresses, self._bits.size, access)
+        return addresses
+
+    def _hold(self, contents: Value, width: int) -> None:
         self._unit = width
         self._bits = np.ascontiguousarray(contents.bits).reshape(-1)
         self._shadow = (
@@ -50,7 +70,7 @@ class Buffer:
 
     def read(self, addresses: Addresses, width: int, final: bool = False) -> Value:
         """With `final`, nothing will write the buffer again, so the result may share its memory."""
-        addresses = self._in_units(addresses, width)
+        addresses = self.announce(addresses, width, False)
         if isinstance(addresses, Box):
             bits = addresses.of(self._bits)
             shadow = None if self._shadow is None else addresses.of(self._shadow)
@@ -60,7 +80,7 @@ class Buffer:
         return join(checked(self._bits[addresses], shadow), self._unit)
 
     def write(self, addresses: Addresses, width: int, value: Value) -> None:
-        addresses = self._in_units(addresses, width)
+        addresses = self.announce(addresses, width, True)
         if not self._bits.flags.writeable:
             self._bits = self._bits.copy()
         if self._shadow is None and value.shadow is not None:
@@ -75,7 +95,7 @@ class Buffer:
 
     def _in_units(self, addresses: Addresses, width: int) -> Addresses:
         if width < self._unit:
-            self.replace(split(Value(self._bits, self._shadow), width, self._unit // width), width)
+            self._hold(split(Value(self._bits, self._shadow), width, self._unit // width), width)
         if width == self._unit:
             return addresses
         count = width // self._unit

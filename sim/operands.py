@@ -1,7 +1,7 @@
 """Matching the arrays of a call to the arguments of a kernel."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,15 +64,16 @@ def operands_of(signature: Signature, input_count: int) -> list[Operand]:
     ]
 
 
-def match(signature: Signature, names: Iterable[str]) -> list[Operand]:
+def match(signatures: Sequence[Signature], names: Iterable[str]) -> list[Operand]:
     """The call's operands. A full set of names says where the inputs end; else that is guessed."""
+    signature = signatures[0]
     given = {name for name in names if re.fullmatch(r"(in|out)\d+", name)}
     outputs = sum(name.startswith("out") for name in given)
     if outputs <= len(signature.operands):
         stated = operands_of(signature, len(signature.operands) - outputs)
         if {each.name for each in stated} == given and (outputs or not signature.operands):
             return stated
-    guessed = operands_of(signature, signature.guess_input_count())
+    guessed = operands_of(signature, min(each.guess_input_count() for each in signatures))
     if extra := sorted(given - {each.name for each in guessed}):
         raise mismatch(f"the kernel has no operand {', '.join(extra)}", guessed)
     return guessed

@@ -5,7 +5,8 @@ computes the results from the operands. That function is a generator if the op c
 """
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,8 +17,9 @@ from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import Array, Type, element
 from mosaic_opt.sim.errors import Fault, Site
-from mosaic_opt.sim.machine import Blocking, Core
+from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.poison import Origin, Poison
+from mosaic_opt.sim.semaphores import Blocking
 from mosaic_opt.sim.values import Value
 
 MAX_REGION_DEPTH = 100
@@ -70,12 +72,13 @@ class Region:
 
     def run(self, frame: Frame, arguments: Sequence[Any] = ()) -> Blocking[Sequence[Any]]:
         """Returns the operands of the terminator that leaves the region."""
-        block = self.blocks[0]
+        block, core = self.blocks[0], frame.core
         while True:
             for slot, argument in zip(block.arguments, arguments, strict=True):
                 frame[slot] = argument
             try:
-                for compute, blocks, inputs, outputs, dead, site in block.steps:  # noqa: B007
+                for compute, blocks, inputs, outputs, dead, site in block.steps:
+                    core.site = site
                     result = compute(*[frame[slot] for slot in inputs])
                     if blocks:
                         result = yield from result
@@ -118,6 +121,8 @@ class Program:
 
     def __init__(self, module: ir.Operation, poison: Poison) -> None:
         self.poison, self.definitions = poison, functions(module)
+        self.declared: dict[Hashable, dict[ir.Value, None]] = defaultdict(dict)
+        """The values that stand for each allocation, by its key."""
         self._functions: dict[str, Function] = {}
         self._types: dict[ir.Type, Type] = {}
 

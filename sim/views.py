@@ -153,10 +153,20 @@ class View:
     def read_all(self) -> Value:
         return self.read((0,) * len(self.shape), self.shape)
 
+    def write_all(self, value: Value) -> None:
+        self.write((0,) * len(self.shape), value)
+
+    def announce(self, access: object) -> None:
+        """Tells the buffer's watcher of an access to the whole view, which is made separately."""
+        for start, shape in _chunks(self.shape) if self.buffer.watcher else ():
+            self.buffer.announce(self._block(start, shape, ()), self.placement.width, access)
+
     def check_all(self) -> None:
         """Fails now if accessing the whole view would."""
         self._check_block((0,) * len(self.shape), self.shape)
-        if 0 not in self.shape:
+        if isinstance(self.placement, Strided):
+            self._block((0,) * len(self.shape), self.shape, ())
+        elif 0 not in self.shape:
             self._elements([np.array([0, size - 1]) for size in self.shape])
 
     def copy_from(self, source: "View") -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from mosaic_opt.dialects.tpu.convention import Window
 from mosaic_opt.sim.elements import I32
 from mosaic_opt.sim.errors import Fault, Site, spell_index, spell_shape
-from mosaic_opt.sim.machine import Core
+from mosaic_opt.sim.machine import Allocation, Core
 from mosaic_opt.sim.operands import Operand
 from mosaic_opt.sim.poison import Origin
 from mosaic_opt.sim.program import Program
@@ -25,7 +25,7 @@ class IndexMap:
             if len(arguments) != len(self._function.body.blocks[0].arguments):
                 what = "the grid indices and the prefetched memrefs"
                 raise Fault(f"the index map of {self.name} must take {what}")
-            results = core.run(self._function.call(core, arguments))
+            results = self._call(core, arguments)
             if [
                 isinstance(each, Value) and (each.shape, each.bits.itemsize) for each in results
             ] != [((), 4)] * len(self.window.shape):
@@ -41,6 +41,13 @@ class IndexMap:
         except Fault as fault:
             fault.site = fault.site or self.site
             raise
+
+    def _call(self, core: Core, arguments: Sequence[Any]) -> Sequence[Any]:
+        try:
+            next(self._function.call(core, arguments))
+        except StopIteration as end:
+            return end.value  # type: ignore[no-any-return]
+        raise Fault(f"the index map of {self.name} must not wait")
 
     def start(self, index: tuple[int, ...]) -> list[int]:
         """The first element of a block. In an element window it may lie in the padding."""
@@ -61,7 +68,9 @@ class Pipeline:
             self._window.shape[dim] if size is None else size
             for dim, size in enumerate(operand.type.shape)
         )
-        self.view = core.allocate(f"the window of {operand.name}", operand.type, shape, None)
+        name = f"the window of {operand.name}"
+        self.view = core.machine.view(Allocation(name, name, operand.type, shape), core.id)
+        self._site = Site("the pipeline", index_map.site.location)
         self._size = View.extent(operand.type, shape)
 
     def advance(self, arguments: Sequence[Any]) -> None:
@@ -92,6 +101,7 @@ class Pipeline:
 
     def flush(self) -> None:
         """Writes an output's block back, and leaves the window empty."""
+        self._core.site = self._site
         if self._index is not None and self._operand.role == "output":
             whole, block = self._overlap(self._index)
             whole.copy_from(block)

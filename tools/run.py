@@ -3,16 +3,17 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 import numpy as np
 
 from mosaic_opt.api import npz
-from mosaic_opt.api.comparison import differences
+from mosaic_opt.api.comparison import changes, differences, rounding_of
 from mosaic_opt.api.execution import MAX_STEPS, random_operands, run
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.layout.targets import TARGETS
 from mosaic_opt.sim.errors import spell_shape
 from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command
 
@@ -39,8 +40,9 @@ _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
     "--save-args", metavar="FILE", help="Write the operands, made-up ones too, to this .npz."
 )
 @click.option("--expect", metavar="FILE", help="Compare with the outN or wantN of this .npz.")
-@click.option("--rtol", type=_tolerance, default=0.0, help="The relative tolerance of --expect.")
-@click.option("--atol", type=_tolerance, default=0.0, help="The absolute tolerance of --expect.")
+@click.option("--compare", metavar="KERNEL", help="Run this kernel too, and compare the results.")
+@click.option("--rtol", type=_tolerance, help="The relative tolerance of --expect and --compare.")
+@click.option("--atol", type=_tolerance, help="Their absolute tolerance.")
 @click.option("--print", "prints", is_flag=True, help="Print every element of the results.")
 @click.option("--function", metavar="NAME", help="The function to run, if several are kernels.")
 @click.option(
@@ -48,13 +50,41 @@ _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
     default=True,
     help="Track undefined bits, or fill them at random, which is faster.",
 )
-@click.option("--seed", type=_natural, default=0, help="For random ops, and for --no-poison.")
+@click.option(
+    "--seed", type=_natural, default=0, help="For the schedule, random ops and --no-poison."
+)
 @click.option(
     "--max-steps",
     type=_natural,
     default=MAX_STEPS,
     help="The most loop iterations in one grid step.",
 )
+@click.option(
+    "--devices",
+    metavar="N",
+    type=click.IntRange(min=1),
+    help="Run on N devices. Every operand then has a leading axis of N.",
+)
+@click.option("--target", type=click.Choice(list(TARGETS)), help="The chip, for its cores.")
+@click.option(
+    "--schedules",
+    metavar="K",
+    type=click.IntRange(min=1),
+    default=1,
+    help="Try K schedules, from --seed on.",
+)
+@click.option(
+    "--races/--no-races",
+    "check_races",
+    default=True,
+    help="Report data races, or let them give the values that they give.",
+)
+@click.option(
+    "--entry-barrier/--no-entry-barrier",
+    default=None,
+    help="Whether the devices meet before the kernel. By default, its call says.",
+)
+@click.option("--trace", metavar="FILE", help="Write the events as JSON, for Perfetto.")
 def command(
     kernel_path: str,
     kernel_name: str | None,
@@ -63,40 +93,42 @@ def command(
     random_seed: int | None,
     save_args: str | None,
     expect: str | None,
-    rtol: float,
-    atol: float,
+    compare: str | None,
+    rtol: float | None,
+    atol: float | None,
     prints: bool,
-    function: str | None,
     poison: bool,
-    seed: int,
-    max_steps: int,
+    trace: str | None,
+    **options: Any,
 ) -> None:
-    """Simulate a Mosaic kernel on the CPU.
+    """Simulate a Mosaic kernel on the CPU, and report races, deadlocks and undefined data.
 
     KERNEL is a file in any form that mosaic-translate reads, lowered or not; - is stdin.
     """
     kernel = load(kernel_path, name=kernel_name)
+    other = load(compare, name=kernel_name) if compare else None
     operands: Mapping[str, np.ndarray] = npz.Archive(args) if args else {}
     expected = npz.Archive(expect) if expect else None
-    if random_seed is not None:
-        operands = random_operands(kernel, random_seed, operands, function=function)
+    if random_seed is not None or (compare and not args):
+        where = {key: options[key] for key in ("function", "devices")}
+        operands = random_operands(kernel, random_seed or 0, operands, **where)
     if save_args:  # Before the run, since a failed one is what users want to repeat.
         npz.save(save_args, operands)
-    results = run(
-        kernel,
-        operands,
-        function=function,
-        track_poison=poison,
-        seed=seed,
-        max_steps=max_steps,
-        log=click.echo,
-        progress=_progress if sys.stderr.isatty() else None,
-    )
-    if prints or not (output or expect):
+    options |= {"track_poison": poison, "progress": _progress if sys.stderr.isatty() else None}
+    results = run(kernel, operands, log=click.echo, trace=trace, **options)
+    if prints or not (output or expect or compare):
         for name, array in results.items():
             click.echo(_spell(name, array, whole=prints))
-    if expected is not None and (problems := list(differences(results, expected, rtol, atol))):
-        raise MosaicError("\n".join(f"{expect}: error: {problem}" for problem in problems))
+    problems = []
+    if expected is not None:
+        found = differences(results, expected, rtol or 0, atol or 0)
+        problems += [f"{expect}: error: {each}" for each in found]
+    if other is not None:
+        theirs = run(other, operands, log=lambda text: None, **options)
+        found = changes(theirs, results, rounding_of(kernel), rtol, atol)
+        problems += [f"{compare}: error: {each}" for each in found]
+    if problems:
+        raise MosaicError("\n".join(problems))
     if output:
         npz.save(output, results)
 

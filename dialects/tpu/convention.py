@@ -6,12 +6,17 @@ from dataclasses import dataclass
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import (
     CoreType,
+    MemorySpace,
     dimension_semantics,
     number_lists,
     parameters,
 )
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
+
+DEVICE_TABLE = "mosaic_opt.device_table"
+"""On a kernel whose last argument maps logical device ids to physical ones."""
+FAR_SPACES = ("hbm", "any", "host")
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Signature:
     """The inputs and then the outputs."""
     windows: tuple[Window | None, ...]
     scratch: tuple[ir.BlockArgument, ...]
+    device_table: ir.BlockArgument | None
 
     @classmethod
     def of(cls, function: ir.Operation) -> "Signature":
@@ -48,6 +54,9 @@ class Signature:
             raise OpError(function, "iteration_bounds must be an array<i64>")
         grid = tuple(None if ir.ShapedType.is_dynamic_size(size) else size for size in bounds)
         arguments = tuple(function.regions[0].blocks[0].arguments)
+        table = None
+        if DEVICE_TABLE in function.attributes and arguments:
+            arguments, table = arguments[:-1], arguments[-1]
         indices, memrefs = arguments[: len(grid)], arguments[len(grid) :]
         prefetch, scratch = (
             _count(function, key) for key in ("scalar_prefetch", "scratch_operands")
@@ -74,6 +83,7 @@ class Signature:
             operands,
             _windows(function, operands),
             memrefs[len(memrefs) - scratch :],
+            table,
         )
 
     def guess_input_count(self) -> int:
@@ -116,6 +126,19 @@ def find_kernel(module: ir.Operation, name: str | None = None) -> ir.Operation:
     raise OpError(module, "the module has no kernel: a function with a body that returns nothing")
 
 
+def find_kernels(module: ir.Operation, name: str | None = None) -> list[ir.Operation]:
+    """Those that run together: one for each core type, with the same operands. Else just one."""
+    found = [op for op in functions(module).values() if "tpu.core_type" in op.attributes]
+    types = [CoreType.of(op.attributes["tpu.core_type"]) for op in found]
+    if name is None and len(set(types)) == len(found) > 1:
+        calls = (
+            (s.grid.count(None), len(s.prefetch), len(s.operands)) for s in map(Signature.of, found)
+        )
+        if len(set(calls)) == 1:
+            return [found[types.index(each)] for each in CoreType if each in types]
+    return [find_kernel(module, name)]
+
+
 def _count(function: ir.Operation, key: str) -> int:
     count = function.attributes.get(key)
     if count is not None and (not isinstance(count, ir.IntegerAttr) or count.value < 0):
@@ -142,7 +165,9 @@ def _window(
         raise OpError(function, f"window_params holds dictionaries, not {entry}")
     keys = {entry[i].name: entry[i].attr for i in range(len(entry))}
     index_map, bounds = keys.get("transform_indices"), keys.get("window_bounds")
-    if not isinstance(index_map, ir.FlatSymbolRefAttr):
+    space = MemorySpace.of(operand.type)
+    # Some releases give an operand in HBM an index map, but it stays where it is.
+    if not isinstance(index_map, ir.FlatSymbolRefAttr) or (space and space.name in FAR_SPACES):
         return None
     whole = ir.MemRefType(operand.type).shape
     shape = tuple(bounds if isinstance(bounds, ir.DenseI64ArrayAttr) else whole)

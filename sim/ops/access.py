@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mosaic_opt.sim.elements import I32, Array, Element, Type
-from mosaic_opt.sim.errors import Fault, expect
+from mosaic_opt.sim.errors import expect
 from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.ops.vreg import with_flags
 from mosaic_opt.sim.placement import Index
@@ -55,7 +55,7 @@ def _scatter(op: Op, core: Core, view: View, index: Index, value: Value) -> None
     """Stores at distinct positions, or adds there."""
     if op.attribute("add"):
         value = added(view.element, view.gather(index), value)
-    core.note_store(value, op.site)
+    core.note_store(value)
     view.scatter(index, value)
 
 
@@ -85,7 +85,7 @@ def store(op: Op) -> Compute:
             _masked_store(op, core, view, start, value, masks[0].reshape(shape))
             return
         value = added(view.element, view.read(start, shape), value) if adds else value
-        core.note_store(value, op.site)
+        core.note_store(value)
         view.write(start, value, steps)
 
     return compute
@@ -157,7 +157,7 @@ def store_vreg(op: Op) -> Compute:
         target = op.integers(operands[:rank]), offsets, vreg.shape[1:], where[enabled]
         value = value[enabled][where[enabled]]
         value = added(vreg.element, view.read_sublanes(*target), value) if adds else value
-        core.note_store(value, op.site)
+        core.note_store(value)
         view.write_sublanes(*target, value)
 
     return compute
@@ -223,26 +223,6 @@ def compress_store(op: Op) -> Compute:
     def compute(core: Core, value: Value, view: View, *operands: Value) -> None:
         index, mask = _compressed(op, operands, op.operands[0])
         _scatter(op, core, view, index, value[mask])
-
-    return compute
-
-
-@runs("memref.atomic_rmw", "tpu.fetch_and_add_sync")
-def fetch_and_update(op: Op) -> Compute:
-    kind = str(op.source.attributes.get("kind", "add"))
-    is_remote = op.name == "tpu.fetch_and_add_sync"
-    expect(is_remote or kind in ("0 : i64", "1 : i64"), "can be simulated only with addf and addi")
-
-    def compute(core: Core, *operands: Any) -> Value:
-        if is_remote:
-            view, *index, amount, subcore = operands
-            if op.integer(subcore, "a core's id") != core.subcore_id:
-                raise Fault("reaches another subcore, and only one core at a time is simulated")
-        else:
-            amount, view, *index = operands
-        old: Value = view.gather(op.integers(index))
-        view.scatter(op.integers(index), added(view.element, old, amount))
-        return old
 
     return compute
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from mosaic_opt.sim.elements import I32
-from mosaic_opt.sim.errors import Fault, expect
-from mosaic_opt.sim.machine import Blocking, Core
+from mosaic_opt.sim.errors import Fault, Site, expect
+from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.ops.integer import reader
 from mosaic_opt.sim.program import Compute, Frame, Jump, Op, runs
+from mosaic_opt.sim.semaphores import Blocking
 from mosaic_opt.sim.values import Value
 
 Results = Blocking[Sequence[Any]]
@@ -83,14 +84,14 @@ def switch(op: Op) -> Compute:
 
 @runs("tpu.region", "tpu.trace", "scf.execute_region")
 def scope(op: Op) -> Compute:
-    body = op.region(0)
+    body, end = op.region(0), Site("the end of a scope", op.site.location)
 
     def compute(frame: Frame) -> Results:
-        outer = len(frame.core.semaphores)
+        outer = len(frame.core.scoped)
         results = yield from body.run(frame)
         expect(len(results) == len(op.results), "must yield one value for each of its results")
         if op.name == "tpu.region":
-            frame.core.release_semaphores(outer, op.site)
+            frame.core.release(outer, end)
         return results
 
     return compute

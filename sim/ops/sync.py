@@ -4,104 +4,144 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mosaic_opt.dialects.tpu.attributes import CoreType, issuer
+from mosaic_opt.sim.copies import Copy, End
 from mosaic_opt.sim.elements import I32, Type
 from mosaic_opt.sim.errors import Fault, expect, spell_shape
-from mosaic_opt.sim.machine import Blocking, Copy, Core, Semaphore, Wait
+from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.ops.access import added
 from mosaic_opt.sim.program import Compute, Op, runs
+from mosaic_opt.sim.races import ATOMIC, Access
+from mosaic_opt.sim.semaphores import Blocking, Semaphore, Wait
+from mosaic_opt.sim.topology import CoreId
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View
 
-_ONE_CORE = "and only one core at a time is simulated"
+Reach = Callable[..., View]
 
 
 @runs("tpu.device_id", "tpu.core_id", "tpu.subcore_id")
 def identity(op: Op) -> Compute:
-    field = op.name.removeprefix("tpu.")
-    return lambda core: Value(I32.bits(getattr(core, field)))
+    field = op.name.removeprefix("tpu.").removesuffix("_id")
+    return lambda core: Value(I32.bits(getattr(core.id, field)))
 
 
-def _local_check(op: Op, semaphores: Sequence[Type]) -> Callable[..., None]:
-    """Refuses a device id, core id and subcore id that are not the issuer's own."""
+def _owner(*types: Type) -> CoreType | None:
+    return next((each.space.owner for each in types if each.space and each.space.owner), None)
+
+
+def _missing(core: Core, id: CoreId) -> Fault:
+    settings = core.machine.settings
+    if not 0 <= id.device < (count := settings.devices or 1):
+        there = "there is only device 0" if count == 1 else f"the devices are 0 to {count - 1}"
+        return Fault(f"reaches device {id.device}, which does not exist: {there}; see --devices")
+    alike = [each for each in core.machine.cores if each[:2] == id[:2]]
+    there = f"the last of its type is {max(alike).spell()}" if alike else "none of its type does"
+    chip = f" on {settings.target.name}" if settings.target else ""
+    remedy = "; --target gives the chip" * (not chip)
+    name = id.spell(settings.devices)
+    return Fault(f"reaches {name}, which does not exist{chip} or runs no kernel: {there}{remedy}")
+
+
+def _reach(op: Op, type: CoreType | None) -> Reach:
+    """Finds a view on the core of this type that a device's, core's and subcore's ids name.
+
+    An absent id is the issuer's own, or 0 if it has none of that kind.
+    """
     own = issuer(op.source)
-    owners = [each.space.owner for each in semaphores if each.space]
-    target = CoreType.of(op.source.attributes.get("core_type")) or next(iter(owners), None) or own
+    type = type or own
+    is_akin = (type == CoreType.TENSOR_CORE) == (own == CoreType.TENSOR_CORE)
 
-    def check(core: Core, *ids: Sequence[Value]) -> None:
-        expect(target == own, f"reaches a core of the type {target}, {_ONE_CORE}")
-        for name, given in zip(("device", "core", "subcore"), ids, strict=True):
-            for number in op.integers(given, f"a {name}'s id"):
-                expect(
-                    number == getattr(core, f"{name}_id"), f"reaches {name} {number}, {_ONE_CORE}"
-                )
+    def reach(core: Core, view: View, *ids: Sequence[Value]) -> View:
+        if type == own and not any(ids):
+            return view
+        numbers = [core.id.device, core.id.core * is_akin, core.id.subcore * (type == own)]
+        for position, given in enumerate(ids):
+            numbers[position] = op.integer(given[0], "an id") if given else numbers[position]
+        id = CoreId(numbers[0], type, numbers[1], numbers[2] * (type == CoreType.VECTOR_SUBCORE))
+        if id not in core.machine.cores:
+            raise _missing(core, id)
+        return core.machine.counterpart(view, id)
 
-    return check
+    return reach
+
+
+def _target_type(op: Op, semaphores: Sequence[Type]) -> CoreType | None:
+    return CoreType.of(op.source.attributes.get("core_type")) or _owner(*semaphores)
 
 
 @runs("tpu.sem_signal")
 def signal(op: Op) -> Compute:
-    split, check = op.splitter(), _local_check(op, op.operands[:1])
+    split, reach = op.splitter(), _reach(op, _target_type(op, op.operands[:1]))
 
     def compute(core: Core, *operands: Any) -> None:
-        (semaphore,), (amount,), *ids = split(operands)
-        check(core, *ids)
-        core.signal(Semaphore.of(semaphore), op.integer(amount, "an amount"), op.site)
+        (view,), (amount,), *ids = split(operands)
+        semaphore = core.machine.semaphore(reach(core, view, *ids))
+        core.signal([(semaphore, op.integer(amount, "an amount"), ())])
 
     return compute
 
 
 @runs("tpu.sem_wait")
 def wait(op: Op) -> Compute:
-    def compute(semaphore: View, amount: Value) -> Blocking[None]:
-        yield Wait(Semaphore.of(semaphore), op.integer(amount, "an amount"), op.site)
+    def compute(core: Core, view: View, amount: Value) -> Blocking[None]:
+        yield Wait(core.machine.semaphore(view), op.integer(amount, "an amount"))
 
     return compute
 
 
 @runs("tpu.sem_read")
 def read(op: Op) -> Compute:
-    def compute(core: Core, view: View) -> Value:
-        semaphore = Semaphore.of(view)
-        while core.finish_copy(semaphore):  # Or a loop that polls would never end.
-            pass
-        return Value(I32.bits(semaphore.count))
+    def compute(core: Core, view: View) -> Blocking[list[Value]]:
+        yield Wait(semaphore := core.machine.semaphore(view), None)
+        return [Value(I32.bits(semaphore.count))]
 
     return compute
 
 
 @runs("tpu.barrier")
 def barrier(op: Op) -> Compute:
-    return lambda core, _id: expect(
-        core.subcore_count == 1, f"waits for other subcores, {_ONE_CORE}"
-    )
+    """Each subcore signals all, and waits for all."""
+
+    def compute(core: Core, id: Value) -> Blocking[None]:
+        number, semaphores = op.integer(id, "a barrier's id"), list[Semaphore]()
+        while peer := core.machine.cores.get(core.id._replace(subcore=len(semaphores))):
+            if number not in peer.barriers:
+                peer.barriers[number] = Semaphore(f"barrier {number}", ("barrier", number))
+            semaphores.append(peer.barriers[number])
+        core.signal([(each, 1, ()) for each in semaphores])
+        yield Wait(core.barriers[number], len(semaphores))
+
+    return compute
 
 
-def _start(
-    op: Op, core: Core, transfer: Callable[[], None], semaphores: Sequence[View], size: int
-) -> None:
-    if semaphores:
-        core.copies.append(
-            Copy(transfer, [Semaphore.of(each) for each in semaphores], size, op.site)
-        )
-    else:  # Nothing can tell when it ends.
-        transfer()
+def _end(core: Core, semaphore: View, moved: View) -> End:
+    """A DMA semaphore counts bytes, and a plain one copies."""
+    amount = moved.byte_count if "dma" in semaphore.element.name else 1
+    return core.machine.semaphore(semaphore), amount
 
 
 @runs("tpu.enqueue_dma")
 def enqueue_dma(op: Op) -> Compute:
-    split = op.splitter()
-    check = _local_check(op, split(op.operands)[3])
+    split, is_ordered = op.splitter(), op.attribute("strict_ordering", False)
+    sources, _, targets, semaphores, *_ = split(op.operands)
+    receiver = _target_type(op, semaphores)
+    to_source, to_semaphore = _reach(op, _owner(*sources)), _reach(op, receiver)
+    to_target = _reach(op, _owner(*targets) or receiver)
 
     def compute(core: Core, *operands: Any) -> None:
         (source,), sent, (target,), received, *ids = split(operands)
-        check(core, *ids)
+        source, target = to_source(core, source), to_target(core, target, *ids)
         if source.shape != target.shape:
             raise Fault(
                 f"copies {spell_shape(source.shape)} elements to {spell_shape(target.shape)}"
             )
         source.check_all()
         target.check_all()
-        _start(op, core, lambda: target.copy_from(source), [*sent, *received], source.byte_count)
+        Copy(
+            [(source, target)],
+            _end(core, sent[0], source) if sent else None,
+            _end(core, to_semaphore(core, received[0], *ids), source) if received else None,
+        ).start(core, is_ordered=is_ordered)
 
     return compute
 
@@ -110,12 +150,10 @@ def enqueue_dma(op: Op) -> Compute:
 def wait_dma(op: Op) -> Compute:
     split, for_target = op.splitter(), op.attribute("wait_target")
 
-    def compute(*operands: Any) -> Blocking[None]:
+    def compute(core: Core, *operands: Any) -> Blocking[None]:
         (source,), sent, (target,), received, *_ = split(operands)
         for semaphore in received if for_target else sent:
-            yield Wait(
-                Semaphore.of(semaphore), (target if for_target else source).byte_count, op.site
-            )
+            yield Wait(*_end(core, semaphore, target if for_target else source))
 
     return compute
 
@@ -130,45 +168,66 @@ def _is_near(type: Type) -> bool:
 def wait_by_size(op: Op) -> Compute:
     scatters = op.name == "tpu.wait_indirect_dma" and _is_near(op.operands[1])
 
-    def compute(semaphore: View, source: View, target: View, *_ids: Value) -> Blocking[None]:
-        yield Wait(Semaphore.of(semaphore), (source if scatters else target).byte_count, op.site)
+    def compute(
+        core: Core, semaphore: View, source: View, target: View, *_: Value
+    ) -> Blocking[None]:
+        yield Wait(*_end(core, semaphore, source if scatters else target))
 
     return compute
+
+
+def _sum(target: View, value: Value) -> Value:
+    return added(target.element, target.read_all(), value)
 
 
 @runs("tpu.enqueue_indirect_dma")
 def enqueue_indirect_dma(op: Op) -> Compute:
     scatters, adds = _is_near(op.operands[0]), op.attribute("add", False)
-    axis = len(op.operands[2].shape) - 1
+    axis, reach = len(op.operands[2].shape) - 1, _reach(op, _owner(op.operands[scatters]))
+
+    def row(view: View, number: int) -> View:
+        start = [number if dim == axis else 0 for dim in range(len(view.shape))]
+        part = view.slice(start, (*[1] * (axis + 1), *view.shape[axis + 1 :]))
+        part.check_all()
+        return part
 
     def compute(
         core: Core, source: View, target: View, offsets: Any, semaphore: View, *skip: Value
     ) -> None:
-        listed = offsets.read_all() if isinstance(offsets, View) else offsets
+        in_memory = [offsets] if isinstance(offsets, View) else []
+        listed = op.poison.require(offsets.read_all() if in_memory else offsets, "an offset")
         skipped = op.integers(skip, "an offset filter")
-
-        def row(view: View, number: int) -> View:
-            start = [number if dim == axis else 0 for dim in range(len(view.shape))]
-            part = view.slice(start, (*[1] * (axis + 1), *view.shape[axis + 1 :]))
-            part.check_all()
-            return part
-
+        near, far = (source, reach(core, target)) if scatters else (target, reach(core, source))
         pairs = [
-            (row(source, near), row(target, far))
-            if scatters
-            else (row(source, far), row(target, near))
-            for near, far in enumerate(
-                I32.signed(op.poison.require(listed, "an offset")).ravel().tolist()
-            )
-            if far not in skipped
+            (row(near, own), row(far, other)) if scatters else (row(far, other), row(near, own))
+            for own, other in enumerate(I32.signed(listed).ravel().tolist())
+            if other not in skipped
         ]
+        Copy(pairs, None, _end(core, semaphore, near), _sum if adds else None).start(
+            core, in_memory
+        )
 
-        def transfer() -> None:
-            for read, written in pairs:
-                value = read.read_all()
-                value = added(written.element, written.read_all(), value) if adds else value
-                written.write((0,) * len(value.shape), value)
+    return compute
 
-        _start(op, core, transfer, [semaphore], (source if scatters else target).byte_count)
+
+@runs("memref.atomic_rmw", "tpu.fetch_and_add_sync")
+def fetch_and_update(op: Op) -> Compute:
+    kind = str(op.source.attributes.get("kind", "add"))
+    is_remote = op.name == "tpu.fetch_and_add_sync"
+    expect(is_remote or kind in ("0 : i64", "1 : i64"), "can be simulated only with addf and addi")
+    reach = _reach(op, CoreType.VECTOR_SUBCORE)
+
+    def compute(core: Core, *operands: Any) -> Value:
+        if is_remote:
+            view, *index, amount, subcore = operands
+            view = reach(core, view, (), (), [subcore])
+        else:
+            amount, view, *index = operands
+        cell: View = view.slice(op.integers(index), (1,) * len(index))
+        cell.announce(Access(core.moment(), True, [core.now()], ATOMIC))
+        with core.machine.unwatched:
+            old = cell.read_all()
+            cell.write_all(_sum(cell, amount))
+        return old.reshape(())
 
     return compute

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, parameters
 from mosaic_opt.sim.elements import I1, I32, INDEX, Type
 from mosaic_opt.sim.errors import Fault, expect
-from mosaic_opt.sim.machine import Core
+from mosaic_opt.sim.machine import Allocation, Core
 from mosaic_opt.sim.placement import Tiled
 from mosaic_opt.sim.program import Compute, Op, runs
 from mosaic_opt.sim.values import Value
@@ -28,9 +28,12 @@ def allocate(op: Op) -> Compute:
     what = "semaphores" if op.result.element.is_semaphore else "buffer"
     expect(op.result.shape.count(None) <= len(op.operands), "needs a static shape")
 
+    op.program.declared[op.site][op.source.result] = None
+
     def compute(core: Core, *sizes: Value) -> View:
-        shape = _filled(op, op.result.shape, sizes, "a size")
-        return core.allocate(f"the {what} of '{op.name}'", op.result, shape, op.site)
+        shape, name = _filled(op, op.result.shape, sizes, "a size"), f"the {what} of '{op.name}'"
+        key = (op.site, shape) if sizes else op.site
+        return core.allocate(Allocation(key, name, op.result, shape, op.site))
 
     return compute
 
@@ -41,13 +44,9 @@ def singleton(op: Op) -> Compute:
     type = op.result
     name = "the barrier semaphore" if type.element.is_semaphore else "the internal scratch"
     expect(None not in type.shape, "needs a static shape")
-
-    def compute(core: Core) -> View:
-        if name not in core.singletons:
-            core.singletons[name] = core.allocate(name, type, type.shape, op.site).buffer
-        return View.over(core.singletons[name], type, type.shape)
-
-    return compute
+    op.program.declared[name][op.source.result] = None
+    allocation = Allocation(name, name, type, type.shape, op.site)
+    return lambda core: core.machine.view(allocation, core.id)
 
 
 @runs("memref.dealloc")
@@ -145,7 +144,7 @@ def reinterpret(op: Op) -> Compute:
 def stripe(op: Op) -> Compute:
     def compute(core: Core, view: View) -> View:
         shape = (*view.shape[:-1], op.result.shape[-1])
-        return view.slice((*[0] * (len(shape) - 1), core.subcore_id * shape[-1]), shape)
+        return view.slice((*[0] * (len(shape) - 1), core.id.subcore * shape[-1]), shape)
 
     return compute
 

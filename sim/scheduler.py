@@ -1,0 +1,71 @@
+"""Runs the cores in turn, each until it waits.
+
+Cores get priorities from the seed, and a wait passes only when no core of higher priority can go
+on. So some cores run as far ahead of the others as the kernel lets them, which is when signals of
+different rounds meet on a semaphore.
+"""
+
+import heapq
+import itertools
+from collections import defaultdict
+from collections.abc import Callable
+
+from mosaic_opt.sim.deadlock import Signallers, deadlock
+from mosaic_opt.sim.machine import Core, Machine
+from mosaic_opt.sim.semaphores import Blocking, Semaphore, Wait
+
+
+class Scheduler:
+    def __init__(self, machine: Machine, work: dict[Core, Blocking[None]]) -> None:
+        self._machine, self._work = machine, work
+        self._ready = list(enumerate(machine.chance.sample(list(work), len(work))))
+        self._lowest = itertools.count(len(work))
+        self._waits: dict[Core, Wait] = {}
+        self._blocked: dict[Semaphore, list[tuple[int, Core]]] = defaultdict(list)
+        machine.on_signal = self._wake
+
+    def run(self, signallers: Signallers) -> None:
+        machine = self._machine
+        while self._ready:
+            priority, core = heapq.heappop(self._ready)
+            machine.running = core
+            if wait := self._waits.get(core):
+                if wait.amount is not None and wait.semaphore.promised < wait.amount:
+                    self._blocked[wait.semaphore].append((priority, core))
+                    continue
+                self._pass(core, self._waits.pop(core))
+            if wait := next(self._work[core], None):
+                self._waits[core] = wait
+                priority = next(self._lowest) if wait.amount is None else priority
+                heapq.heappush(self._ready, (priority, core))
+        machine.running = None
+        if self._waits:
+            raise deadlock(machine, self._waits, self._work, signallers)
+        for land in machine.in_flight:
+            land()
+
+    def _wake(self, semaphore: Semaphore) -> None:
+        for entry in self._blocked.pop(semaphore, ()):
+            heapq.heappush(self._ready, entry)
+
+    def _pass(self, core: Core, wait: Wait) -> None:
+        """Lands some copy, and then those that the wait needs, in a random order."""
+        machine, (semaphore, amount) = self._machine, wait
+        needed = semaphore.promised if amount is None else amount  # Or polling might never end.
+        with machine.unwatched:
+            self._land_one(machine.in_flight)
+            while semaphore.in_flight and (
+                semaphore.count < needed or needed == semaphore.promised
+            ):
+                self._land_one(semaphore.in_flight)
+        semaphore.learn(needed, core.clock, core.number)
+        if amount is not None:
+            semaphore.take(amount, core.moment())
+            if machine.trace:
+                machine.trace.wait(core.id, core.moment(), semaphore, amount)
+
+    def _land_one(self, copies: list[Callable[[], None]]) -> None:
+        if copies:
+            chosen = self._machine.chance.randrange(len(copies))
+            copies[chosen], copies[-1] = copies[-1], copies[chosen]
+            copies.pop()()
