@@ -133,6 +133,6 @@ def _launch(kernel: Kernel, function: str | None, settings: Settings) -> Iterato
         fault.site = fault.site or site
         if launch and (core := launch.machine.running):
             fault.moment = fault.moment or core.moment()
-        if launch and launch.machine.has_signalled:
+        if launch and launch.machine.has_choices:
             fault.notes.append((None, f"--seed {settings.seed} repeats this schedule"))
         raise fault.to_error(kernel.source_name) from None

@@ -4,6 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import concurrency
 import driver
 import lowering
 import memory
@@ -18,6 +19,7 @@ BENCHMARKS = {
     "simulator": simulator.rows,
     "translation": translation.rows,
     "memory": memory.rows,
+    "concurrency": concurrency.rows,
 }
 
 print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")

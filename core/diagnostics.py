@@ -26,8 +26,8 @@ class OpError(Exception):
         notes: Sequence[tuple[ir.Operation | ir.OpView, str]] = (),
     ) -> None:
         super().__init__(message)
-        self.location = op.location
-        self.notes = [(other.location, text) for other, text in notes]
+        self.location = _without_first_use(op.location)
+        self.notes = [(_without_first_use(other.location), text) for other, text in notes]
         if source_position(op.location) is None and not op.regions:
             # JAX 0.12 strips locations from a kernel, so the op itself has to say where.
             self.notes.append((op.location, f"see {op.get_asm(large_elements_limit=8)}"))
@@ -44,10 +44,21 @@ def source_line(location: ir.Location) -> tuple[str, int] | None:
     return None if found is None else (found.filename, found.start_line)
 
 
+def _without_first_use(location: ir.Location) -> ir.Location:
+    """JAX lowers a primitive once, and inlines that wherever it is used again. So the first use
+    looks like a callee of the later ones. Such a location's name has the primitive twice."""
+    inner = location
+    while inner.is_a_name():
+        (*scopes, primitive), inner = inner.name_str.split("/"), inner.child_loc
+        if primitive in scopes and inner.is_a_callsite():
+            return inner.caller
+    return location
+
+
 def _in_a_file(location: ir.Location) -> ir.Location | None:
     pending = [location]
     while pending:
-        location = pending.pop()
+        location = _without_first_use(pending.pop())
         if location.is_a_file():
             return location
         if location.is_a_name():

@@ -40,6 +40,7 @@ class Copy:
 
     def start(self, core: Core, offsets: Sequence[View] = (), is_ordered: bool = False) -> None:
         machine, moment = core.machine, core.moment()
+        machine.has_choices = True
         ends = [each for each in (self._sent, self._received) if each]
         group: Hashable = core if is_ordered else None
         read = Access(moment, False, [], group, partial(_why_it_races, moment, "reads", ends))

@@ -24,7 +24,8 @@ def watch_for_races(
     """The start counts as a write of all memory. If the call is unknown, HBM is let off."""
     names = {op.name for op in _bridge.nested_ops(module)} if len(machine.cores) > 1 else set()
     meets, site = machine.settings.entry_barrier, Site.of(kernels[0])
-    if meets is None and "tpu.sem_barrier" in names:
+    own_ops = (op for each in kernels for op in _bridge.nested_ops(each))
+    if meets is None and names and any(op.name == "tpu.sem_barrier" for op in own_ops):
         meets = False
 
     def explain(device: int) -> Iterator[Note]:

@@ -95,7 +95,8 @@ class Machine:
         self.chance = random.Random(settings.seed)
         self.cores: dict[CoreId, Core] = {}
         self.running: Core | None = None
-        self.has_signalled = False
+        self.has_choices = False
+        """Whether another schedule could have gone differently."""
         self.unwatched = _Pause()
         self.in_flight: list[Callable[[], None]] = []
         self.on_signal: Callable[[Semaphore], None] = lambda semaphore: None
@@ -229,7 +230,6 @@ class Core:
         """With each semaphore go its amount and, for a copy, the accesses that it finishes."""
         clock, moment, machine = self.clock.copy(), self.moment(), self.machine
         self.clock[self.number] += 1
-        machine.has_signalled = True
         signals = [(semaphore, Signal(moment, n, clock, done)) for semaphore, n, done in ends]
         for semaphore, signal in signals:
             semaphore.promise(signal)

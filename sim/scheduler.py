@@ -22,7 +22,7 @@ class Scheduler:
         self._lowest = itertools.count(len(work))
         self._waits: dict[Core, Wait] = {}
         self._blocked: dict[Semaphore, list[tuple[int, Core]]] = defaultdict(list)
-        machine.on_signal = self._wake
+        machine.on_signal, machine.has_choices = self._wake, len(work) > 1
 
     def run(self, signallers: Signallers) -> None:
         machine = self._machine
@@ -49,11 +49,12 @@ class Scheduler:
             heapq.heappush(self._ready, entry)
 
     def _pass(self, core: Core, wait: Wait) -> None:
-        """Lands some copy, and then those that the wait needs, in a random order."""
+        """Lands some copies, and then those that the wait needs, in a random order."""
         machine, (semaphore, amount) = self._machine, wait
         needed = semaphore.promised if amount is None else amount  # Or polling might never end.
         with machine.unwatched:
-            self._land_one(machine.in_flight)
+            while machine.in_flight and machine.chance.random() < 1 / 3:
+                self._land_one(machine.in_flight)
             while semaphore.in_flight and (
                 semaphore.count < needed or needed == semaphore.promised
             ):
@@ -65,7 +66,6 @@ class Scheduler:
                 machine.trace.wait(core.id, core.moment(), semaphore, amount)
 
     def _land_one(self, copies: list[Callable[[], None]]) -> None:
-        if copies:
-            chosen = self._machine.chance.randrange(len(copies))
-            copies[chosen], copies[-1] = copies[-1], copies[chosen]
-            copies.pop()()
+        chosen = self._machine.chance.randrange(len(copies))
+        copies[chosen], copies[-1] = copies[-1], copies[chosen]
+        copies.pop()()

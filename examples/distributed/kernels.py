@@ -120,9 +120,8 @@ def gather_then_add(count, skip=None, interpret=False):
                     copy.wait_send()
                 if skip != "receive":
                     copy.wait_recv()
-            if round == 0:
-                if skip != "between":
-                    barrier(gathered, *others)
+            if round == 0 and skip != "between":
+                barrier(gathered, *others)
             out[...] = inbox[round].sum(axis=0)
 
     scratch = [pltpu.VMEM((2, count, *CHUNK), jnp.float32), DMA, DMA, REGULAR]
@@ -187,13 +186,6 @@ def program(make, count, skip=None):
             .as_text(debug_info=True)
         )
 
-
-WAITS = {
-    all_gather: ("entry", "own", "send", "receive"),
-    reduce_scatter: ("entry", "room", "send", "receive"),
-    gather_then_add: ("entry", "send", "receive", "between"),
-    sparse_gather: ("table", "barrier", "indices", "gather", "store"),
-}
 
 if __name__ == "__main__":
     jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/(?=examples/)")

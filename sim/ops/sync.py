@@ -35,11 +35,12 @@ def _missing(core: Core, id: CoreId) -> Fault:
         there = "there is only device 0" if count == 1 else f"the devices are 0 to {count - 1}"
         return Fault(f"reaches device {id.device}, which does not exist: {there}; see --devices")
     alike = [each for each in core.machine.cores if each[:2] == id[:2]]
-    there = f"the last of its type is {max(alike).spell()}" if alike else "none of its type does"
+    there = f"the last that does is {max(alike).spell()}" if alike else "none of its type does"
     chip = f" on {settings.target.name}" if settings.target else ""
-    remedy = "; --target gives the chip" * (not chip)
+    remedy = "; see --target" * (not chip)
     name = id.spell(settings.devices)
-    return Fault(f"reaches {name}, which does not exist{chip} or runs no kernel: {there}{remedy}")
+    problem = f"does not exist{chip} or does not run the kernel"
+    return Fault(f"reaches {name}, which {problem}: {there}{remedy}")
 
 
 def _reach(op: Op, type: CoreType | None) -> Reach:

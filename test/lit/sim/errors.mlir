@@ -11,6 +11,15 @@ func.func @load_out_of_bounds(%out: !ref) {
   return
 }
 
+// JAX gives a primitive's later uses the location of its first, as if that were called.
+// RUN: %{run} second_use 2>&1 | FileCheck %s --check-prefix=SECOND-USE
+// SECOND-USE: kernel.py:20:4: error: 'vector.load' accesses
+func.func @second_use(%out: !ref) {
+  %at = arith.constant 6 : index
+  %v = vector.load %out[%at] : !ref, vector<4xf32> loc("get:"("get/get"(callsite("f"("kernel.py":12:8) at callsite("g"("kernel.py":20:4) at "f"("kernel.py":30:4))))))
+  return
+}
+
 // RUN: %{run} slice_that_overhangs 2>&1 | FileCheck %s --check-prefix=SLICE-THAT-OVERHANGS
 // SLICE-THAT-OVERHANGS: 'vector.load' accesses [0:4], out of bounds of a 4 view of out0 that lies only partly inside it: [0:2]
 func.func @slice_that_overhangs(%out: !ref) {
@@ -75,8 +84,10 @@ func.func @undefined_branch() {
 }
 
 // RUN: %{run} read_before_the_wait 2>&1 | FileCheck %s --check-prefix=READ-BEFORE-THE-WAIT
-// READ-BEFORE-THE-WAIT: stores undefined data that reaches out0
-// READ-BEFORE-THE-WAIT: note: the undefined data comes from scratch operand 0
+// READ-BEFORE-THE-WAIT: error: 'vector.load' reads scratch operand 0 in a data race
+// READ-BEFORE-THE-WAIT: note: 'tpu.enqueue_dma' writes it
+// READ-BEFORE-THE-WAIT: note: no wait for that copy is sure to come first
+// READ-BEFORE-THE-WAIT: note: --seed 0 repeats this schedule
 func.func @read_before_the_wait(%in: !ref, %out: !ref, %buffer: !ref, %sem: !dma) attributes {scratch_operands = 2 : i64} {
   %zero = arith.constant 0 : index
   tpu.enqueue_dma source(%in : !ref) target(%buffer : !ref) target_semaphore(%sem : !dma)
@@ -87,14 +98,15 @@ func.func @read_before_the_wait(%in: !ref, %out: !ref, %buffer: !ref, %sem: !dma
 }
 
 // RUN: %{run} wait_for_nothing 2>&1 | FileCheck %s --check-prefix=WAIT-FOR-NOTHING
-// WAIT-FOR-NOTHING: 'tpu.wait_dma2' waits for ever: it needs 32 on scratch operand 0, which has 0, and no copy in flight will signal it
+// WAIT-FOR-NOTHING: 'tpu.wait_dma2' is in a deadlock: it waits for 32 on scratch operand 0, which has 0
+// WAIT-FOR-NOTHING: note: no op signals it
 func.func @wait_for_nothing(%out: !ref, %sem: !dma) attributes {scratch_operands = 1 : i64} {
   tpu.wait_dma2 semaphore(%sem : !dma) src(%out : !ref) dst(%out : !ref)
   return
 }
 
 // RUN: %{run} copy_never_awaited 2>&1 | FileCheck %s --check-prefix=COPY-NEVER-AWAITED
-// COPY-NEVER-AWAITED: 'tpu.enqueue_dma' leaves scratch operand 0 at 32, not 0; a wait is missing
+// COPY-NEVER-AWAITED: 'tpu.enqueue_dma' is never awaited: it leaves scratch operand 0 at 32, not 0; a wait is missing
 func.func @copy_never_awaited(%in: !ref, %out: !ref, %sem: !dma) attributes {scratch_operands = 1 : i64} {
   tpu.enqueue_dma source(%in : !ref) target(%out : !ref) target_semaphore(%sem : !dma)
   return
@@ -114,7 +126,7 @@ func.func @signal_outlives_its_region() {
 }
 
 // RUN: %{run} another_device 2>&1 | FileCheck %s --check-prefix=ANOTHER-DEVICE
-// ANOTHER-DEVICE: 'tpu.sem_signal' reaches device 1, and only one core at a time is simulated
+// ANOTHER-DEVICE: 'tpu.sem_signal' reaches device 1, which does not exist: there is only device 0; see --devices
 func.func @another_device() {
   %one = arith.constant 1 : i32
   %sem = tpu.sem_barrier : memref<!tpu.semaphore>
