@@ -62,16 +62,17 @@ def run(
     )
 
     def once(settings: Settings, is_first: bool) -> dict[str, np.ndarray]:
-        events, is_kept = trace and Trace(), True
+        """The trace is of the first schedule, unless a later one fails."""
+        record, is_kept = Trace() if trace else None, True
         try:
-            with _launch(kernel, function, replace(settings, trace=events or None)) as launch:
+            with _launch(kernel, function, replace(settings, trace=record)) as launch:
                 results = launch.run(operands)
             is_kept = is_first
             return results
         finally:
-            if trace and events and events.events and is_kept:
+            if trace and record and record.events and is_kept:
                 with replacing(os.fspath(trace)) as file:
-                    file.write(json.dumps({"traceEvents": events.events}).encode())
+                    file.write(json.dumps({"traceEvents": record.events}).encode())
 
     first = once(common, is_first=True)
     for other in range(seed + 1, seed + schedules):
@@ -136,3 +137,6 @@ def _launch(kernel: Kernel, function: str | None, settings: Settings) -> Iterato
         if launch and launch.machine.has_choices:
             fault.notes.append((None, f"--seed {settings.seed} repeats this schedule"))
         raise fault.to_error(kernel.source_name) from None
+    finally:  # A machine has cycles, so its memory would wait for the collector.
+        for buffer in launch.machine.residents if launch else ():
+            buffer.discard()

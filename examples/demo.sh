@@ -20,7 +20,10 @@ echo "== Its memory and cost"
 mosaic-explain "$kernel" --target v5e
 mosaic-explain "$kernel" --html -o "$work/report.html"
 
-echo "== All three simulated, with the same result"
+echo "== An all-gather on four simulated devices, checked for races"
+mosaic-run "$(dirname "$0")/distributed/all_gather.mlir" --devices 4 --random 0 -o "$work/gathered.npz"
+
+echo "== The three forms of the first kernel, simulated, with the same result"
 mosaic-run "$kernel" --random 0 --save-args "$work/args.npz" -o "$work/results.npz"
 mosaic-run "$work/v7.mlirbc" --args "$work/args.npz" --expect "$work/results.npz"
 mosaic-run "$work/v5e.mlir" --args "$work/args.npz" --expect "$work/results.npz" --rtol 1e-5

@@ -11,9 +11,10 @@ import mosaic_opt.sim.ops  # noqa: F401  # It registers the rules.
 from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.reports.subject import Operand, Record, Subject, advice
 from mosaic_opt.sim import arrays
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I32, Type
 from mosaic_opt.sim.errors import Fault
-from mosaic_opt.sim.machine import Core, Machine, Settings
+from mosaic_opt.sim.machine import Machine, Settings
 from mosaic_opt.sim.memory import Buffer
 from mosaic_opt.sim.program import Program
 from mosaic_opt.sim.topology import CoreId

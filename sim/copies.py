@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.errors import Moment, Note
-from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.races import ATOMIC, Access
 from mosaic_opt.sim.semaphores import Semaphore
 from mosaic_opt.sim.values import Value

@@ -6,8 +6,9 @@ To learn the last, the waiting cores are let through their waits, and we see who
 from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.errors import Fault, Moment, Note, Site
-from mosaic_opt.sim.machine import Core, Machine
+from mosaic_opt.sim.machine import Machine
 from mosaic_opt.sim.semaphores import Blocking, Semaphore, Wait
 
 _MOST_SHOWN = 4

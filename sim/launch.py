@@ -10,11 +10,12 @@ import mosaic_opt.sim.ops  # noqa: F401  # It registers the rules.
 from mosaic_opt.dialects.tpu.convention import Signature, accesses
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim import arrays
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.device import Device
 from mosaic_opt.sim.elements import I32, Array, Type
 from mosaic_opt.sim.entry import watch_for_races
 from mosaic_opt.sim.errors import Fault, Site, spell_shape
-from mosaic_opt.sim.machine import Allocation, Core, Machine, Settings
+from mosaic_opt.sim.machine import Allocation, Machine, Settings
 from mosaic_opt.sim.operands import Operand, as_array, match, mismatch, operands_of
 from mosaic_opt.sim.program import Program
 from mosaic_opt.sim.scheduler import Scheduler

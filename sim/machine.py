@@ -1,26 +1,28 @@
-"""The simulated cores, and the memories that they have or share."""
+"""What the cores of a call have in common, and the memories that they own or share."""
 
 import random
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mosaic_opt.dialects.tpu.convention import FAR_SPACES
 from mosaic_opt.layout.targets import Target
-from mosaic_opt.sim.elements import INDEX, Array, Type
-from mosaic_opt.sim.errors import Fault, Moment, Site
+from mosaic_opt.sim.elements import INDEX, Type
+from mosaic_opt.sim.errors import Moment, Site
 from mosaic_opt.sim.memory import Addresses, Buffer
 from mosaic_opt.sim.poison import Origin, Poison
 from mosaic_opt.sim.races import Access, History, State
-from mosaic_opt.sim.semaphores import Semaphore, Signal
+from mosaic_opt.sim.semaphores import Semaphore
 from mosaic_opt.sim.topology import CoreId, Step
 from mosaic_opt.sim.trace import Trace
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View
+
+if TYPE_CHECKING:
+    from mosaic_opt.sim.core import Core
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ class Machine:
             buffer.watcher = partial(self._see, history, is_reachable and len(self.cores) > 1)
 
     def _see(
-        self, history: History, is_shared: bool, where: Addresses, size: int, what: object
+        self, history: History, is_shared: bool, where: Addresses, size: int, what: bool | Access
     ) -> None:
         """A core's later copies come after its loads and stores, so only other cores need those."""
         if (core := self.running) is None or self.unwatched.depth:
@@ -168,91 +170,5 @@ class Machine:
         if isinstance(what, Access):
             history.add(where, size, what, core.clock)
         elif is_shared or not history.is_empty:
-            access = Access(core.moment(), bool(what), [core.now()])
+            access = Access(core.moment(), what, [core.now()])
             history.add(where, size, access, core.clock, keep=is_shared)
-
-
-@dataclass
-class MatrixUnit:
-    staged: dict[int, tuple[Value, Type]] = field(default_factory=dict)
-    current: tuple[Value, Type] | None = None
-    accumulators: dict[int, Value] = field(default_factory=dict)
-    queue: deque[Value] = field(default_factory=deque)
-
-
-class Core:
-    def __init__(self, machine: Machine, id: CoreId, name: str = "", grid: Step = ()) -> None:
-        self.machine, self.poison, self.id, self.name = machine, machine.poison, id, name
-        self.number, self.grid = len(machine.cores), grid
-        machine.cores[id] = self
-        self.step: Step = ()
-        self.site: Site | None = None
-        """The op that it is at."""
-        self.loop_steps = 0
-        self.matrix_units: dict[int, MatrixUnit] = defaultdict(MatrixUnit)
-        self.barriers: dict[int, Semaphore] = {}
-        self.scoped: list[Allocation] = []
-        """What the regions that it is in have allocated."""
-
-    @cached_property
-    def random(self) -> np.random.Generator:
-        return np.random.default_rng(self.machine.settings.seed)
-
-    @cached_property
-    def clock(self) -> Array:
-        return (np.arange(len(self.machine.cores)) == self.number).astype(np.int32)
-
-    def now(self) -> tuple[int, int]:
-        return self.number, int(self.clock[self.number])
-
-    def moment(self) -> Moment:
-        return Moment(self.site, self.name, self.step)
-
-    def log(self, text: str) -> None:
-        self.machine.log(f"[{self.name}] {text}" if self.name else text)
-
-    def count_loop_step(self) -> None:
-        self.loop_steps += 1
-        if self.loop_steps > (most := self.machine.settings.max_steps):
-            raise Fault(
-                f"is still looping after {most:,} iterations; if it does end, raise --max-steps"
-            )
-
-    def note_store(self, value: Value) -> None:
-        if value.shadow is not None and value.shadow.size:
-            for shadow in (
-                value.shadow.max(),
-                value.shadow[value.shadow != 0].min(initial=1 << 63),
-            ):
-                self.machine.stored_poison[int(shadow) >> 32] = self.moment()
-
-    def signal(self, ends: Sequence[tuple[Semaphore, int, Sequence[Access]]]) -> None:
-        """With each semaphore go its amount and, for a copy, the accesses that it finishes."""
-        clock, moment, machine = self.clock.copy(), self.moment(), self.machine
-        self.clock[self.number] += 1
-        signals = [(semaphore, Signal(moment, n, clock, done)) for semaphore, n, done in ends]
-        for semaphore, signal in signals:
-            semaphore.promise(signal)
-            semaphore.count += 0 if signal.finishes else signal.amount
-            machine.on_signal(semaphore)
-        if machine.trace:
-            machine.trace.signal(self.id, moment, signals)
-
-    def allocate(self, allocation: Allocation) -> View:
-        """An op's memory is at one address each time, so other cores can name it."""
-        if allocation in self.scoped:  # No region has ended its last life.
-            self.machine.buffer(allocation, self.id, allocation.fresh(self.poison))
-        elif allocation.holder(self.id) == self.id:
-            self.scoped.append(allocation)
-        return self.machine.view(allocation, self.id)
-
-    def release(self, first: int, end: Site) -> None:
-        """Ends the life of what was allocated from `first` on."""
-        self.site, residents = end, self.machine.residents
-        buffers = [self.machine.buffer(each, self.id) for each in self.scoped[first:]]
-        for buffer in buffers:
-            for semaphore in residents[buffer].semaphores.values():
-                semaphore.check_zero((end, "its scope ends here"))
-        for buffer, allocation in zip(buffers, self.scoped[first:], strict=True):
-            buffer.replace(allocation.fresh(self.poison), allocation.type.element.width)
-        del self.scoped[first:]

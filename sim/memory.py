@@ -1,12 +1,15 @@
 """Buffers. Every read and write of simulated memory is a call of `Buffer.read` or `write`."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from mosaic_opt.sim.elements import Array
 from mosaic_opt.sim.values import SHADOW, Value, checked, join, split
+
+if TYPE_CHECKING:
+    from mosaic_opt.sim.races import Access
 
 
 class Box(NamedTuple):
@@ -37,8 +40,8 @@ class Buffer:
     def __init__(self, name: str, contents: Value, width: int) -> None:
         """Takes over `contents`, and copies it before the first write only if it is read-only."""
         self.name = name
-        self.watcher: Callable[[Addresses, int, object], None] | None = None
-        """It gets the units, their number in all, and whether they are written, or a record."""
+        self.watcher: Callable[[Addresses, int, bool | Access], None] | None = None
+        """It gets the units, their number in all, and whether they are written or by what."""
         self._hold(contents, width)
 
     def replace(self, contents: Value, width: int) -> None:
@@ -51,7 +54,7 @@ class Buffer:
         self.watcher = None
         self._hold(Value(np.zeros(0, np.uint8)), 8)
 
-    def announce(self, addresses: Addresses, width: int, access: object) -> Addresses:
+    def announce(self, addresses: Addresses, width: int, access: "bool | Access") -> Addresses:
         """Tells the watcher, and returns the addresses in units."""
         addresses = self._in_units(addresses, width)
         if self.watcher:

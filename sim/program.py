@@ -15,9 +15,9 @@ import numpy as np
 
 from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.mlir import ir
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import Array, Type, element
 from mosaic_opt.sim.errors import Fault, Site
-from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.poison import Origin, Poison
 from mosaic_opt.sim.semaphores import Blocking
 from mosaic_opt.sim.values import Value

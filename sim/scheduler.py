@@ -10,9 +10,12 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable
 
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.deadlock import Signallers, deadlock
-from mosaic_opt.sim.machine import Core, Machine
+from mosaic_opt.sim.machine import Machine
 from mosaic_opt.sim.semaphores import Blocking, Semaphore, Wait
+
+_MOST_IN_FLIGHT = 1024
 
 
 class Scheduler:
@@ -53,7 +56,9 @@ class Scheduler:
         machine, (semaphore, amount) = self._machine, wait
         needed = semaphore.promised if amount is None else amount  # Or polling might never end.
         with machine.unwatched:
-            while machine.in_flight and machine.chance.random() < 1 / 3:
+            while len(machine.in_flight) > (
+                0 if machine.chance.random() < 1 / 3 else _MOST_IN_FLIGHT
+            ):
                 self._land_one(machine.in_flight)
             while semaphore.in_flight and (
                 semaphore.count < needed or needed == semaphore.promised

@@ -14,6 +14,7 @@ from mosaic_opt.sim.elements import Array, Element, Type
 from mosaic_opt.sim.errors import Fault, expect, spell_shape
 from mosaic_opt.sim.memory import Addresses, Box, Buffer
 from mosaic_opt.sim.placement import Index, Placement, Strided, Tiled
+from mosaic_opt.sim.races import Access
 from mosaic_opt.sim.values import Value
 
 MAX_BUFFER_ELEMENTS = 1 << 32
@@ -72,6 +73,19 @@ class View:
         if any(not bound and size for bound, size in zip(bounds, shape, strict=True)):
             stray = stray or self._outside(start, shape)
         return replace(self, shape=shape, placement=place, bounds=bounds, stray=stray)
+
+    def rows(self, axis: int, numbers: Array) -> "View":
+        """Some indices along an axis. Unlike other views, it fails at once if out of bounds."""
+        for extreme in int(numbers.min()), int(numbers.max()):
+            start = [extreme * (dim == axis) for dim in range(len(self.shape))]
+            self._block(start, (*self.shape[:axis], 1, *self.shape[axis + 1 :]), ())
+
+        def locate(index: Index) -> Array:
+            return self.placement.locate([*index[:axis], numbers[index[axis]], *index[axis + 1 :]])
+
+        shape = (*self.shape[:axis], len(numbers), *self.shape[axis + 1 :])
+        place = placement.Mapped(self.placement.width, locate)
+        return replace(self, shape=shape, placement=place, bounds=tuple(map(range, shape)))
 
     def reshape(self, shape: tuple[int, ...], type: Type) -> "View":
         if type.layout is not None and self._starts_on_a_tile():
@@ -156,7 +170,7 @@ class View:
     def write_all(self, value: Value) -> None:
         self.write((0,) * len(self.shape), value)
 
-    def announce(self, access: object) -> None:
+    def announce(self, access: Access) -> None:
         """Tells the buffer's watcher of an access to the whole view, which is made separately."""
         for start, shape in _chunks(self.shape) if self.buffer.watcher else ():
             self.buffer.announce(self._block(start, shape, ()), self.placement.width, access)

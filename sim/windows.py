@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from mosaic_opt.dialects.tpu.convention import Window
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I32
 from mosaic_opt.sim.errors import Fault, Site, spell_index, spell_shape
-from mosaic_opt.sim.machine import Allocation, Core
+from mosaic_opt.sim.machine import Allocation
 from mosaic_opt.sim.operands import Operand
 from mosaic_opt.sim.poison import Origin
 from mosaic_opt.sim.program import Program

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I32, Array, Element, Type
 from mosaic_opt.sim.errors import expect
-from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.ops.vreg import with_flags
 from mosaic_opt.sim.placement import Index
 from mosaic_opt.sim.program import Compute, Op, runs

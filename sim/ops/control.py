@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I32
 from mosaic_opt.sim.errors import Fault, Site, expect
-from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.ops.integer import reader
 from mosaic_opt.sim.program import Compute, Frame, Jump, Op, runs
 from mosaic_opt.sim.semaphores import Blocking

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import Element
 from mosaic_opt.sim.errors import expect
-from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.program import Compute, Op, runs
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from mosaic_opt.dialects.tpu.attributes import number_lists
+from mosaic_opt.sim.core import Core, MatrixUnit
 from mosaic_opt.sim.elements import F32, I32, Array, Element, Type
 from mosaic_opt.sim.errors import Fault, expect, spell_shape
-from mosaic_opt.sim.machine import Core, MatrixUnit
 from mosaic_opt.sim.program import Compute, Op, runs
 from mosaic_opt.sim.values import SHADOW, Value, arrange, derived, spread
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from mosaic_opt.dialects.tpu.attributes import CoreType, issuer
 from mosaic_opt.sim.copies import Copy, End
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I32, Type
 from mosaic_opt.sim.errors import Fault, expect, spell_shape
-from mosaic_opt.sim.machine import Core
 from mosaic_opt.sim.ops.access import added
 from mosaic_opt.sim.program import Compute, Op, runs
 from mosaic_opt.sim.races import ATOMIC, Access
@@ -186,12 +188,6 @@ def enqueue_indirect_dma(op: Op) -> Compute:
     scatters, adds = _is_near(op.operands[0]), op.attribute("add", False)
     axis, reach = len(op.operands[2].shape) - 1, _reach(op, _owner(op.operands[scatters]))
 
-    def row(view: View, number: int) -> View:
-        start = [number if dim == axis else 0 for dim in range(len(view.shape))]
-        part = view.slice(start, (*[1] * (axis + 1), *view.shape[axis + 1 :]))
-        part.check_all()
-        return part
-
     def compute(
         core: Core, source: View, target: View, offsets: Any, semaphore: View, *skip: Value
     ) -> None:
@@ -199,11 +195,15 @@ def enqueue_indirect_dma(op: Op) -> Compute:
         listed = op.poison.require(offsets.read_all() if in_memory else offsets, "an offset")
         skipped = op.integers(skip, "an offset filter")
         near, far = (source, reach(core, target)) if scatters else (target, reach(core, source))
-        pairs = [
-            (row(near, own), row(far, other)) if scatters else (row(far, other), row(near, own))
-            for own, other in enumerate(I32.signed(listed).ravel().tolist())
-            if other not in skipped
-        ]
+        numbers = I32.signed(listed).ravel().astype(np.int64)
+        pairs, left = [], np.flatnonzero(~np.isin(numbers, skipped))
+        while left.size:  # Rows that add to the same one go in turns.
+            turn = (
+                np.unique(numbers[left], return_index=True)[1] if adds and scatters else slice(None)
+            )
+            ends = near.rows(axis, left[turn]), far.rows(axis, numbers[left[turn]])
+            pairs.append(ends if scatters else ends[::-1])
+            left = np.delete(left, turn)
         Copy(pairs, None, _end(core, semaphore, near), _sum if adds else None).start(
             core, in_memory
         )

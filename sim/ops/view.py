@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, parameters
+from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I1, I32, INDEX, Type
 from mosaic_opt.sim.errors import Fault, expect
-from mosaic_opt.sim.machine import Allocation, Core
+from mosaic_opt.sim.machine import Allocation
 from mosaic_opt.sim.placement import Tiled
 from mosaic_opt.sim.program import Compute, Op, runs
 from mosaic_opt.sim.values import Value
