@@ -122,9 +122,10 @@ class Type:
         if not isinstance(type, ir.MemRefType):
             return cls(element(str(type)))
         layout = tiled_layout(type)
-        if layout is None and type.layout != ir.AffineMapAttr.get(
-            ir.AffineMap.get_identity(type.rank, type.context)
-        ):
+        identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(type.rank, type.context))
+        # JAX 0.7 and 0.8 give a slice the strides that it has anyway.
+        is_plain = type.layout == identity or isinstance(type.layout, ir.StridedLayoutAttr)
+        if layout is None and not is_plain:
             raise Fault(f"uses the layout {type.layout}, which cannot be simulated")
         shape = tuple(None if size < 0 else size for size in type.shape)
         return cls(element(str(type.element_type)), shape, layout, MemorySpace.of(type))

@@ -101,8 +101,10 @@ def TPU_TraceValueOp : TPU_Op<"trace_value"> {
 def TPU_LogOp : TPU_Op<"log"> {
   let summary = "Print values";
   let description = [{
-    Prints the tag and then the values, or if `formatted`, the tag with a value in each `{}`. A
-    SparseCore prints at most one value, unformatted, and its scalar subcore no vector.
+    Prints the tag and then the values, or if `formatted`, the tag with values in its slots. JAX
+    writes those as `$0`, or as `$s0`, `$u0` and `$f0` for signed, unsigned and float; `{}` takes
+    the next value. A SparseCore prints at most one value, unformatted, and its scalar subcore no
+    vector.
 
     ```mlir
     tpu.log "step {} has loss {}" {formatted = true} : [%i, %x] : i32, f32

@@ -1,22 +1,23 @@
 """Printing, profiling and random bits."""
 
+import re
 import sys
 
 import numpy as np
 
 from mosaic_opt.sim.core import Core
-from mosaic_opt.sim.elements import Element
+from mosaic_opt.sim.elements import Element, element
 from mosaic_opt.sim.errors import expect
 from mosaic_opt.sim.program import Compute, Op, runs
 from mosaic_opt.sim.values import Value
 from mosaic_opt.sim.views import View
 
+_SLOT = re.compile(r"\{\}|\$([suf]?)(\d{1,4})")
 
-def spell(value: Value, element: Element) -> str:
+
+def spell(value: Value, type: Element) -> str:
     """Every element, a row to a line, with `?` for an undefined one."""
-    texts = np.where(
-        value.full_shadow() != 0, "?", np.asarray(element.number(value.bits)).astype(str)
-    )
+    texts = np.where(value.full_shadow() != 0, "?", np.asarray(type.number(value.bits)).astype(str))
     return np.array2string(
         texts, sys.maxsize, separator=", ", formatter={"all": str}, threshold=sys.maxsize
     )
@@ -25,23 +26,27 @@ def spell(value: Value, element: Element) -> str:
 @runs("tpu.log")
 def log(op: Op) -> Compute:
     tag, formatted = op.attribute("tag"), op.attribute("formatted", False)
-    pieces = tag.split("{}") if formatted else [tag]
     expect(
-        not formatted or len(pieces) == len(op.operands) + 1,
+        not formatted or tag.count("{}") in (0, len(op.operands)),
         "needs one value for each {} in its tag",
     )
 
-    def compute(core: Core, *values: Value | View) -> None:
+    def compute(core: Core, *operands: Value | View) -> None:
+        values = [each.read_all() if isinstance(each, View) else each for each in operands]
         texts = [
-            spell(value.read_all() if isinstance(value, View) else value, type.element)
-            for value, type in zip(values, op.operands, strict=True)
+            spell(value, type.element) for value, type in zip(values, op.operands, strict=True)
         ]
-        if formatted:
-            core.log(
-                "".join(piece + text for piece, text in zip(pieces, [*texts, ""], strict=True))
-            )
-        else:
-            core.log(" ".join(filter(None, [tag, *texts])))
+        in_turn = iter(texts)
+
+        def fill(slot: re.Match[str]) -> str:
+            if slot[0] == "{}":
+                return next(in_turn)
+            if (number := int(slot[2])) >= len(values):
+                return slot[0]
+            unsigned = slot[1] == "u" and element(f"ui{op.operands[number].element.width}")
+            return spell(values[number], unsigned) if unsigned else texts[number]
+
+        core.log(_SLOT.sub(fill, tag) if formatted else " ".join(filter(None, [tag, *texts])))
 
     return compute
 

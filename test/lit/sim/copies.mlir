@@ -90,3 +90,15 @@ func.func @waiting(%i: i32) -> i32 {
   tpu.sem_wait %sem, %i : memref<!tpu.semaphore>
   return %i : i32
 }
+
+// A slice as JAX 0.7 and 0.8 write it.
+// RUN: %{run} strided_slice | FileCheck %s --check-prefix=STRIDED
+// STRIDED: [0.0, 0.0, 0.0, 0.0, 2.0, 2.0, 2.0, 2.0]
+func.func @strided_slice(%out: !ref) {
+  %c0 = arith.constant 0 : index
+  %c4 = arith.constant 4 : i32
+  %twos = arith.constant dense<2.0> : vector<4xf32>
+  %high = tpu.memref_slice %out[%c4] : !ref -> memref<4xf32, strided<[1], offset: 4>>
+  vector.store %twos, %high[%c0] : memref<4xf32, strided<[1], offset: 4>>, vector<4xf32>
+  return
+}

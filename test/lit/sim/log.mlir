@@ -7,6 +7,9 @@ func.func @main(%out: memref<2x3xi8>, %scratch: memref<2x2xf32>) attributes {scr
   // CHECK: n is -7 and x is 0.1!
   tpu.log "n is {} and x is {}!" {formatted = true} : [%n, %x] : i32, f32
 
+  // CHECK-NEXT: 0.1, -7, -7 or 4294967289, for $5
+  tpu.log "$f1, $0, $s0 or $u0, for $5" {formatted = true} : [%n, %x] : i32, f32
+
   // CHECK-NEXT: iota {{\[}}[0, 1, 2],
   // CHECK-NEXT: [3, 4, 5]]
   %iota = tpu.iota {dimensions = array<i32: 0, 1>} : vector<2x3xi8>
