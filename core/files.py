@@ -1,5 +1,6 @@
 """Reading a command's input and writing its output."""
 
+import io
 import os
 import shutil
 import sys
@@ -36,8 +37,8 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` in one step. A failure leaves what was there."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe.
-            with open(path, "wb") as file:
-                yield file
+            yield (held := io.BytesIO())  # A writer may seek, which those cannot, or only claim to.
+            Path(path).write_bytes(held.getbuffer())
             return
         target = Path(os.path.realpath(path))
         draft = target.with_name(f".mosaic-{os.urandom(8).hex()}.tmp")

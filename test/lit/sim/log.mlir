@@ -1,4 +1,5 @@
 // RUN: mosaic-run %s --random 0 --print | FileCheck %s
+// RUN: mosaic-run %s --random 0 -o /dev/null | grep iota
 
 func.func @main(%out: memref<2x3xi8>, %scratch: memref<2x2xf32>) attributes {scratch_operands = 1 : i64} {
   %zero = arith.constant 0 : index
