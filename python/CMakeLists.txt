@@ -62,6 +62,9 @@ add_mlir_python_modules(mosaic-modules
   COMMON_CAPI_LINK_LIBS MosaicMLIR)
 
 # Whole folders are linked, so that neither a changed nor a new Python file needs a rebuild.
+target_sources(nanobind-mosaic_opt PRIVATE "${PROJECT_SOURCE_DIR}/core/LenientText.cpp")
+target_link_options(nanobind-mosaic_opt PRIVATE LINKER:--wrap=PyUnicode_FromStringAndSize)
+
 foreach(folder IN LISTS MOSAIC_PYTHON_FOLDERS)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${MOSAIC_PACKAGE_DIR}/${folder}" SYMBOLIC)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}" DESTINATION mosaic_opt

@@ -115,6 +115,12 @@ def test_locations_of_another_kernel_are_refused():
         mosaic_opt.parse(json.dumps(first))
 
 
+def test_an_ops_name_that_is_not_utf_8_is_an_error():
+    data = mosaic_opt.serialize(mosaic_opt.load(ROOT / "examples" / "softmax.mlirbc"))
+    with pytest.raises(mosaic_opt.MosaicError, match="math.e\ufffdp"):
+        mosaic_opt.load(data.replace(b"math.exp", b"math.e\xffp"))
+
+
 @settings(max_examples=60)
 @given(st.sampled_from(sorted(HOSTS.iterdir())), st.integers(0, 2**32))
 def test_damage_gives_a_kernel_or_an_error(path, seed):

@@ -20,6 +20,14 @@ func.func @second_use(%out: !ref) {
   return
 }
 
+// RUN: %{run} file_in_latin_1 2>&1 | FileCheck %s --check-prefix=LATIN-1
+// LATIN-1: caf{{.}}.py:1:2: error: 'vector.load' accesses
+func.func @file_in_latin_1(%out: !ref) {
+  %at = arith.constant 6 : index
+  %v = vector.load %out[%at] : !ref, vector<4xf32> loc("caf\E9"("caf\E9.py":1:2))
+  return
+}
+
 // RUN: %{run} slice_that_overhangs 2>&1 | FileCheck %s --check-prefix=SLICE-THAT-OVERHANGS
 // SLICE-THAT-OVERHANGS: 'vector.load' accesses [0:4], out of bounds of a 4 view of out0 that lies only partly inside it: [0:2]
 func.func @slice_that_overhangs(%out: !ref) {
