@@ -20,7 +20,7 @@ _REMADE = (
     "tpu.create_subelement_mask",
 )
 _DOUBTFUL_BYTES = {"v5e": 3 << 19, "v6e": 5 << 20}
-"""libtpu spilled at least half of what the estimate has beyond this; see docs/explain.md."""
+"""Of what the estimate has beyond this, two fifths count as sure; see docs/explain.md."""
 
 
 def _registers(node: Node) -> int:
@@ -100,5 +100,5 @@ def peak_live(builder: Builder) -> int:
 def estimate(builder: Builder, target: Target) -> Record:
     peak = peak_live(builder)
     likely = max(peak - REGISTERS, 0) * VREG_BYTES
-    least = max(likely - _DOUBTFUL_BYTES.get(target.name, likely), 0) // 2
+    least = max(likely - _DOUBTFUL_BYTES.get(target.name, likely), 0) * 2 // 5
     return {"peak_live_vregs": peak, "likely_bytes": likely, "least_bytes": least}
