@@ -56,9 +56,9 @@ class Scheduler:
         machine, (semaphore, amount) = self._machine, wait
         needed = semaphore.promised if amount is None else amount  # Or polling might never end.
         with machine.unwatched:
-            while len(machine.in_flight) > (
-                0 if machine.chance.random() < 1 / 3 else _MOST_IN_FLIGHT
-            ):
+            while len(machine.in_flight) > _MOST_IN_FLIGHT:
+                self._land_one(machine.in_flight)
+            while machine.in_flight and machine.chance.random() < 1 / 3:
                 self._land_one(machine.in_flight)
             while semaphore.in_flight and (
                 semaphore.count < needed or needed == semaphore.promised

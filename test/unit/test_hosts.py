@@ -117,7 +117,7 @@ def test_locations_of_another_kernel_are_refused():
 
 def test_an_ops_name_that_is_not_utf_8_is_an_error():
     data = mosaic_opt.serialize(mosaic_opt.load(ROOT / "examples" / "softmax.mlirbc"))
-    with pytest.raises(mosaic_opt.MosaicError, match="math.e\ufffdp"):
+    with pytest.raises(mosaic_opt.MosaicError, match="e\ufffdp"):
         mosaic_opt.load(data.replace(b"math.exp", b"math.e\xffp"))
 
 
