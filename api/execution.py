@@ -63,20 +63,23 @@ def run(
 
     def once(settings: Settings, is_first: bool) -> dict[str, np.ndarray]:
         """The trace is of the first schedule, unless a later one fails."""
+        settings = settings if is_first else replace(settings, log=lambda text: None)
         record, is_kept = Trace() if trace else None, True
         try:
             with _launch(kernel, function, replace(settings, trace=record)) as launch:
                 results = launch.run(operands)
             is_kept = is_first
-            return results
         finally:
             if trace and record and record.events and is_kept:
                 with replacing(os.fspath(trace)) as file:
                     file.write(json.dumps({"traceEvents": record.events}).encode())
+        for core in launch.hasty if check_races and settings.last is None else ():
+            once(replace(settings, last=core), is_first=False)
+        return results
 
     first = once(common, is_first=True)
     for other in range(seed + 1, seed + schedules):
-        once(replace(common, seed=other, log=lambda text: None), is_first=False)
+        once(replace(common, seed=other), is_first=False)
     return first
 
 

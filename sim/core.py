@@ -79,7 +79,7 @@ class Core:
         for semaphore, signal in signals:
             semaphore.promise(signal)
             semaphore.count += 0 if signal.finishes else signal.amount
-            machine.on_signal(semaphore)
+            machine.on_signal(semaphore, signal)
         if machine.trace:
             machine.trace.signal(self.id, moment, signals)
 

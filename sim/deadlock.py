@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.errors import Fault, Moment, Note, Site
 from mosaic_opt.sim.machine import Machine
-from mosaic_opt.sim.semaphores import Blocking, Semaphore, Wait
+from mosaic_opt.sim.semaphores import Blocking, Semaphore, Signal, Wait
 
 _MOST_SHOWN = 4
 Signallers = Callable[[Hashable], list[Site]]
@@ -48,7 +48,7 @@ def _next_signals(
 ) -> dict[Semaphore, tuple[Core, Moment]]:
     found: dict[Semaphore, tuple[Core, Moment]] = {}
 
-    def note(semaphore: Semaphore) -> None:
+    def note(semaphore: Semaphore, signal: Signal) -> None:
         if semaphore in awaited:
             found.setdefault(semaphore, (core, core.moment()))
 

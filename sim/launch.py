@@ -44,6 +44,8 @@ class Launch:
         }
         self._devices = [Device(self.machine, n) for n in range(settings.devices or 1)]
         self._ticks: Iterator[Step] = iter(())
+        self.hasty: list[CoreId] = []
+        """After a run: the cores that may show a race if they go last."""
 
     def complete(self, given: Mapping[str, Array], seed: int) -> dict[str, Array]:
         """The given arrays, and made-up ones for the rest. An operand spans the blocks visited."""
@@ -92,7 +94,7 @@ class Launch:
             parts = [share for _, share in crew.values()]
             steps = itertools.chain.from_iterable(each.steps() for each in parts)
             self._ticks = iter(self._settings.progress(steps, sum(each.size for each in parts)))
-        Scheduler(machine, work).run(self._signallers)
+        self.hasty = Scheduler(machine, work).run(self._signallers)
         next(self._ticks, None)
         for allocation, _, semaphores in machine.residents.values():
             for each in () if allocation.is_operand else semaphores.values():

@@ -15,7 +15,7 @@ from mosaic_opt.sim.errors import Moment, Site
 from mosaic_opt.sim.memory import Addresses, Buffer
 from mosaic_opt.sim.poison import Origin, Poison
 from mosaic_opt.sim.races import Access, History, State
-from mosaic_opt.sim.semaphores import Semaphore
+from mosaic_opt.sim.semaphores import Semaphore, Signal
 from mosaic_opt.sim.topology import CoreId, Step
 from mosaic_opt.sim.trace import Trace
 from mosaic_opt.sim.values import Value
@@ -40,6 +40,8 @@ class Settings:
     entry_barrier: bool | None = None
     """Whether devices meet before the kernel, if that is known."""
     trace: Trace | None = None
+    last: CoreId | None = None
+    """A core that passes a wait only when no other can go on."""
 
 
 class Allocation(NamedTuple):
@@ -101,7 +103,7 @@ class Machine:
         """Whether another schedule could have gone differently."""
         self.unwatched = _Pause()
         self.in_flight: list[Callable[[], None]] = []
-        self.on_signal: Callable[[Semaphore], None] = lambda semaphore: None
+        self.on_signal: Callable[[Semaphore, Signal], None] = lambda semaphore, signal: None
         self.residents: dict[Buffer, Resident] = {}
         self.stored_poison: dict[int, Moment] = {}
         """For each origin of undefined data, the store that passed it on last."""

@@ -152,3 +152,33 @@ func.func @polling(%sem: !sem) attributes {scratch_operands = 1} {
 // STACK: error: in0 has shape 2x8, but with 3 devices it needs a leading axis of 3; stack the devices' arrays
 // RUN: not mosaic-run %s --function in_hbm --random 0 --devices 5000 2>&1 | FileCheck %s --check-prefix=MANY
 // MANY: error: there can be 1 to 4096 devices, not 5000
+
+
+// Only device 0 waits, so only it can mistake one sender's signal for the other's.
+// DEFINE: %{three} = not mosaic-run %s --function one_signal_of_two --random 0 --devices 3 --entry-barrier
+// RUN: %{three} --seed 0 2>&1 | FileCheck %s --check-prefix=EITHER
+// RUN: %{three} --seed 1 2>&1 | FileCheck %s --check-prefix=EITHER
+// RUN: %{three} --seed 2 2>&1 | FileCheck %s --check-prefix=EITHER
+// RUN: %{three} --seed 3 2>&1 | FileCheck %s --check-prefix=EITHER
+// EITHER: error: {{.*}} out0 of device 1 in a data race
+func.func @one_signal_of_two(%out: !ref, %mine: !ref, %sem: !sem, %sent: !dma, %received: !dma) attributes {scratch_operands = 4} {
+  %me = tpu.device_id : i32
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %is_sender = arith.cmpi eq, %me, %zero : i32
+  %is_receiver = arith.cmpi eq, %me, %one : i32
+  func.call @fill(%mine) : (!ref) -> ()
+  func.call @fill(%out) : (!ref) -> ()
+  scf.if %is_sender {
+    tpu.sem_wait %sem, %one : !sem
+    tpu.enqueue_dma source(%mine : !ref) target(%out : !ref) source_semaphore(%sent : !dma) target_semaphore(%received : !dma) device_id(%one)
+    tpu.wait_dma2 semaphore(%sent : !dma) src(%out : !ref) dst(%mine : !ref)
+    tpu.sem_wait %sem, %one : !sem
+  } else {
+    tpu.sem_signal %sem, %one device_id %zero : !sem
+  }
+  scf.if %is_receiver {
+    tpu.wait_dma2 semaphore(%received : !dma) src(%mine : !ref) dst(%out : !ref)
+  }
+  return
+}
