@@ -56,8 +56,8 @@ def TPU_ScanOp : TPU_Op<"scan", [Pure, AllShapesMatch<["input", "output"]>]> {
   let summary = "Running reduction";
   let description = [{
     Each element is reduced with those before it along `dimension`; old text leaves that out and
-    means the last. A position that the mask disables repeats the result before it, and is
-    undefined if there is none. The sum of a mask counts in `i32`.
+    means the last. A position that the mask disables repeats the result before it. If there is
+    none, a sum is undefined, and the other kinds pass the element on. The sum of a mask counts in `i32`.
 
     ```mlir
     %s = tpu.scan <sum>, %v masked %m {dimension = 0 : i64} : vector<8xf32>, vector<8xi1> -> vector<8xf32>
@@ -99,8 +99,8 @@ def TPU_SortOp : TPU_Op<"sort",
      DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
   let summary = "Sort pairs by key";
   let description = [{
-    A stable sort along the minor dimension. Pairs that the mask disables go last, and
-    `output_mask` is false there.
+    A stable sort along the minor dimension. Integer keys are unsigned. Pairs that the mask
+    disables go last, and `output_mask` is false there.
 
     ```mlir
     %valid, %k, %v = tpu.sort %keys, %values {descending = true} : (vector<8xf32>, vector<8xi32>) -> (vector<8xi1>, vector<8xf32>, vector<8xi32>)

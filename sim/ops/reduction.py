@@ -96,7 +96,7 @@ def scan(op: Op) -> Compute:
     def compute(value: Value, *mask: Value) -> Value:
         enabled = op.mask(mask[0]) if mask else np.ones(source.shape[axis], np.bool_)
         if not enabled.any():
-            return op.poison.fill(source.shape, to.width, origin)
+            return op.poison.fill(source.shape, to.width, origin) if kind == "sum" else value
         kept = value.move(lambda array: np.compress(enabled, array, axis))
         shadow = None if kept.shadow is None else np.maximum.accumulate(kept.shadow, axis)
         running = Value(
@@ -104,9 +104,10 @@ def scan(op: Op) -> Compute:
         )
         latest = np.cumsum(enabled) - 1
         started = np.expand_dims(latest >= 0, tuple(range(1, len(source.shape) - axis)))
-        return op.poison.keep(
-            started, running.move(lambda array: np.take(array, latest, axis)), to.width, origin
-        )
+        result = running.move(lambda array: np.take(array, latest, axis))
+        if kind == "sum":
+            return op.poison.keep(started, result, to.width, origin)
+        return choose(started, result, value)
 
     return compute
 
@@ -152,7 +153,7 @@ def sort(op: Op) -> Compute:
     def compute(keys: Value, values: Value, *given: Value) -> Any:
         mask = given[0] if given else Value(np.ones(keys.shape, I1.storage))
         deciding = _enabled_only(keys, mask)
-        numbers = element.number(deciding.bits).astype(np.float64)
+        numbers = _numbers(element, "ui")(deciding.bits).astype(np.float64)
         order = np.lexsort((-numbers if descending else numbers, 1 - mask.bits), axis=-1)
         return [
             _spoiled_rows(

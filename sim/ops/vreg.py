@@ -99,6 +99,8 @@ def _slots(packed: tuple[int, ...], count: int, format: str) -> Array:
     """For each of the vregs that pack into one: the flat position there of each of its elements."""
     position = np.arange(math.prod(packed)).reshape(packed)
     *words, packing = packed
+    if not words and format != "interleaved":  # A SparseCore's vreg is one row.
+        return position.reshape(count, -1)
     if format == "interleaved":
         return np.moveaxis(position.reshape(*words, -1, count), -1, 0)
     rows = np.moveaxis(position, -1, 1).reshape(count, words[0], packing // count, *words[1:])
@@ -133,10 +135,7 @@ def pack(op: Op) -> Compute:
 def unpack(op: Op) -> Compute:
     source, result = op.operands[0], op.result
     narrow, wide = source.element.width, result.element.width
-    expect(
-        source.size * narrow == result.size * wide and len(source.shape) > 1,
-        "must go from one vreg to one",
-    )
+    expect(source.size * narrow == result.size * wide, "must go from one vreg to one")
     slots = _slots(source.shape, wide // narrow, op.attribute("pack_format", "compressed"))
     taken = slots[op.attribute("index")].reshape(result.shape)
     widen = converter(source.element, result.element, not op.attribute("unsigned_integers", False))

@@ -69,6 +69,13 @@ def test_a_masked_scan_repeats_its_last_result_and_has_none_at_first():
         simulate(body, [("i32", X), ("i1", 1 - FLAGS)], [("i32", (4, 8))])
 
 
+def test_a_masked_maximum_passes_elements_on_until_one_is_enabled():
+    body = f"%r0 = tpu.scan <max>, %a0 masked %a1 <dimension = 0> : {ROW}, {MASK} -> {ROW}"
+    values, late = np.array([9, 2, 4, 8, 3, 6, 7, 1]), np.array([0, 0, 1, 0, 1, 1, 0, 1])
+    for mask, want in (late, [9, 2, 4, 4, 4, 6, 6, 6]), (0 * late, values):
+        assert_array_equal(simulate(body, [("i32", values), ("i1", mask)], [("i32", (8,))]), want)
+
+
 def test_scan_count():
     body = f"""%r0, %counts = tpu.scan_count mask(%a1 : {MASK}) value(%a0 : {ROW}) : {MASK}, {ROW}
       %r1 = arith.select %a1, %counts, %a0 : {MASK}, {ROW}"""
@@ -78,13 +85,13 @@ def test_scan_count():
 
 
 @pytest.mark.parametrize("descending", [False, True])
-def test_sort_is_stable_and_puts_disabled_pairs_last(descending):
+def test_sort_is_stable_and_unsigned_and_puts_disabled_pairs_last(descending):
     keys = np.array([3, 9, -1, 3, 0, 0, 8, 4])
     body = f"""%r0, %r1, %r2 = tpu.sort %a0, %a1 masked %a2 <descending = {str(descending).lower()}>
       : ({ROW}, {ROW}, {MASK}) -> ({MASK}, {ROW}, {ROW})"""
     inputs = [("i32", keys), ("i32", np.arange(8)), ("i1", FLAGS)]
     mask, sorted_keys, order = simulate(body, inputs, [("i1", (8,)), ("i32", (8,)), ("i32", (8,))])
-    assert order[:4].tolist() == ([6, 0, 3, 2] if descending else [2, 0, 3, 6])
+    assert order[:4].tolist() == ([2, 6, 0, 3] if descending else [0, 3, 6, 2])
     assert mask.tolist() == [1] * 4 + [0] * 4 and (sorted_keys == keys[order]).all()
 
 
@@ -171,6 +178,17 @@ def test_packing_by_its_definition(format):
         assert_array_equal(rows(got), np.concatenate([rows(a), rows(b)]))
     else:
         assert_array_equal(got, np.stack([a[..., 0], b[..., 0], a[..., 1], b[..., 1]], -1))
+    assert_array_equal(back, b)
+
+
+@pytest.mark.parametrize("format", ["compressed", "interleaved"])
+def test_packing_the_one_row_of_a_sparse_core(format):
+    a, b = RANDOM.integers(-128, 128, (2, 8))
+    body = f"""%r0 = tpu.pack_subelements %a0, %a1 <positions = [0, 1], pack_format = {format}> : {ROW}, {ROW} -> vector<16xi16>
+      %r1 = tpu.unpack_subelements %r0, 1 <pack_format = {format}> : vector<16xi16> -> {ROW}"""
+    results = [("i16", (16,)), ("i32", (8,))]
+    got, back = simulate(body, [("i32", a), ("i32", b)], results, "sc_vector_subcore")
+    assert_array_equal(got, np.stack([a, b], int(format == "interleaved")).ravel())
     assert_array_equal(back, b)
 
 
