@@ -91,6 +91,8 @@ def compare(op: Op) -> Compute:
     predicate = op.attribute("predicate")
     never = lambda a, b: np.zeros(np.shape(a), I1.storage)  # noqa: E731
     differs = lambda a, b: (a < b) | (a > b)  # noqa: E731
+    if predicate == 6:  # Pallas spells `!=` as `one`, and libtpu compiles that as `une`.
+        return elementwise(op, operator.ne)
     ordered = lambda a, b: (a <= b) | (a > b)  # noqa: E731
     tests = never, operator.eq, operator.gt, operator.ge, operator.lt, operator.le, differs, ordered
     if predicate < 8:

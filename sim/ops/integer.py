@@ -107,7 +107,8 @@ runs("arith.muli")(_bitwise(operator.mul, _multiplied))
 
 @runs("arith.shli", "arith.shrui", "arith.shrsi")
 def shift(op: Op) -> Compute:
-    element, origin = op.result.element, op.origin("a shift by the whole width or more")
+    """As in XLA, an amount is unsigned, and one of the whole width or more shifts every bit out."""
+    element = op.result.element
 
     def move(bits: Array, amount: Array) -> Array:
         if op.name == "arith.shrsi":
@@ -115,15 +116,13 @@ def shift(op: Op) -> Compute:
         return element.bits(bits << amount if op.name == "arith.shli" else bits >> amount)
 
     def compute(value: Value, amount: Value) -> Value:
-        valid = amount.bits < element.width
-        places = np.where(valid, amount.bits, 0)
+        places = np.minimum(amount.bits, element.width)
         bits = move(value.bits, places)
         if value.shadow is None or element.width > 32:
             result = derived(bits, element.width, value)
         else:
             undefined = move(value.undefined_bits().astype(element.storage), places).astype(SHADOW)
             result = checked(bits, with_bits(value.shadow, undefined))
-        result = op.poison.keep(valid, result, element.width, origin)
         if amount.shadow is None:
             return result
         return choose(amount.shadow == 0, result, derived(bits, element.width, amount))
