@@ -77,6 +77,17 @@ def sliced(placement: Placement, start: Sequence[int]) -> Placement:
     return Mapped(placement.width, locate)
 
 
+def padded(placement: Placement, shape: Sequence[int]) -> Placement:
+    """Indices beyond the shape get negative addresses."""
+
+    def locate(index: Index) -> Array:
+        inside = [np.minimum(i, size - 1) for i, size in zip(index, shape, strict=True)]
+        beyond = sum(i - each for i, each in zip(index, inside, strict=True))
+        return np.where(_one_piece(beyond) > 0, -1, placement.locate(inside))
+
+    return Mapped(placement.width, locate)
+
+
 def reshaped(placement: Placement, old: Sequence[int], new: Sequence[int]) -> Placement:
     if isinstance(placement, Strided):
         real = [

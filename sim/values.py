@@ -67,6 +67,17 @@ def choose(condition: Array, chosen: Value, other: Value) -> Value:
     return arrange(lambda a, b: np.where(condition, a, b), chosen, other)
 
 
+def placed(found: Value, mask: Array, elsewhere: Value) -> Value:
+    """Puts a row of elements at the enabled positions."""
+
+    def put(new: Array, old: Array) -> Array:
+        result = old.copy()
+        result[mask] = new
+        return result
+
+    return arrange(put, found, elsewhere)
+
+
 def all_bits(width: int) -> Array:
     return SHADOW((1 << min(width, 32)) - 1)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +15,12 @@ from mosaic_opt.sim.errors import Fault, expect, spell_shape
 from mosaic_opt.sim.memory import Addresses, Box, Buffer
 from mosaic_opt.sim.placement import Index, Placement, Strided, Tiled
 from mosaic_opt.sim.races import Access
-from mosaic_opt.sim.values import Value
+from mosaic_opt.sim.values import Value, placed
 
 MAX_BUFFER_ELEMENTS = 1 << 32
 _CHUNK = 1 << 18
+Filler = Callable[[tuple[int, ...], int], Value]
+"""Takes a shape and a width."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class View:
     """The indices that are inside both this view, with its tile padding, and those it came from."""
     stray: str = ""
     """Why no access is in bounds, if a view that this one came from was not."""
+    padding: Filler | None = None
+    """Gives the contents of padding that memory with no tiling has no room for."""
 
     @classmethod
     def over(cls, buffer: Buffer, type: Type, shape: tuple[int, ...], offset: int = 0) -> "View":
@@ -86,6 +90,12 @@ class View:
         shape = (*self.shape[:axis], len(numbers), *self.shape[axis + 1 :])
         place = placement.Mapped(self.placement.width, locate)
         return replace(self, shape=shape, placement=place, bounds=tuple(map(range, shape)))
+
+    def pad(self, shape: tuple[int, ...], padding: Filler) -> "View":
+        if isinstance(self.placement, Tiled) or shape == self.shape:
+            return replace(self, shape=shape)
+        remapped = self._remapped(placement.padded(self.placement, self.shape), shape)
+        return replace(remapped, padding=padding)
 
     def reshape(self, shape: tuple[int, ...], type: Type) -> "View":
         if type.layout is not None and self._starts_on_a_tile():
@@ -153,16 +163,16 @@ class View:
     def read(
         self, start: Sequence[int], shape: tuple[int, ...], steps: Sequence[int] = ()
     ) -> Value:
-        return self.buffer.read(self._block(start, shape, steps), self.placement.width)
+        return self._read(self._block(start, shape, steps))
 
     def write(self, start: Sequence[int], value: Value, steps: Sequence[int] = ()) -> None:
-        self.buffer.write(self._block(start, value.shape, steps), self.placement.width, value)
+        self._write(self._block(start, value.shape, steps), value)
 
     def gather(self, index: Index) -> Value:
-        return self.buffer.read(self._elements(index), self.placement.width)
+        return self._read(self._elements(index))
 
     def scatter(self, index: Index, value: Value) -> None:
-        self.buffer.write(self._elements(index), self.placement.width, value)
+        self._write(self._elements(index), value)
 
     def read_all(self) -> Value:
         return self.read((0,) * len(self.shape), self.shape)
@@ -173,7 +183,10 @@ class View:
     def announce(self, access: Access) -> None:
         """Tells the buffer's watcher of an access to the whole view, which is made separately."""
         for start, shape in _chunks(self.shape) if self.buffer.watcher else ():
-            self.buffer.announce(self._block(start, shape, ()), self.placement.width, access)
+            addresses = self._block(start, shape, ())
+            if (real := self._real(addresses)) is not None:
+                addresses = np.asarray(addresses)[real]
+            self.buffer.announce(addresses, self.placement.width, access)
 
     def check_all(self) -> None:
         """Fails now if accessing the whole view would."""
@@ -191,7 +204,7 @@ class View:
     def read_sublanes(
         self, index: Sequence[int], offsets: Array, shape: tuple[int, ...], where: Array = ...
     ) -> Value:
-        return self.buffer.read(self._sublanes(index, offsets, shape, where), self.placement.width)
+        return self._read(self._sublanes(index, offsets, shape, where))
 
     def write_sublanes(
         self,
@@ -201,7 +214,22 @@ class View:
         where: Array,
         value: Value,
     ) -> None:
-        self.buffer.write(self._sublanes(index, offsets, shape, where), self.placement.width, value)
+        self._write(self._sublanes(index, offsets, shape, where), value)
+
+    def _real(self, addresses: Addresses) -> Array | None:
+        """Which elements are no padding, if any can be."""
+        return (np.asarray(addresses) >= 0).all(-1) if self.padding else None
+
+    def _read(self, addresses: Addresses) -> Value:
+        if self.padding is None or (real := self._real(addresses)) is None:
+            return self.buffer.read(addresses, self.placement.width)
+        found = self.buffer.read(np.asarray(addresses)[real], self.placement.width)
+        return placed(found, real, self.padding(real.shape, self.element.width))
+
+    def _write(self, addresses: Addresses, value: Value) -> None:
+        if (real := self._real(addresses)) is not None:
+            addresses, value = np.asarray(addresses)[real], value[real]
+        self.buffer.write(addresses, self.placement.width, value)
 
     def _sublanes(
         self, index: Sequence[int], offsets: Array, shape: tuple[int, ...], where: Array
@@ -265,7 +293,8 @@ class View:
 
     def _inside_buffer(self, addresses: Array) -> Array:
         if addresses.size:
-            self._check_addresses(int(addresses.min()), int(addresses.max()))
+            lowest, highest = int(addresses.min()), int(addresses.max())
+            self._check_addresses(0 if self.padding else lowest, highest)
         return addresses
 
     def _check_addresses(self, lowest: int, highest: int) -> None:

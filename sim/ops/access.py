@@ -12,7 +12,7 @@ from mosaic_opt.sim.errors import expect
 from mosaic_opt.sim.ops.vreg import with_flags
 from mosaic_opt.sim.placement import Index
 from mosaic_opt.sim.program import Compute, Op, runs
-from mosaic_opt.sim.values import Value, arrange, choose, derived
+from mosaic_opt.sim.values import Value, choose, derived, placed
 from mosaic_opt.sim.views import View
 
 
@@ -39,15 +39,9 @@ def _enabled(index: Index, mask: Array) -> list[Array]:
 
 def _expanded(op: Op, found: Value, mask: Array, elsewhere: Value | None = None) -> Value:
     """Puts the elements that were read at the enabled positions."""
-
-    def put(new: Array, old: Array) -> Array:
-        result = old.copy()
-        result[mask] = new
-        return result
-
     origin = op.origin("a disabled position")
-    return arrange(
-        put, found, elsewhere or op.poison.fill(op.result.shape, op.result.element.width, origin)
+    return placed(
+        found, mask, elsewhere or op.poison.fill(op.result.shape, op.result.element.width, origin)
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, parameters
 from mosaic_opt.sim.core import Core
@@ -116,9 +117,12 @@ def bitcast(op: Op) -> Compute:
 
 @runs("tpu.memref_pad")
 def pad(op: Op) -> Compute:
+    origin = op.origin("the padding")
+
     def compute(view: View) -> View:
         sizes = zip(op.result.shape, view.shape, strict=True)
-        return replace(view, shape=tuple(old if new is None else new for new, old in sizes))
+        shape = tuple(old if new is None else new for new, old in sizes)
+        return view.pad(shape, partial(op.poison.fill, origin=origin))
 
     return compute
 

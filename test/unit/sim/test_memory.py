@@ -30,6 +30,18 @@ def test_a_tiled_address_follows_the_formula(packing, sublanes, row, column):
     assert TiledLayout.parse(str(layout)) == layout
 
 
+def test_padding_reads_as_undefined_and_takes_stores_without_harm():
+    small, large, whole = "memref<5x6xi32>", "memref<8x8xi32>", "vector<8x8xi32>"
+    body = f"""%from = tpu.memref_pad %in0 : {small} -> {large}
+      %to = tpu.memref_pad %out0 : {small} -> {large}
+      %r1 = vector.load %from[%zero, %zero] : {large}, {whole}
+      vector.store %r1, %to[%zero, %zero] : {large}, {whole}"""
+    inputs, results = [("i32", X[:5, :6])], [("i32", (5, 6)), ("i32", (8, 8))]
+    assert_array_equal(simulate(body, inputs, results[:1]), X[:5, :6])
+    with pytest.raises(mosaic_opt.MosaicError, match="the padding"):
+        simulate(body, inputs, results)
+
+
 def test_gather_and_scatter():
     at = np.array([7, 0, 7, 3, 99, 99, 3, 99])
     body = f"""%v = tpu.vector_load_idx %in0[%a1, %a1] masked %a2 : {REF}[{ROW}, {ROW}], {ROW}, {MASK}
