@@ -105,13 +105,23 @@ LogicalResult UnpackElementwiseOp::verify() {
   return success();
 }
 
+static bool divides(int64_t multiple, const APInt &constant) {
+  return !constant.sext(std::max(constant.getBitWidth(), 64u)).srem(multiple);
+}
+
+OpFoldResult AssumeMultipleOp::fold(FoldAdaptor adaptor) {
+  auto constant = dyn_cast_if_present<IntegerAttr>(adaptor.getValue());
+  return constant && divides(getMultiple(), constant.getValue()) ? constant
+                                                                 : Attribute();
+}
+
 LogicalResult AssumeMultipleOp::verify() {
   int64_t multiple = getMultiple();
   if (!multiple)
     return emitOpError("the multiple must not be 0");
   APInt constant;
   if (matchPattern(getValue(), m_ConstantInt(&constant)) &&
-      constant.sext(std::max(constant.getBitWidth(), 64u)).srem(multiple))
+      !divides(multiple, constant))
     return emitOpError() << "the constant "
                          << llvm::toString(constant, 10, /*Signed=*/true)
                          << " is no multiple of " << multiple;

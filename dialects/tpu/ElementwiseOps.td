@@ -224,4 +224,5 @@ def TPU_AssumeMultipleOp : TPU_Op<"assume_multiple", [NoMemoryEffect, SameOperan
   let results = (outs AnyTypeOf<[Index, AnyInteger]>:$result);
   let syntax = "$value `,` $multiple attr-dict `:` type($result)";
   let hasVerifier = 1;
+  let hasFolder = 1;
 }

@@ -21,6 +21,16 @@ func.func @a_dynamic_slice_is_no_identity(%ref: memref<?xf32>, %size: i32) -> me
   return %0 : memref<?xf32>
 }
 
+// CHECK-LABEL: @a_promise_about_a_constant
+// CHECK-NEXT: %[[ROW:.*]] = arith.constant 16
+// CHECK-NEXT: return %[[ROW]]
+func.func @a_promise_about_a_constant() -> i32 {
+  %half = arith.constant 8 : i32
+  %row = arith.addi %half, %half : i32
+  %0 = tpu.assume_multiple %row, 8 : i32
+  return %0 : i32
+}
+
 // CHECK-LABEL: @erased_twice
 // CHECK-NEXT: tpu.erase_memref_layout
 // CHECK-NEXT: return
