@@ -77,11 +77,11 @@ std::vector<MlirOperation> mosaic::bridge::vectorOps(MlirOperation root) {
 }
 
 void mosaic::bridge::eraseDeadOps(MlirOperation root) {
-  for (Region &region : unwrap(root)->getRegions())
-    region.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (isOpTriviallyDead(op))
-        op->erase();
-    });
+  // A walk from a region would visit that region's own ops forwards.
+  unwrap(root)->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != unwrap(root) && isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 std::string mosaic::bridge::rename(MlirOperation handle,

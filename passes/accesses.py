@@ -17,6 +17,7 @@ _TRANSPARENT = (
     "tpu.erase_memref_layout",
     "memref.cast",
     "tpu.annotate",
+    "tpu.memref_pad",
     "memref.memory_space_cast",
 )
 
@@ -115,6 +116,12 @@ class Access:
         start = [Start().plus(each) for each in list(op.operands)[is_store + 1 :][:rank]]
         shape = [*[1] * (rank - len(shape_of(vector))), *shape_of(vector)]
         steps = attribute(op, "strides") or [1] * rank
+        return cls.within(memref, start, shape, steps)
+
+    @classmethod
+    def within(
+        cls, memref: ir.Value, start: list[Start], shape: list[int], steps: list[int]
+    ) -> "Access":
         while (view := definition(memref)) is not None:
             if view.name == "tpu.memref_slice":
                 start = [each.plus(view.operands[dim + 1]) for dim, each in enumerate(start)]

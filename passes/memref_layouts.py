@@ -96,7 +96,6 @@ def _tiles(
     shape: Shape, width: int, target: Target, large: Container[int] | None
 ) -> tuple[Shape, ...]:
     packing = 32 // width
-    packed = ((packing, 1),) if packing > 1 else ()
     rows = shape[-2] if len(shape) > 1 else -(-shape[0] // LANES)
     if len(shape) == 1 and large is None:
         height = packing
@@ -106,7 +105,12 @@ def _tiles(
         height = max(SUBLANES, packing)
     else:
         height = max(1 << max(rows - 1, 0).bit_length(), packing)
-    if len(shape) > 1:
+    return tiles_of_height(height, len(shape), packing)
+
+
+def tiles_of_height(height: int, rank: int, packing: int) -> tuple[Shape, ...]:
+    packed = ((packing, 1),) if packing > 1 else ()
+    if rank > 1:
         return (height, LANES), *packed
     return (height * LANES,), *(((LANES,), *packed) if packed else ())
 

@@ -15,7 +15,7 @@ from mosaic_opt.passes.apply import (  # noqa: F401  # The rules.
 )
 from mosaic_opt.passes.apply.emission import emit
 from mosaic_opt.passes.apply.lowering import Lowering
-from mosaic_opt.passes.apply.views import VIEWS, expose_tilings
+from mosaic_opt.passes.apply.views import expose_tilings
 from mosaic_opt.passes.ir_views import Kind, is_vector
 from mosaic_opt.passes.layouts.table import LayoutTable
 
@@ -57,4 +57,4 @@ def finish(function: ir.Operation, ctx: Lowering) -> None:
         for _ in range(count):
             block.erase_argument(0)
     _bridge.erase_dead_ops(function)
-    expose_tilings([op for op in _bridge.nested_ops(function) if op.name in VIEWS])
+    expose_tilings(function)

@@ -42,7 +42,7 @@ class OpWriter:
     def create(
         self,
         name: str,
-        kinds: Sequence[Kind],
+        kinds: Sequence[Kind | ir.Type],
         operands: Sequence[ir.Value],
         attributes: dict[str, ir.Attribute],
     ) -> ir.Operation:

@@ -4,8 +4,8 @@
 // V6E: misaligned: a slice of memory tiled (16,128)(2,1) {{.*}}; it works on v4, v5e and v5p, whose scratch has tiles of 8 rows
 
 !sem = memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>
-!rows = memref<16x256xbf16, #tpu.memory_space<vmem>>
-!scratch = memref<32x256xbf16, #tpu.memory_space<vmem>>
+!rows = memref<32x256xbf16, #tpu.memory_space<vmem>>
+!scratch = memref<64x256xbf16, #tpu.memory_space<vmem>>
 func.func @main(%out: !rows, %scratch: !scratch, %sem: !sem) attributes {scratch_operands = 2 : i64} {
   %c0 = arith.constant 0 : i32
   %c8 = arith.constant 8 : i32

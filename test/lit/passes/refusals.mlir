@@ -5,7 +5,7 @@
 func.func @misaligned(%in: memref<32x256xf32, #tpu.memory_space<vmem>>, %out: !rows, %sem: !sem) {
   %c0 = arith.constant 0 : i32
   %c3 = arith.constant 3 : i32
-  // expected-error @+1 {{misaligned: a slice of memory tiled (8,128) needs its start in dimension 0 to be a multiple of 8, but it is 3; no chip can copy part of a tile}}
+  // expected-error @+1 {{misaligned: a slice of memory tiled (8,128) needs its start in dimension 0 to be a multiple of 8, but it is 3; a copy moves only evenly spaced sublanes}}
   %rows = tpu.memref_slice %in[%c3, %c0] : memref<32x256xf32, #tpu.memory_space<vmem>> -> !rows
   tpu.enqueue_dma source(%rows : !rows) target(%out : !rows) target_semaphore(%sem : !sem)
   return

@@ -4,6 +4,7 @@ import math
 import re
 
 import numpy as np
+from views import PARTS
 
 import mosaic_opt
 from mosaic_opt.layout.vector import VectorLayout
@@ -21,11 +22,15 @@ def dims(shape):
     return "".join(f"{size}x" for size in shape)
 
 
+def memref(shape, element, space="vmem"):
+    return f"memref<{dims(shape)}{element}, #tpu.memory_space<{space}>>"
+
+
 class Program:
     """A kernel under construction. Its values are triples of a name, a shape and an element type."""
 
-    def __init__(self, chance=None, most_vregs=48):
-        self.most_vregs = most_vregs
+    def __init__(self, chance=None, most_vregs=48, views=PARTS):
+        self.most_vregs, self.views = most_vregs, views
         self.chance, self.lines, self.inputs, self.outputs, self.scalars = chance, [], [], [], []
 
     def fits(self, shape):
@@ -63,8 +68,20 @@ class Program:
             else self.op(f"arith.index_cast {word} : i32 to index", None, type)[0]
         )
 
-    def _block(self, shape, element, exact):
-        """A memref around a block, and the block's indices in it."""
+    def view(self, prefix, shape, element, depth, space="vmem"):
+        """A memref that is a new argument, or a view of one."""
+        found = self.chance.choice(self.views)(self, shape, element) if depth else None
+        if found is None:
+            arguments = self.inputs if prefix == "in" else self.outputs
+            arguments.append((shape, element, memref(shape, element, space)))
+            return f"%{prefix}{len(arguments) - 1}"
+        *type, text = found
+        text = text.format(self.view(prefix, *type, depth - 1, space))
+        types = f"{memref(*type, space)} -> {memref(shape, element, space)}"
+        return self.op(f"{text} : {types}", None, "")[0]
+
+    def _block(self, prefix, shape, element, exact):
+        """A memref around a block with the block's indices, and its type."""
         chance = self.chance
         exact = exact or chance is None or chance.random() < 0.4
         start = [
@@ -80,30 +97,26 @@ class Program:
             self.number(each, hidden=hides and chance.random() < 0.5 and len(self.scalars) < 24)
             for each in start
         ]
-        return whole, f"memref<{dims(whole)}{element}, #tpu.memory_space<vmem>>", ", ".join(index)
+        depth = 0 if exact else chance.choice([0, 0, 0, 1, 2, 4])
+        name = self.view(prefix, whole, element, depth)
+        return f"{name}[{', '.join(index)}]", memref(whole, element)
 
     def load(self, shape, element, exact=False, attributes=""):
-        whole, memref, index = self._block(shape, element, exact)
-        self.inputs.append((whole, element, memref))
-        return self.op(
-            f"vector.load %in{len(self.inputs) - 1}[{index}] {attributes} : {memref}, {{}}",
-            shape,
-            element,
-        )
+        at, type = self._block("in", shape, element, exact)
+        return self.op(f"vector.load {at} {attributes} : {type}, {{}}", shape, element)
 
     def store(self, value, exact=False, attributes=""):
         if value[2] == "i1":
             value = self.op(f"arith.extui {value[0]} : {self.type(value)} to {{}}", value[1], "i32")
-        whole, memref, index = self._block(value[1], value[2], exact)
-        self.outputs.append((whole, value[2], memref))
+        at, type = self._block("out", value[1], value[2], exact)
         self.lines.append(
-            f"vector.store {value[0]}, %out{len(self.outputs) - 1}[{index}] {attributes} : {memref}, {self.type(value)}"
+            f"vector.store {value[0]}, {at} {attributes} : {type}, {self.type(value)}"
         )
 
     def text(self):
         arguments = ["%scalars: memref<64xi32, #tpu.memory_space<smem>>"]
         for prefix, memrefs in ("in", self.inputs), ("out", self.outputs):
-            arguments += [f"%{prefix}{n}: {memref}" for n, (*_, memref) in enumerate(memrefs)]
+            arguments += [f"%{prefix}{n}: {type}" for n, (*_, type) in enumerate(memrefs)]
         attributes = "{dimension_semantics = [], scalar_prefetch = 0 : i64, scratch_operands = 0 : i64, tpu.core_type = #tpu.core_type<tc>}"
         return "\n".join(
             [
@@ -400,14 +413,12 @@ def _swap(p, value):
     if WIDTHS[value[2]] < 32 or len(steps) < 2:
         steps = [1] * len(steps)
     spans = tuple((size - 1) * step + 1 for size, step in zip(value[1], steps, strict=True))
-    whole, memref, index = p._block(spans, value[2], False)
-    p.outputs.append((whole, value[2], memref))
-    at, strides = f"%out{len(p.outputs) - 1}[{index}]", ", ".join(map(str, steps))
+    (at, type), strides = p._block("out", spans, value[2], False), ", ".join(map(str, steps))
     if max(steps) == 1:
-        old = p.op(f"vector.load {at} : {memref}, {{}}", *value[1:])
-        p.lines.append(f"vector.store {value[0]}, {at} : {memref}, {p.type(value)}")
+        old = p.op(f"vector.load {at} : {type}, {{}}", *value[1:])
+        p.lines.append(f"vector.store {value[0]}, {at} : {type}, {p.type(value)}")
         return old
-    strides = f"{{strides = array<i32: {strides}>}} : {memref}, {p.type(value)}"
+    strides = f"{{strides = array<i32: {strides}>}} : {type}, {p.type(value)}"
     old = p.op(f"tpu.strided_load {at} {strides}", *value[1:])
     p.lines.append(f"tpu.strided_store {at}, {value[0]} {strides}")
     return old
@@ -480,8 +491,8 @@ STEPS = [
 ]
 
 
-def random_chain(chance, most_vregs=48):
-    program = Program(chance, most_vregs)
+def random_chain(chance, most_vregs=48, views=PARTS):
+    program = Program(chance, most_vregs, views)
     value = program.load(program.shape(), chance.choice(list(WIDTHS)))
     for _ in range(chance.randrange(7)):
         value = chance.choice(STEPS)(program, value)

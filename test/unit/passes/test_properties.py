@@ -1,6 +1,9 @@
 import random
+import re
 
 import numpy as np
+import views
+from copies import random_copy
 from hypothesis import given
 from hypothesis import strategies as st
 from programs import TARGETS, Program, random_chain, random_relayout
@@ -21,6 +24,23 @@ def test_any_layout_can_become_any_other(seed, target):
 @given(seeds, targets)
 def test_a_chain_of_ops_computes_the_same_after_lowering(seed, target):
     random_chain(random.Random(seed), most_vregs=12).check(target)
+
+
+def right_or_refused(program, target):
+    try:
+        program.check(target)
+    except mosaic_opt.MosaicError as error:
+        assert re.search("misaligned: |unproven: |would cut across the tiles", str(error))
+
+
+@given(seeds, targets)
+def test_a_reshaped_or_bitcast_ref_is_right_unless_it_splits_a_tile(seed, target):
+    right_or_refused(random_chain(random.Random(seed), 3, views.ALL), target)
+
+
+@given(seeds, targets)
+def test_a_copy_is_right_unless_it_splits_a_tile(seed, target):
+    right_or_refused(random_copy(random.Random(seed)), target)
 
 
 def test_lowering_is_repeatable():
