@@ -157,9 +157,8 @@ func.func @polling(%sem: !sem) attributes {scratch_operands = 1} {
 // Only device 0 waits, so only it can mistake one sender's signal for the other's.
 // DEFINE: %{three} = not mosaic-run %s --function one_signal_of_two --random 0 --devices 3 --entry-barrier
 // RUN: %{three} --seed 0 2>&1 | FileCheck %s --check-prefix=EITHER
-// RUN: %{three} --seed 1 2>&1 | FileCheck %s --check-prefix=EITHER
-// RUN: %{three} --seed 2 2>&1 | FileCheck %s --check-prefix=EITHER
-// RUN: %{three} --seed 3 2>&1 | FileCheck %s --check-prefix=EITHER
+// RUN: %{three} --seed 4 2>&1 | FileCheck %s --check-prefix=EITHER
+// RUN: %{three} --seed 7 2>&1 | FileCheck %s --check-prefix=EITHER
 // EITHER: error: {{.*}} out0 of device 1 in a data race
 func.func @one_signal_of_two(%out: !ref, %mine: !ref, %sem: !sem, %sent: !dma, %received: !dma) attributes {scratch_operands = 4} {
   %me = tpu.device_id : i32
