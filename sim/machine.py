@@ -142,10 +142,9 @@ class Machine:
         return f"{buffer.name} of {whose}" if whose else buffer.name
 
     def semaphore(self, view: View) -> Semaphore:
-        origin = (0,) * len(view.shape)
-        count = view.read(origin, (1,) * len(origin))  # This checks the bounds.
         allocation, _, known = self.residents[view.buffer]
-        if (address := int(view.placement.locate(origin)[0])) not in known:
+        if (address := view.first_address()) not in known:
+            count = view.read((0,) * len(view.shape), (1,) * len(view.shape))
             name = self.name_of(view.buffer)
             name = f"semaphore {address} of {name}" if view.buffer.capacity(64) > 1 else name
             known[address] = Semaphore(name, allocation.key, INDEX.signed(count.bits).item())

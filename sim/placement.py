@@ -7,6 +7,8 @@ could express it, so a kernel computes the same before and after its memrefs are
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import mul
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +23,7 @@ def _one_piece(addresses: Array) -> Array:
     return np.asarray(addresses, np.int64)[..., np.newaxis]
 
 
-@dataclass(frozen=True)
-class Strided:
+class Strided(NamedTuple):
     width: int
     offset: int
     strides: tuple[int, ...]
@@ -32,7 +33,7 @@ class Strided:
         return cls(width, offset, tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape))))
 
     def address(self, index: Index) -> Array:
-        return sum((i * stride for i, stride in zip(index, self.strides, strict=True)), self.offset)
+        return sum(map(mul, index, self.strides), self.offset)
 
     def locate(self, index: Index) -> Array:
         return _one_piece(self.address(index))
@@ -67,7 +68,7 @@ def base_bit(placement: Placement, rank: int) -> int:
 
 def sliced(placement: Placement, start: Sequence[int]) -> Placement:
     if isinstance(placement, Strided):
-        return replace(placement, offset=placement.address(start))
+        return Strided(placement.width, placement.address(start), placement.strides)
     if isinstance(placement, Tiled):
         return replace(placement, start=tuple(map(sum, zip(placement.start, start, strict=True))))
 
@@ -95,9 +96,7 @@ def reshaped(placement: Placement, old: Sequence[int], new: Sequence[int]) -> Pl
         ]
         sizes, strides = [size for size, _ in real], iter([stride for _, stride in real])
         if sizes == [size for size in new if size != 1]:
-            return replace(
-                placement, strides=tuple(0 if size == 1 else next(strides) for size in new)
-            )
+            return placement._replace(strides=tuple(0 if n == 1 else next(strides) for n in new))
         if tuple(strides) == Strided.row_major(0, sizes).strides:
             return Strided.row_major(placement.width, new, placement.offset)
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import mul
 
 import numpy as np
 
@@ -23,7 +24,7 @@ Filler = Callable[[tuple[int, ...], int], Value]
 """Takes a shape and a width."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class View:
     """Making a view never fails, as kernels make some that they never use. Accessing it may."""
 
@@ -74,9 +75,9 @@ class View:
             for bound, first, end in zip(self.bounds, start, ends, strict=True)
         )
         stray = self.stray
-        if any(not bound and size for bound, size in zip(bounds, shape, strict=True)):
+        if not all(bounds) and any(n and not b for b, n in zip(bounds, shape, strict=True)):
             stray = stray or self._outside(start, shape)
-        return replace(self, shape=shape, placement=place, bounds=bounds, stray=stray)
+        return self._derived(shape, place, bounds, stray)
 
     def rows(self, axis: int, numbers: Array) -> "View":
         """Some indices along an axis. Unlike other views, it fails at once if out of bounds."""
@@ -89,7 +90,7 @@ class View:
 
         shape = (*self.shape[:axis], len(numbers), *self.shape[axis + 1 :])
         place = placement.Mapped(self.placement.width, locate)
-        return replace(self, shape=shape, placement=place, bounds=tuple(map(range, shape)))
+        return self._derived(shape, place, tuple(map(range, shape)), self.stray)
 
     def pad(self, shape: tuple[int, ...], padding: Filler) -> "View":
         if isinstance(self.placement, Tiled) or shape == self.shape:
@@ -104,8 +105,10 @@ class View:
 
     def squeeze(self, shape: tuple[int, ...], kept: Sequence[int], type: Type) -> "View":
         """Unlike a reshape, it keeps the bounds of each dimension."""
-        place, stray = self.placement, self.stray
-        if isinstance(place, Tiled) and type.layout is not None:
+        place = self.placement
+        if isinstance(place, Strided):
+            place = Strided(place.width, place.offset, tuple(place.strides[dim] for dim in kept))
+        elif isinstance(place, Tiled) and type.layout is not None:
             dropped = [0 if dim in kept else first for dim, first in enumerate(place.start)]
             offset = place.offset + place.layout.address(dropped)
             place = Tiled(place.width, offset, type.layout, tuple(place.start[dim] for dim in kept))
@@ -117,7 +120,7 @@ class View:
                 range(each.start, min(each.stop, size))
                 for each, size in zip(bounds, shape, strict=True)
             )
-        return replace(self, shape=shape, placement=place, bounds=bounds, stray=stray)
+        return self._derived(shape, place, bounds, self.stray)
 
     def bitcast(self, type: Type) -> "View":
         old, new = self.element.width, type.element.width
@@ -142,8 +145,14 @@ class View:
 
     def _remapped(self, place: Placement, shape: tuple[int, ...]) -> "View":
         stray = self.stray or self._stray_if_partial()
-        return replace(
-            self, shape=shape, placement=place, bounds=tuple(map(range, shape)), stray=stray
+        return self._derived(shape, place, tuple(map(range, shape)), stray)
+
+    def _derived(
+        self, shape: tuple[int, ...], place: Placement, bounds: tuple[range, ...], stray: str
+    ) -> "View":
+        """Several times faster than `replace`, which a loop of copies would spend its time in."""
+        return View(
+            self.buffer, self.element, shape, self.space, place, bounds, stray, self.padding
         )
 
     def _starts_on_a_tile(self) -> bool:
@@ -173,6 +182,11 @@ class View:
 
     def scatter(self, index: Index, value: Value) -> None:
         self._write(self._elements(index), value)
+
+    def first_address(self) -> int:
+        """Of the first element, which must be in bounds."""
+        found = self._block((0,) * len(self.shape), (1,) * len(self.shape), ())
+        return int(found.offset if isinstance(found, Box) else found.flat[0])
 
     def read_all(self) -> Value:
         return self.read((0,) * len(self.shape), self.shape)
@@ -256,20 +270,15 @@ class View:
     def _block(
         self, start: Sequence[int], shape: tuple[int, ...], steps: Sequence[int]
     ) -> Addresses:
-        steps, place = steps or (1,) * len(shape), self.placement
-        self._check_block(
-            start, [(size - 1) * step + 1 for size, step in zip(shape, steps, strict=True)]
-        )
+        place, spans = self.placement, list(shape)
+        if steps:
+            spans = [(size - 1) * step + 1 for size, step in zip(shape, steps, strict=True)]
+        self._check_block(start, spans)
         if isinstance(place, Strided) and 0 not in shape:
-            last = place.address(
-                [i + (size - 1) * step for i, size, step in zip(start, shape, steps, strict=True)]
-            )
-            self._check_addresses(place.address(start), last)
-            strides = tuple(
-                stride * step for stride, step in zip(place.strides, steps, strict=True)
-            )
-            return Box(place.address(start), shape, strides)
-        grids = np.indices(shape, sparse=True)
+            first, strides = place.address(start), place.strides
+            self._check_addresses(first, first + sum(map(mul, spans, strides)) - sum(strides))
+            return Box(first, shape, tuple(map(mul, strides, steps)) if steps else strides)
+        grids, steps = np.indices(shape, sparse=True), steps or (1,) * len(shape)
         index = [first + grid * step for first, grid, step in zip(start, grids, steps, strict=True)]
         return self._inside_buffer(place.locate(index))
 
@@ -324,6 +333,9 @@ class View:
 
 def _chunks(shape: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
     """Blocks that cover a shape, small enough that listing their addresses takes little memory."""
+    if 0 < math.prod(shape) <= _CHUNK:
+        yield (0,) * len(shape), shape
+        return
     sizes: list[int] = []
     room = _CHUNK
     for size in reversed(shape):

@@ -79,7 +79,9 @@ def memref_slice(op: Op) -> Compute:
     expect(op.result.element == op.operands[0].element, "must keep the element type")
 
     def compute(view: View, *operands: Value) -> View:
-        shape = _filled(op, op.result.shape, operands[rank:], "a size")
+        shape = op.result.shape
+        if None in shape:
+            shape = _filled(op, shape, operands[rank:], "a size")
         return view.slice(op.integers(operands[:rank]), shape)
 
     return compute
