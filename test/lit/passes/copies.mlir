@@ -1,5 +1,5 @@
 // Copies of views that start or end inside a tile.
-// RUN: mosaic-opt %s --inline --tpu-compile | FileCheck %s
+// RUN: mosaic-opt %s --tpu-compile | FileCheck %s
 // RUN: %check-values
 
 !sem = memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>
