@@ -59,9 +59,9 @@ class Trace:
         for semaphore, signal in signals:
             self._arrows[semaphore].append(_Arrow(core, start, arrival, signal.amount))
         if is_copy:
-            number = len(self.events)
+            number = len(self.events)  # With a local id, Perfetto shows it under its device.
             for phase, time in ("b", start), ("e", arrival):
-                self._add(phase, core, time, "copy", cat="copy", id=number)
+                self._add(phase, core, time, "copy", cat="copy", id2={"local": number})
         amounts = {semaphore.name: signal.amount for semaphore, signal in signals}
         self._slice(core, moment, start + 1, signals=amounts)
 

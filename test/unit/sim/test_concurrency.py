@@ -116,6 +116,7 @@ def test_the_trace_has_an_arrow_from_each_signal_to_its_wait(tmp_path):
     for number, start in starts.items():
         assert start["ts"] < ends[number]["ts"]
         assert around(ends[number])["args"]["semaphore"] in around(start)["args"]["signals"]
+    assert len({each["id2"]["local"] for each in events if each["ph"] == "b"}) == 4 * (1 + 3)
 
 
 CLOCKS = st.lists(st.integers(0, 3), min_size=3, max_size=3).map(np.array)
