@@ -46,7 +46,7 @@ def _tile(
     plain = memref.type
     if not isinstance(plain, ir.MemRefType) or not isinstance(plain.layout, ir.AffineMapAttr):
         return
-    layout, rows = tilings(op, plain, target, large)
+    layout, rows = tilings(op, plain, target, large, shows_padding(memref))
     uses = [(use.owner.operation, use.operand_number) for use in memref.uses]
     memref.set_type(with_layout(plain, layout))
     tiled = memref
@@ -67,8 +67,23 @@ def _tile(
             user.operands[position] = erased.result
 
 
+def shows_padding(memref: ir.Value) -> bool:
+    """Whether a view exposes the padding of its tiles, which consecutive rows would not have."""
+    views = [
+        (use.owner.operation.name, result)
+        for use in memref.uses
+        for result in use.owner.operation.results
+        if isinstance(result.type, ir.MemRefType)
+    ]
+    return any(name == "tpu.memref_pad" or shows_padding(view) for name, view in views)
+
+
 def tilings(
-    op: ir.Operation, type: ir.MemRefType, target: Target, large: Container[int] | None
+    op: ir.Operation,
+    type: ir.MemRefType,
+    target: Target,
+    large: Container[int] | None,
+    is_padded: bool = False,
 ) -> tuple[TiledLayout, TiledLayout | None]:
     """How the memory is laid out, and how it can be viewed as consecutive rows if it can."""
     shape, element = tuple(type.shape), str(type.element_type)
@@ -78,7 +93,7 @@ def tilings(
         raise OpError(op, f"no TPU has memory of {element}; use a type of at most 32 bits")
     is_scalar = (space := MemorySpace.of(type)) is not None and space.name == "smem"
     tiles = () if "semaphore" in element or not shape else _tiles(shape, width, target, large)
-    rows = None if is_scalar else _by_rows(shape, tiles, 32 // width)
+    rows = None if is_scalar or is_padded else _by_rows(shape, tiles, 32 // width)
     # An allocation can be in rows from the start. An operand can only be viewed that way.
     return _contiguous(shape, rows.tiles if rows and large is not None else tiles), rows
 

@@ -12,7 +12,7 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import LOADS, STORES
 from mosaic_opt.passes.ir_views import definition, width_of
-from mosaic_opt.passes.memref_layouts import tilings
+from mosaic_opt.passes.memref_layouts import shows_padding, tilings
 from mosaic_opt.reports.subject import Operand, Record, Subject, place, scratch
 
 MIB = 1 << 20
@@ -128,10 +128,8 @@ def buffers(subject: Subject, target: Target) -> list[Buffer]:
             n if n >= 0 else block for n, block in zip(operand.type.shape, blocks, strict=True)
         )
         type = ir.MemRefType.get(shape, operand.type.element_type, None, operand.type.memory_space)
-        layout = (
-            tiled_layout(operand.type)
-            or tilings(function, type, target, () if is_scratch else None)[0]
-        )
+        large, is_padded = () if is_scratch else None, shows_padding(operand.value)
+        layout = tiled_layout(operand.type) or tilings(function, type, target, large, is_padded)[0]
         copies = 2 if window and operand.moves and not window.is_synchronous else 1
         allocation = definition(operand.value)
         scopes = (*_ancestors(allocation),)[::-1] if allocation else ()

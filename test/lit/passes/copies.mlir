@@ -8,11 +8,12 @@
 !row = memref<1x256xf32, #tpu.memory_space<vmem>>
 !rows = memref<8x128xf32, #tpu.memory_space<vmem>>
 !tail = memref<5x256xf32, #tpu.memory_space<vmem>>
+!short = memref<5x100xf32, #tpu.memory_space<vmem>>
 !some = memref<?x128xf32, #tpu.memory_space<vmem>>
 
 // CHECK-LABEL: @main
 func.func @main(%at: memref<1xi32, #tpu.memory_space<smem>>, %wide: !wide, %narrow: !narrow,
-                %row: !row, %rows: !rows, %tail: !tail, %edge: !rows, %sem: !sem) attributes {scratch_operands = 1 : i64} {
+                %row: !row, %rows: !rows, %tail: !tail, %edge: !rows, %short: !short, %sem: !sem) attributes {scratch_operands = 1 : i64} {
   %first = arith.constant 0 : index
   %c0 = arith.constant 0 : i32
   %c3 = arith.constant 3 : i32
@@ -52,5 +53,11 @@ func.func @main(%at: memref<1xi32, #tpu.memory_space<smem>>, %wide: !wide, %narr
   %4 = tpu.memref_slice %edge[%c0, %c0] <%promised> : !rows -> !some
   tpu.enqueue_dma source(%3 : !some) target(%4 : !some) target_semaphore(%sem : !sem)
   tpu.wait_dma2 semaphore(%sem : !sem) src(%3 : !some) dst(%4 : !some)
+
+  // Memory whose padding is used keeps its whole tiles.
+  // CHECK: tpu.memref_pad {{.*}} -> memref<8x128xf32, #tpu.tiled<(8,128)
+  %5 = tpu.memref_pad %short : !short -> !rows
+  tpu.enqueue_dma source(%rows : !rows) target(%5 : !rows) target_semaphore(%sem : !sem)
+  tpu.wait_dma2 semaphore(%sem : !sem) src(%rows : !rows) dst(%5 : !rows)
   return
 }

@@ -1,6 +1,7 @@
 // Loads and stores go to the memory under their views, and leave none behind.
 // RUN: mosaic-opt %s --tpu-compile | FileCheck %s
 // RUN: %check-values
+// RUN: mosaic-opt %s --tpu-compile --verify-by-execution -o %t
 // CHECK-NOT: tpu.memref_
 // CHECK: tpu.load
 // CHECK-NOT: tpu.memref_
