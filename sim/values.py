@@ -67,12 +67,12 @@ def choose(condition: Array, chosen: Value, other: Value) -> Value:
     return arrange(lambda a, b: np.where(condition, a, b), chosen, other)
 
 
-def placed(found: Value, mask: Array, elsewhere: Value) -> Value:
-    """Puts a row of elements at the enabled positions."""
+def placed(found: Value, where: Array | tuple[int | slice, ...], elsewhere: Value) -> Value:
+    """Puts elements at the positions that a mask or an index picks."""
 
     def put(new: Array, old: Array) -> Array:
         result = old.copy()
-        result[mask] = new
+        result[where] = new
         return result
 
     return arrange(put, found, elsewhere)

@@ -2,6 +2,7 @@
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
+from mosaic_opt.layout.tiled import TiledLayout
 from mosaic_opt.layout.vector import SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
@@ -55,18 +56,18 @@ def expose_tilings(function: ir.Operation) -> None:
     views, copies = ([op for op in ops if op.name in each] for each in (_VIEWS, _COPIES))
     problems: dict[ir.Value, OpError] = {}
     for op in views:
-        source = op.operands[0]
-        for user in (use.owner for use in op.result.uses) if tiled_layout(source.type) else ():
-            if user.operation.name in ("func.call", "scf.yield", "scf.for", "scf.while"):
+        source, layout = op.operands[0], tiled_layout(op.operands[0].type)
+        for user in (use.owner.operation for use in op.result.uses) if layout else ():
+            if user.name in ("func.call", "scf.yield", "scf.for", "scf.while"):
                 raise OpError(
-                    user.operation,
-                    f"a memref cannot pass through '{user.operation.name}' on a TensorCore; "
+                    user,
+                    f"a memref cannot pass through '{user.name}' on a TensorCore; "
                     "use it directly, or --inline the call",
                 )
         if op.name == "tpu.erase_memref_layout":
             op.result.replace_all_uses_with(source)
             op.erase()
-        elif problem := problems.get(source) or _inherit_tiling(op):
+        elif problem := problems.get(source) or _inherit_tiling(op, layout):
             problems[op.result] = problem
     for op in copies:
         _drop_casts(op)
@@ -124,19 +125,19 @@ def _drop_casts(copy: ir.Operation) -> None:
             copy.operands[position] = each
 
 
-def _inherit_tiling(op: ir.Operation) -> OpError | None:
-    if (layout := tiled_layout(op.operands[0].type)) is None:
+def _inherit_tiling(op: ir.Operation, layout: TiledLayout | None) -> OpError | None:
+    if layout is None:
         return None
     if op.name in _REGROUPS:
         return None if tiled_layout(op.result.type) else untileable(op, op.result)
     op.result.set_type(with_layout(ir.MemRefType(op.result.type), layout))
-    return _split_tile(op) if op.name == "tpu.memref_slice" else None
+    return _split_tile(op, layout) if op.name == "tpu.memref_slice" else None
 
 
-def _split_tile(op: ir.Operation) -> OpError | None:
-    source, layout = op.operands[0], tiled_layout(op.operands[0].type)
+def _split_tile(op: ir.Operation, layout: TiledLayout) -> OpError | None:
+    source = op.operands[0]
     space = MemorySpace.of(source.type)
-    if layout is None or (space and space.name == "smem"):
+    if space and space.name == "smem":
         return None
     shape, rank = shape_of(op.result), len(shape_of(source))
     sizes = iter(list(op.operands)[1 + rank :])

@@ -10,7 +10,7 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import I1, Array
 from mosaic_opt.sim.errors import Fault, expect, spell_shape
 from mosaic_opt.sim.program import Compute, Op, runs
-from mosaic_opt.sim.values import Value, arrange, choose, derived, regroup
+from mosaic_opt.sim.values import Value, arrange, choose, derived, placed, regroup
 
 
 @runs("tpu.assume_layout", "tpu.relayout", "arith.bitcast")
@@ -118,15 +118,6 @@ def dynamic_gather(op: Op) -> Compute:
     return compute
 
 
-def _inserted(part: Value, whole: Value, where: Any) -> Value:
-    def insert(new: Array, old: Array) -> Array:
-        result = old.copy()
-        result[where] = new
-        return result
-
-    return arrange(insert, part, whole)
-
-
 @runs("vector.extract", "vector.insert")
 def at_position(op: Op) -> Compute:
     static, is_insert = op.attribute("static_position"), op.name == "vector.insert"
@@ -140,7 +131,7 @@ def at_position(op: Op) -> Compute:
                 f"uses position {list(where)}, out of bounds of a {spell_shape(shape)} vector"
             )
         if is_insert:
-            return _inserted(operands[0], operands[1], where)
+            return placed(operands[0], where, operands[1])
         return operands[0][where].reshape(op.result.shape)
 
     return compute
@@ -158,7 +149,7 @@ def insert_slice(op: Op) -> Compute:
     offsets, shape = op.attribute("offsets"), op.operands[0].shape
     sizes = (1,) * (len(offsets) - len(shape)) + shape
     where = tuple(slice(first, first + size) for first, size in zip(offsets, sizes, strict=True))
-    return lambda part, whole: _inserted(part, whole, where)
+    return lambda part, whole: placed(part, where, whole)
 
 
 @runs("vector.from_elements")

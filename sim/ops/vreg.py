@@ -99,10 +99,10 @@ def _slots(packed: tuple[int, ...], count: int, format: str) -> Array:
     """For each of the vregs that pack into one: the flat position there of each of its elements."""
     position = np.arange(math.prod(packed)).reshape(packed)
     *words, packing = packed
-    if not words and format != "interleaved":  # A SparseCore's vreg is one row.
-        return position.reshape(count, -1)
     if format == "interleaved":
         return np.moveaxis(position.reshape(*words, -1, count), -1, 0)
+    if not words:  # A SparseCore's vreg is one row.
+        return position.reshape(count, -1)
     rows = np.moveaxis(position, -1, 1).reshape(count, words[0], packing // count, *words[1:])
     return np.moveaxis(rows, 2, -1)
 
