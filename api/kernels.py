@@ -7,7 +7,7 @@ import os
 from mosaic_opt.core.diagnostics import MosaicError, raising_errors
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.layout.targets import TARGETS, Target
+from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir.passmanager import PassManager
 from mosaic_opt.passes import definitions  # noqa: F401  # It registers the passes.
 from mosaic_opt.serde import serde_pass  # noqa: F401  # It registers the pass.

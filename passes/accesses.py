@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import tiled_layout
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import LANES, VectorLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.ir_views import Shape, attribute, constant_integer, definition, shape_of
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from mosaic_opt.core.registry import option, register_pass, register_pipeline
 from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.layout.targets import GENERATIONS, TARGETS, Target
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.targets import GENERATIONS, TARGETS, Target
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 
 SCRATCH_SUBLANES = 72

@@ -5,9 +5,9 @@ from collections.abc import Container
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import Shape, width_of

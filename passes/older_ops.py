@@ -5,7 +5,7 @@ from collections.abc import Callable
 from mosaic_opt.dialects.tpu import idioms
 from mosaic_opt.dialects.tpu.attributes import CoreType, parameters
 from mosaic_opt.dialects.tpu.convention import functions
-from mosaic_opt.layout.targets import TARGETS
+from mosaic_opt.layout.tpu.targets import TARGETS
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import (

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from mosaic_opt.core.diagnostics import source_line
-from mosaic_opt.layout.targets import TARGETS, Target
+from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import Kind, is_float, is_vector

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mosaic_opt.layout.targets import Target
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply.driver import finish, recorded
 from mosaic_opt.passes.definitions import SCRATCH_SUBLANES

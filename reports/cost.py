@@ -8,8 +8,8 @@ from typing import get_args
 
 from mosaic_opt.core.diagnostics import source_line
 from mosaic_opt.dialects.tpu.convention import Signature
-from mosaic_opt.layout.costs import Unit, unit_of
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.costs import Unit, unit_of
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import LOADS

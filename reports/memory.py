@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mosaic_opt.dialects.tpu.attributes import tiled_layout
-from mosaic_opt.layout.targets import SMEM_BYTES, Target
-from mosaic_opt.layout.tiled import TiledLayout
+from mosaic_opt.layout.tpu.targets import SMEM_BYTES, Target
+from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import LOADS, STORES

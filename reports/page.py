@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from string import Template
 
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.passes.ir_views import width_of
 from mosaic_opt.reports import pictures
 from mosaic_opt.reports.markup import Markup, escaped, tag

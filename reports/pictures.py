@@ -10,8 +10,8 @@ import numpy as np
 
 from mosaic_opt.core.diagnostics import MosaicError, raising_errors
 from mosaic_opt.dialects.tpu.attributes import tiled_layout, vector_layouts
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.reports.markup import tag
 from mosaic_opt.reports.source import printable

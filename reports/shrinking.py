@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.reports.memory import FITS, MIB, Buffer
 from mosaic_opt.reports.subject import Record, advice
 

@@ -7,7 +7,7 @@ as it would free a register. Loads and constants take none, since they can be ma
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from mosaic_opt.layout.targets import REGISTERS, VREG_BYTES, Target
+from mosaic_opt.layout.tpu.targets import REGISTERS, VREG_BYTES, Target
 from mosaic_opt.passes.apply.builder import BITCAST, Builder, Node, reachable
 from mosaic_opt.reports.subject import Record
 

@@ -10,7 +10,7 @@ import ml_dtypes
 import numpy as np
 
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
-from mosaic_opt.layout.tiled import TiledLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.errors import Fault
 

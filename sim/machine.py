@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from mosaic_opt.dialects.tpu.convention import FAR_SPACES
-from mosaic_opt.layout.targets import Target
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.sim.elements import INDEX, Type
 from mosaic_opt.sim.errors import Moment, Site
 from mosaic_opt.sim.memory import Addresses, Buffer

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.tiled import TiledLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.sim.elements import Array
 
 Index = Sequence[Array]

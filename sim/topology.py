@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mosaic_opt.dialects.tpu.attributes import CoreType
 from mosaic_opt.dialects.tpu.convention import Signature
-from mosaic_opt.layout.targets import SUBCORES, Target
+from mosaic_opt.layout.tpu.targets import SUBCORES, Target
 from mosaic_opt.sim.errors import Fault, Site
 
 Step = tuple[int, ...]

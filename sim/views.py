@@ -9,7 +9,7 @@ from operator import mul
 import numpy as np
 
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
-from mosaic_opt.layout.vector import LANES
+from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.sim import placement
 from mosaic_opt.sim.elements import Array, Element, Type
 from mosaic_opt.sim.errors import Fault, expect, spell_shape

@@ -13,7 +13,7 @@ from mosaic_opt.api.comparison import changes, differences, rounding_of
 from mosaic_opt.api.execution import MAX_STEPS, random_operands, run
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.layout.targets import TARGETS
+from mosaic_opt.layout.tpu.targets import TARGETS
 from mosaic_opt.sim.errors import spell_shape
 from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command
 

@@ -12,7 +12,7 @@ from mosaic_opt.api.translation import Form, Translation
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.registry import load_passes
-from mosaic_opt.layout.targets import TARGETS
+from mosaic_opt.layout.tpu.targets import TARGETS
 from mosaic_opt.serde.hosts.held import joined, opened, the_one
 from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.recognition import recognize

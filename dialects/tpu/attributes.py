@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mosaic_opt.layout.cells import Cells
+from mosaic_opt.layout.tpu.cells import Cells
 from mosaic_opt.passes.apply.builder import Node
 from mosaic_opt.passes.apply.plans import Traits
 from mosaic_opt.passes.ir_views import width_of

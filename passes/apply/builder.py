@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple, Protocol
 
-from mosaic_opt.layout.costs import Costs
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.costs import Costs
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.ir_views import dense_array, width_of
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.cells import Cells
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.cells import Cells
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.apply import tables

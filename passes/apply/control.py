@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply.builder import WORDS, Node, Operand, Spec, nonzero, select, vreg_type
 from mosaic_opt.passes.apply.lowering import RULES, Lowered, Lowering, lowers

@@ -1,7 +1,7 @@
 """Lowers one function."""
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.targets import Target
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.apply import (  # noqa: F401  # The rules.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply.builder import Builder, Node, Operand, Scope, vreg_type
 from mosaic_opt.passes.apply.mover import Mover

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from mosaic_opt.layout.cells import ZERO
-from mosaic_opt.layout.vector import LANES, VectorLayout
+from mosaic_opt.layout.tpu.cells import ZERO
+from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply.builder import Node, splat, vreg_type
 from mosaic_opt.passes.apply.compute import copied_attributes, not_canonical

@@ -7,9 +7,9 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.cells import PADDING, Cells, distinct, remembered
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import PADDING, Cells, distinct, remembered
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.accesses import Start
 from mosaic_opt.passes.apply.banks import Form, MemoryBank, Run

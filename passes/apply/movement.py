@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply.banks import Form
 from mosaic_opt.passes.apply.builder import Builder, Node, vreg_type

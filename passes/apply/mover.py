@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from mosaic_opt.layout.cells import Pattern, Stamp, remembered
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import Pattern, Stamp, remembered
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply import planner
 from mosaic_opt.passes.apply.banks import Bank, Form, MemoryBank, Run
 from mosaic_opt.passes.apply.builder import (

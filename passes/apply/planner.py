@@ -9,9 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from mosaic_opt.layout.cells import distinct
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import distinct
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.builder import BITCAST, WORDS, select, splat, vreg_type
 from mosaic_opt.passes.apply.plans import Plan, Traits
 from mosaic_opt.passes.apply.tables import LANE, table

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 
 TRANSPOSE = "transpose"
 """A step that takes 16 vregs through the transpose unit, and picks one of the 16 results."""

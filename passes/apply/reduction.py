@@ -5,8 +5,8 @@ from functools import cache, reduce
 
 import numpy as np
 
-from mosaic_opt.layout.cells import Cells, Pattern
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.cells import Cells, Pattern
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.apply import tables
 from mosaic_opt.passes.apply.builder import Node, rotate, select, splat, vreg_type

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mosaic_opt.layout.cells import Pattern, distinct, remembered
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import Pattern, distinct, remembered
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.banks import Run
 from mosaic_opt.passes.ir_views import dense_array
 

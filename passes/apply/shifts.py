@@ -4,8 +4,8 @@ from itertools import repeat
 
 import numpy as np
 
-from mosaic_opt.layout.cells import PADDING
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import PADDING
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.banks import Run
 from mosaic_opt.passes.apply.builder import (
     FLAGS,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.cells import (
+from mosaic_opt.layout.tpu.cells import (
     PADDING,
     ZERO,
     Blocks,
@@ -20,7 +20,7 @@ from mosaic_opt.layout.cells import (
     distinct,
     remembered,
 )
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.accesses import STORES
 from mosaic_opt.passes.apply import tables

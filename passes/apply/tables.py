@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mosaic_opt.layout.cells import distinct
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import distinct
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.builder import FLAGS, WORDS, Emitter, iota, number, select, splat
 
 SUBLANE, LANE = np.indices((SUBLANES, LANES))

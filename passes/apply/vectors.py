@@ -12,8 +12,8 @@ from functools import cache, cached_property, partial
 
 import numpy as np
 
-from mosaic_opt.layout.cells import PADDING, Cells, Stamp
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.cells import PADDING, Cells, Stamp
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.passes.apply.banks import Bank, Form
 from mosaic_opt.passes.apply.builder import WORDS, Node, splat, vreg_type
 from mosaic_opt.passes.apply.mover import Mover

@@ -2,8 +2,8 @@
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import SUBLANES
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import proven_divisor

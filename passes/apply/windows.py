@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.tiled import TiledLayout
-from mosaic_opt.layout.vector import LANES
+from mosaic_opt.layout.tpu.tiled import TiledLayout
+from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.accesses import Access, Start, kept_dims
 from mosaic_opt.passes.ir_views import Kind, Shape, shape_of, width_of

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.cells import distinct
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.cells import distinct
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.apply.builder import WORDS, rotate
 from mosaic_opt.passes.apply.plans import BLOCK, TRANSPOSE, TRANSPOSE_COST, Plan
 from mosaic_opt.passes.apply.tables import LANE, SUBLANE, blend, table

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.accesses import LOADS, STORES
 from mosaic_opt.passes.ir_views import Kind, attribute, definition, is_vector, shape_of, splat_bits

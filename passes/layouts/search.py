@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.targets import Target
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.accesses import LOADS, STORES

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import vector_layouts
-from mosaic_opt.layout.vector import LANES, VectorLayout
+from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.accesses import Access
 from mosaic_opt.passes.ir_views import Kind

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from mosaic_opt.layout.targets import Target
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.accesses import STORES
 from mosaic_opt.passes.apply import driver  # noqa: F401  # The rules.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from mosaic_opt.layout.targets import Target
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.ir_views import Kind

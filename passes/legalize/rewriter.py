@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.targets import Target
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.ir_views import (
     Kind,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mosaic_opt.dialects.tpu.attributes import vector_layouts
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import I1, Array, Type
 from mosaic_opt.sim.errors import expect

@@ -6,8 +6,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mosaic_opt.layout.cells import PADDING, ZERO, Cells, is_real
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.cells import PADDING, ZERO, Cells, is_real
+from mosaic_opt.layout.tpu.vector import VectorLayout
 
 
 def random_layout(chance, width):

@@ -7,7 +7,7 @@ import numpy as np
 from views import PARTS
 
 import mosaic_opt
-from mosaic_opt.layout.vector import VectorLayout
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
 
 WIDTHS = {"i32": 32, "f32": 32, "bf16": 16, "i16": 16, "i8": 8, "f8E5M2": 8, "i4": 4}

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from support import simulate
 
 import mosaic_opt
-from mosaic_opt.layout.tiled import TiledLayout
+from mosaic_opt.layout.tpu.tiled import TiledLayout
 
 X = np.arange(64, dtype=np.int32).reshape(8, 8)
 REF, ROW, MASK = "memref<8x8xi32>", "vector<8xi32>", "vector<8xi1>"

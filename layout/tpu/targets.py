@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mosaic_opt.layout.costs import Costs
+from mosaic_opt.layout.tpu.costs import Costs
 
 SMEM_BYTES, VREG_BYTES, REGISTERS = 1 << 20, 4096, 64
 SUBCORES = 16

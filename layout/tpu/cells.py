@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.vector import LANES, SUBLANES, VectorLayout
+from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 
 Shape = tuple[int, ...]
 PADDING, ZERO = -(1 << 58), 1 << 54
