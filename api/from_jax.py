@@ -49,7 +49,7 @@ def experimental_lowering(target: str) -> Iterator[None]:
     It affects every thread, and clears JAX's caches on the way in and out.
     """
     from mosaic_opt.api.translation import Translation
-    from mosaic_opt.serde.releases import numbers, release_named
+    from mosaic_opt.serde.framework.releases import numbers, release_named
 
     caller = "experimental_lowering"
     chip_named(target)

@@ -7,7 +7,7 @@ from mosaic_opt.core.diagnostics import locating_errors
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
 from mosaic_opt.dialects.tpu.convention import Signature, find_kernel
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde import releases
+from mosaic_opt.serde.framework import releases
 from mosaic_opt.serde.hosts.held import Held
 
 

@@ -6,8 +6,8 @@ from mosaic_opt.api.kernels import copied, serialized
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.passes.older_ops import rewrite_for
-from mosaic_opt.serde import older_forms
-from mosaic_opt.serde.releases import Release, numbers, releases
+from mosaic_opt.serde.framework.releases import Release, numbers, releases
+from mosaic_opt.serde.tpu import older_forms
 
 _FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
 """Earlier releases call the kernel's function `main`."""

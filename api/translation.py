@@ -12,12 +12,14 @@ from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.dialects.tpu.attributes import CoreType
 from mosaic_opt.dialects.tpu.convention import functions
-from mosaic_opt.serde import older_forms, releases
-from mosaic_opt.serde.hosts import config, recognition
+from mosaic_opt.serde.framework import releases
+from mosaic_opt.serde.framework.releases import Release
+from mosaic_opt.serde.hosts import recognition
 from mosaic_opt.serde.hosts.held import Held
 from mosaic_opt.serde.hosts.host import Host, Replacement
-from mosaic_opt.serde.releases import Release
-from mosaic_opt.serde.versions import LATEST_VERSION
+from mosaic_opt.serde.tpu import older_forms
+from mosaic_opt.serde.tpu import payload as config
+from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
 Form = Literal["text", "bytecode", "base64", "json"]
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from mosaic_opt.dialects.tpu import idioms
 from mosaic_opt.dialects.tpu.attributes import CoreType, parameters
 from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.layout.tpu.targets import TARGETS
@@ -20,6 +19,7 @@ from mosaic_opt.passes.legalize import composite, driver, elementwise, matmul
 from mosaic_opt.passes.legalize.elementwise import Result
 from mosaic_opt.passes.legalize.rewriter import RULES, Rewriter, Rule
 from mosaic_opt.passes.reductions import combiner, neutral_bits
+from mosaic_opt.serde.tpu import idioms
 
 Knows = Callable[[str], bool]
 """Whether the reader has an op, or an attribute of one: `tpu.store add`."""

@@ -10,7 +10,7 @@ from mosaic_opt.api.kernels import load, parse, run_pipeline, serialize
 from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.registry import option, register_pass
-from mosaic_opt.serde.versions import LATEST_VERSION
+from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
 __all__ = [
     "LATEST_VERSION",

@@ -1,4 +1,4 @@
-"""Writes `serde/releases.json`: what each JAX release can read, as the release itself answers.
+"""Writes `serde/tpu/releases.json`: what each JAX release can read, as the release itself answers.
 
 Usage: survey_releases.py RECORDS.json PYTHON..., with one Python for each release, oldest first.
 """
@@ -16,11 +16,11 @@ from pathlib import Path
 
 import mosaic_opt
 from mosaic_opt import LATEST_VERSION
-from mosaic_opt.dialects.tpu.idioms import idioms_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde import features
-from mosaic_opt.serde.container import Container, varint
+from mosaic_opt.serde.compat.container import Container, varint
+from mosaic_opt.serde.framework import features
+from mosaic_opt.serde.tpu.idioms import idioms_of
 
 HERE = Path(__file__).parent
 DIALECTS = ("arith", "cf", "func", "math", "memref", "scf", "tpu", "ub", "vector")
@@ -129,7 +129,7 @@ def main(records, *pythons):
         for key, table in tables.items()
     }
     text = ",\n".join(f' "{key}": {{\n{rows}\n }}' for key, rows in lines.items())
-    (HERE.parent / "serde" / "releases.json").write_text(f"{{\n{text}\n}}\n")
+    (HERE.parent / "serde" / "tpu" / "releases.json").write_text(f"{{\n{text}\n}}\n")
 
 
 main(*sys.argv[1:])

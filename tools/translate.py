@@ -13,11 +13,11 @@ from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.layout.tpu.targets import TARGETS
+from mosaic_opt.serde.framework.releases import Release, release_named, releases
 from mosaic_opt.serde.hosts.held import joined, opened, the_one
 from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.recognition import recognize
-from mosaic_opt.serde.releases import Release, release_named, releases
-from mosaic_opt.serde.versions import LATEST_VERSION
+from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 from mosaic_opt.tools.commands import SETTINGS, kernel_option, output_option, run_command, write
 
 _SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": ".json"}

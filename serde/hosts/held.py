@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors, raising_errors
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde import envelope, source
-from mosaic_opt.serde.container import MAGIC
+from mosaic_opt.serde.compat import source
+from mosaic_opt.serde.compat.container import MAGIC
+from mosaic_opt.serde.framework import envelope
 from mosaic_opt.serde.hosts import recognition
 from mosaic_opt.serde.hosts.host import Host, Site
-from mosaic_opt.serde.locations import zip_locations
-from mosaic_opt.serde.versions import LATEST_VERSION
+from mosaic_opt.serde.tpu.locations import zip_locations
+from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
 
 def _parsed(data: bytes, name: str, context: ir.Context) -> ir.Operation:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 
 from mosaic_opt.core.kernel import Call
-from mosaic_opt.serde.container import MAGIC, Container, CorruptError
-from mosaic_opt.serde.hosts import config
+from mosaic_opt.serde.compat.container import MAGIC, Container, CorruptError
+from mosaic_opt.serde.compat.source import corrupt
 from mosaic_opt.serde.hosts.host import Host, Positions, Replacement, Site, Stored, spliced
-from mosaic_opt.serde.source import corrupt
+from mosaic_opt.serde.tpu import payload as config
 
 KEY = config.KEY.encode()
 _CONFIG = re.compile(rb'backend_config\s*=\s*("?)(?=\{)')

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from functools import partial
 
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.serde.container import MAGIC
-from mosaic_opt.serde.hosts import config, programs
+from mosaic_opt.serde.compat.container import MAGIC
+from mosaic_opt.serde.hosts import programs
 from mosaic_opt.serde.hosts.host import Host, Positions, Replacement, Site, Stored, spliced
+from mosaic_opt.serde.tpu import payload as config
 
 BYTECODE, TEXT, BASE64, JSON = "bytecode", "text", "base64", "json"
 """The forms that hold one kernel and nothing else."""

@@ -10,8 +10,8 @@ from support import BUILD, KERNELS, SOFTMAX
 import mosaic_opt
 from mosaic_opt import MosaicError
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde import bytecode
-from mosaic_opt.serde.container import Container, CorruptError, Reader, varint
+from mosaic_opt.serde.compat import bytecode
+from mosaic_opt.serde.compat.container import Container, CorruptError, Reader, varint
 
 SAMPLES = [path.read_bytes() for path in [*KERNELS, SOFTMAX]]
 

@@ -16,11 +16,11 @@ from support import BUILD, ROOT, SOFTMAX
 
 import mosaic_opt
 from mosaic_opt.api.translation import Translation
-from mosaic_opt.serde.hosts import config
+from mosaic_opt.serde.framework.releases import readers, release_named, releases
 from mosaic_opt.serde.hosts.held import opened
 from mosaic_opt.serde.hosts.host import Replacement
 from mosaic_opt.serde.hosts.recognition import recognize
-from mosaic_opt.serde.releases import readers, release_named, releases
+from mosaic_opt.serde.tpu import payload as config
 
 HOSTS = ROOT / "test" / "kernels" / "hosts"
 BODY = base64.b64encode(SOFTMAX.read_bytes()).decode()

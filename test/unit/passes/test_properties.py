@@ -10,8 +10,8 @@ from programs import TARGETS, Program, random_chain, random_relayout
 
 import mosaic_opt
 from mosaic_opt.api.retargeting import for_the_first_of
-from mosaic_opt.serde.older_forms import write
-from mosaic_opt.serde.releases import release_named, releases
+from mosaic_opt.serde.framework.releases import release_named, releases
+from mosaic_opt.serde.tpu.older_forms import write
 
 seeds, targets = st.integers(0, 2**32), st.sampled_from(TARGETS)
 

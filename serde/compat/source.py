@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde import bytecode, container, text
-from mosaic_opt.serde.tokens import COMMENT, STRING, TextError
+from mosaic_opt.serde.compat import bytecode, container, text
+from mosaic_opt.serde.compat.tokens import COMMENT, STRING, TextError
 
 MAX_NESTING = 1000
 """MLIR's parser, verifier and printer recurse, and overflow the stack at a few times this."""

@@ -6,8 +6,16 @@ upgrade. Renaming them in the file's tables achieves that.
 
 import re
 
-from mosaic_opt.serde.container import DIALECTS, IR, Container, Entry, Reader, Section, varint
-from mosaic_opt.serde.envelope import DIALECT, VERSION_ATTRIBUTE
+from mosaic_opt.serde.compat.container import (
+    DIALECTS,
+    IR,
+    Container,
+    Entry,
+    Reader,
+    Section,
+    varint,
+)
+from mosaic_opt.serde.framework.envelope import DIALECT, VERSION_ATTRIBUTE
 
 _HAS_ATTRIBUTES, _DICTIONARY, _STRING = 1, 1, 2
 _MODULE = (b"builtin", b"module")

@@ -1,7 +1,7 @@
 """Upstream ops as MLIR 23 and later print them."""
 
-from mosaic_opt.serde import upstream
-from mosaic_opt.serde.tokens import OpText, Rules, TextError
+from mosaic_opt.serde.compat import upstream
+from mosaic_opt.serde.compat.tokens import OpText, Rules, TextError
 
 rewrites = Rules()
 

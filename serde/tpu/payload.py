@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.serde.container import MAGIC
+from mosaic_opt.serde.compat.container import MAGIC
 from mosaic_opt.serde.hosts.host import Replacement, Stored
 
 KEY = "custom_call_config"

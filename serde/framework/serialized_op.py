@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.envelope import PREFIX
+from mosaic_opt.serde.framework.envelope import PREFIX
 
 SEGMENTS = "operandSegmentSizes"
 A = TypeVar("A", bound=ir.Attribute)

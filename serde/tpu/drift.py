@@ -3,9 +3,16 @@
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import parameters
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde import upstream
-from mosaic_opt.serde.steps import TooNew, respell, step
-from mosaic_opt.serde.wire import SEGMENTS, SerializedOp, boolean, i32, i32_array, i64
+from mosaic_opt.serde.compat import upstream
+from mosaic_opt.serde.framework.format import TooNew, respell, step
+from mosaic_opt.serde.framework.serialized_op import (
+    SEGMENTS,
+    SerializedOp,
+    boolean,
+    i32,
+    i32_array,
+    i64,
+)
 
 # Retired ops.
 

@@ -5,10 +5,17 @@ no version number are in `drift.py`.
 """
 
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde import drift, signals  # noqa: F401  # They register their rules.
-from mosaic_opt.serde.drift import older_kind, split_kind
-from mosaic_opt.serde.steps import MOSAIC, TooNew, step
-from mosaic_opt.serde.wire import SEGMENTS, SerializedOp, boolean, i32, i32_array, i64
+from mosaic_opt.serde.framework.format import MOSAIC, TooNew, step
+from mosaic_opt.serde.framework.serialized_op import (
+    SEGMENTS,
+    SerializedOp,
+    boolean,
+    i32,
+    i32_array,
+    i64,
+)
+from mosaic_opt.serde.tpu import drift, signals  # noqa: F401  # They register their rules.
+from mosaic_opt.serde.tpu.drift import older_kind, split_kind
 
 
 @step("tpu.sem_signal", since=2)

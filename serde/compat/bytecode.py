@@ -7,8 +7,8 @@ Each such entry is replaced by its text in the same place, so no index moves.
 import math
 import re
 
-from mosaic_opt.serde import preversion
-from mosaic_opt.serde.container import Container, CorruptError, Entry, Reader, varint
+from mosaic_opt.serde.compat.container import Container, CorruptError, Entry, Reader, varint
+from mosaic_opt.serde.tpu import preversion
 
 OUR_PRODUCER = re.compile(rb"MLIR22\.[1-9]")
 _FIRST_WITH_PROPERTIES, _NEWEST = 5, 6

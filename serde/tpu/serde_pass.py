@@ -2,9 +2,9 @@
 
 from mosaic_opt.core.registry import option, register_pass
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.envelope import VERSION_ATTRIBUTE
-from mosaic_opt.serde.steps import MOSAIC
-from mosaic_opt.serde.versions import LATEST_VERSION
+from mosaic_opt.serde.framework.envelope import VERSION_ATTRIBUTE
+from mosaic_opt.serde.framework.format import MOSAIC
+from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
 
 @register_pass("mosaic-serde")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mosaic_opt.dialects.tpu.attributes import CoreType, issuer, owner
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde import features
+from mosaic_opt.serde.framework import features
 from mosaic_opt.serde.hosts.held import Held
 
 _ONLY_SPEED = {"priority", "full_range", "fastmath", "sign_extended", "integer_extended"}
@@ -44,7 +44,7 @@ class Release:
 @cache
 def releases() -> list[Release]:
     """The oldest first."""
-    table = json.loads(Path(__file__).with_suffix(".json").read_text())
+    table = json.loads((Path(__file__).parents[1] / "tpu" / "releases.json").read_text())
 
     def known(name: str) -> Iterator[str]:
         for span, listed in table["known"].items():

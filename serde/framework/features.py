@@ -9,14 +9,14 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from mosaic_opt.dialects.tpu.idioms import idioms_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde import bytecode
-from mosaic_opt.serde.container import Container, Reader
-from mosaic_opt.serde.envelope import PREFIX
-from mosaic_opt.serde.tokens import STRING
-from mosaic_opt.serde.wire import SEGMENTS
+from mosaic_opt.serde.compat import bytecode
+from mosaic_opt.serde.compat.container import Container, Reader
+from mosaic_opt.serde.compat.tokens import STRING
+from mosaic_opt.serde.framework.envelope import PREFIX
+from mosaic_opt.serde.framework.serialized_op import SEGMENTS
+from mosaic_opt.serde.tpu.idioms import idioms_of
 
 SMALL_FLOATS = bytecode.NEW_TYPES
 FIRST_WAIT = "tpu.wait_dma(semaphore, ref)"

@@ -21,8 +21,8 @@ from mosaic_opt.dialects.tpu.attributes import (
     owner,
 )
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.steps import TooNew, respell, step
-from mosaic_opt.serde.wire import SEGMENTS, SerializedOp, boolean, producer
+from mosaic_opt.serde.framework.format import TooNew, respell, step
+from mosaic_opt.serde.framework.serialized_op import SEGMENTS, SerializedOp, boolean, producer
 
 SUBCORES_PER_CORE = 16
 FIVE_SEGMENT_VERSION = 4

@@ -3,7 +3,7 @@
 import re
 from itertools import islice
 
-from mosaic_opt.serde.tokens import OpText, Rules, Token, items, tokens
+from mosaic_opt.serde.compat.tokens import OpText, Rules, Token, items, tokens
 
 rewrites = Rules()
 

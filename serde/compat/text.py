@@ -7,8 +7,8 @@ know without a word. So what changed in them has to be mended before parsing.
 import math
 import re
 
-from mosaic_opt.serde import newer_text, older_text
-from mosaic_opt.serde.tokens import (
+from mosaic_opt.serde.compat import newer_text
+from mosaic_opt.serde.compat.tokens import (
     COMMENT,
     STRING,
     Edit,
@@ -17,6 +17,7 @@ from mosaic_opt.serde.tokens import (
     Token,
     apply_edits,
 )
+from mosaic_opt.serde.tpu import older_text
 
 
 def to_mlir_22(source: str) -> str:

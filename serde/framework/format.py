@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde import envelope
-from mosaic_opt.serde.wire import Route, SerializedOp
+from mosaic_opt.serde.framework import envelope
+from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp
 
 Rule = Callable[[SerializedOp], None]
 

@@ -6,12 +6,13 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import CoreType, issuer
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.serde import bytecode, features
-from mosaic_opt.serde.container import Container, Entry
-from mosaic_opt.serde.envelope import PREFIX
-from mosaic_opt.serde.releases import Release, is_ignorable, needs, releases
-from mosaic_opt.serde.signals import as_the_first_wait
-from mosaic_opt.serde.wire import Route, SerializedOp, i32, producer
+from mosaic_opt.serde.compat import bytecode
+from mosaic_opt.serde.compat.container import Container, Entry
+from mosaic_opt.serde.framework import features
+from mosaic_opt.serde.framework.envelope import PREFIX
+from mosaic_opt.serde.framework.releases import Release, is_ignorable, needs, releases
+from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp, i32, producer
+from mosaic_opt.serde.tpu.signals import as_the_first_wait
 
 
 def fit(module: ir.Operation, release: Release) -> None:

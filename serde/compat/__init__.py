@@ -1,0 +1,1 @@
+"""Makes the bytecode and text of other MLIR versions readable by MLIR 22."""

@@ -1,0 +1,1 @@
+"""What every backend's wire format is built from."""
