@@ -13,7 +13,7 @@ from mosaic_opt.core.kernel import Call, Kernel
 from mosaic_opt.dialects.tpu.attributes import CoreType
 from mosaic_opt.dialects.tpu.convention import Signature, find_kernel
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
-from mosaic_opt.passes.definitions import stages
+from mosaic_opt.passes.tpu.passes import stages
 
 if TYPE_CHECKING:
     from mosaic_opt.reports.analysis import Analysis

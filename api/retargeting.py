@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from mosaic_opt.api.kernels import copied, serialized
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.passes.older_ops import rewrite_for
+from mosaic_opt.passes.tpu.older_ops import rewrite_for
 from mosaic_opt.serde.framework.releases import Release, numbers, releases
 from mosaic_opt.serde.tpu import older_forms
 

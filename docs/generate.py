@@ -10,12 +10,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import mosaic_opt.passes.apply.driver
-import mosaic_opt.passes.legalize.driver
+import mosaic_opt.passes.tpu.apply.driver
+import mosaic_opt.passes.tpu.legalize.driver
 import mosaic_opt.sim.ops  # noqa: F401  # These register the passes and the rules.
 from mosaic_opt.core.registry import PASSES
-from mosaic_opt.passes.apply import lowering
-from mosaic_opt.passes.legalize import rewriter
+from mosaic_opt.passes.tpu.apply import lowering
+from mosaic_opt.passes.tpu.legalize import rewriter
 from mosaic_opt.sim.program import RULES
 
 Record = dict[str, Any]

@@ -6,8 +6,8 @@ from mosaic_opt.core.diagnostics import source_line
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.passes.ir_views import Kind, is_float, is_vector
-from mosaic_opt.passes.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
+from mosaic_opt.passes.tpu.ir_views import Kind, is_float, is_vector
+from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
 from mosaic_opt.reports.cost import Tally, padding_share, times
 from mosaic_opt.reports.subject import Record, Subject, advice
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.apply.driver import finish, recorded
-from mosaic_opt.passes.definitions import SCRATCH_SUBLANES
-from mosaic_opt.passes.ir_views import width_of
+from mosaic_opt.passes.tpu.apply.driver import finish, recorded
+from mosaic_opt.passes.tpu.ir_views import width_of
+from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES
 from mosaic_opt.reports import advice, cost, spills
 from mosaic_opt.reports.grid import Grid
 from mosaic_opt.reports.source import line_of

@@ -12,10 +12,10 @@ from mosaic_opt.layout.tpu.costs import Unit, unit_of
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.passes.accesses import LOADS
-from mosaic_opt.passes.apply.builder import Node, Scope, reachable
-from mosaic_opt.passes.apply.lowering import Lowering
-from mosaic_opt.passes.ir_views import (
+from mosaic_opt.passes.tpu.accesses import LOADS
+from mosaic_opt.passes.tpu.apply.builder import Node, Scope, reachable
+from mosaic_opt.passes.tpu.apply.lowering import Lowering
+from mosaic_opt.passes.tpu.ir_views import (
     Kind,
     definition,
     is_float,
@@ -24,8 +24,8 @@ from mosaic_opt.passes.ir_views import (
     trip_count,
     width_of,
 )
-from mosaic_opt.passes.legalize.matmul import dimension_numbers
-from mosaic_opt.passes.op_classes import FLOAT_ARITHMETIC, FOLLOWERS, REDUCTIONS
+from mosaic_opt.passes.tpu.legalize.matmul import dimension_numbers
+from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, FOLLOWERS, REDUCTIONS
 from mosaic_opt.reports.subject import Record, place
 
 UNITS: tuple[Unit, ...] = get_args(Unit)

@@ -10,9 +10,9 @@ from mosaic_opt.layout.tpu.targets import SMEM_BYTES, Target
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
-from mosaic_opt.passes.accesses import LOADS, STORES
-from mosaic_opt.passes.ir_views import definition, width_of
-from mosaic_opt.passes.memref_layouts import shows_padding, tilings
+from mosaic_opt.passes.tpu.accesses import LOADS, STORES
+from mosaic_opt.passes.tpu.ir_views import definition, width_of
+from mosaic_opt.passes.tpu.memref_layouts import shows_padding, tilings
 from mosaic_opt.reports.subject import Operand, Record, Subject, place, scratch
 
 MIB = 1 << 20

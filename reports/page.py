@@ -8,7 +8,7 @@ from string import Template
 
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import VectorLayout
-from mosaic_opt.passes.ir_views import width_of
+from mosaic_opt.passes.tpu.ir_views import width_of
 from mosaic_opt.reports import pictures
 from mosaic_opt.reports.markup import Markup, escaped, tag
 from mosaic_opt.reports.shrinking import dims, size

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from mosaic_opt.layout.tpu.targets import REGISTERS, VREG_BYTES, Target
-from mosaic_opt.passes.apply.builder import BITCAST, Builder, Node, reachable
+from mosaic_opt.passes.tpu.apply.builder import BITCAST, Builder, Node, reachable
 from mosaic_opt.reports.subject import Record
 
 _ALIASES = (BITCAST, "tpu.roll_vectors")

@@ -10,7 +10,7 @@ from mosaic_opt.core.kernel import Call
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
 from mosaic_opt.dialects.tpu.convention import Signature, Window, accesses, functions
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.ir_views import definition
+from mosaic_opt.passes.tpu.ir_views import definition
 
 Record = dict[str, Any]
 

@@ -1,0 +1,1 @@
+"""Lowers Mosaic TPU kernels to vreg ops."""

@@ -1,0 +1,1 @@
+"""Plans the vreg ops that move elements to given positions."""
