@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike
 
-    from mosaic_opt.sim.launch import Launch
-    from mosaic_opt.sim.machine import Settings
-    from mosaic_opt.sim.topology import Step
+    from mosaic_opt.sim.tpu.launch import Launch
+    from mosaic_opt.sim.tpu.machine import Settings
+    from mosaic_opt.sim.tpu.topology import Step
 
 MAX_STEPS = 1_000_000
 
@@ -51,8 +51,8 @@ def run(
     and `progress` may wrap the grid's steps, given their number. The rest are the flags of
     docs/concurrency.md.
     """
-    from mosaic_opt.sim.machine import Settings
-    from mosaic_opt.sim.trace import Trace
+    from mosaic_opt.sim.concurrency.trace import Trace
+    from mosaic_opt.sim.tpu.machine import Settings
 
     kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
     chip = None if target is None else chip_named(target)
@@ -95,7 +95,7 @@ def random_operands(
 
     Dynamic grid bounds, scalar prefetch and operands of dynamic shape have to be given.
     """
-    from mosaic_opt.sim.machine import Settings
+    from mosaic_opt.sim.tpu.machine import Settings
 
     kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
     with _launch(kernel, function, Settings(max_steps=MAX_STEPS, devices=devices)) as launch:
@@ -116,8 +116,8 @@ def _launch(kernel: Kernel, function: str | None, settings: Settings) -> Iterato
     import numpy as np
 
     from mosaic_opt.sim.errors import Fault, Site
-    from mosaic_opt.sim.launch import Launch
-    from mosaic_opt.sim.topology import MAX_CORES
+    from mosaic_opt.sim.tpu.launch import Launch
+    from mosaic_opt.sim.tpu.topology import MAX_CORES
 
     if settings.devices is not None and not 1 <= settings.devices <= MAX_CORES:
         message = f"there can be 1 to {MAX_CORES} devices, not {settings.devices}"

@@ -12,11 +12,11 @@ from typing import Any
 
 import mosaic_opt.passes.tpu.apply.driver
 import mosaic_opt.passes.tpu.legalize.driver
-import mosaic_opt.sim.ops  # noqa: F401  # These register the passes and the rules.
+import mosaic_opt.sim.tpu.ops  # noqa: F401  # These register the passes and the rules.
 from mosaic_opt.core.registry import PASSES
 from mosaic_opt.passes.tpu.apply import lowering
 from mosaic_opt.passes.tpu.legalize import rewriter
-from mosaic_opt.sim.program import RULES
+from mosaic_opt.sim.interpreter import RULES
 
 Record = dict[str, Any]
 DEFINITIONS = Path(__file__).parents[1] / "dialects" / "tpu"

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-import mosaic_opt.sim.ops  # noqa: F401  # It registers the rules.
+import mosaic_opt.sim.tpu.ops  # noqa: F401  # It registers the rules.
 from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.reports.subject import Operand, Record, Subject, advice
 from mosaic_opt.sim import arrays
-from mosaic_opt.sim.core import Core
 from mosaic_opt.sim.elements import I32, Type
 from mosaic_opt.sim.errors import Fault
-from mosaic_opt.sim.machine import Machine, Settings
-from mosaic_opt.sim.memory import Buffer
-from mosaic_opt.sim.program import Program
-from mosaic_opt.sim.topology import CoreId
+from mosaic_opt.sim.interpreter import Program
+from mosaic_opt.sim.memory.buffer import Buffer
+from mosaic_opt.sim.memory.view import View
+from mosaic_opt.sim.tpu.core import Core
+from mosaic_opt.sim.tpu.machine import Machine, Settings
+from mosaic_opt.sim.tpu.topology import CoreId
+from mosaic_opt.sim.tpu.windows import IndexMap
 from mosaic_opt.sim.values import Value
-from mosaic_opt.sim.views import View
-from mosaic_opt.sim.windows import IndexMap
 
 Index = tuple[int, ...]
 MAX_STEPS = 1 << 17

@@ -13,9 +13,9 @@ from support import ROOT
 import mosaic_opt
 from mosaic_opt.api.kernels import copied
 from mosaic_opt.mlir._mlir_libs import _bridge
+from mosaic_opt.sim.concurrency.races import ATOMIC, Access, History
 from mosaic_opt.sim.errors import Fault, Moment
-from mosaic_opt.sim.races import ATOMIC, Access, History
-from mosaic_opt.sim.semaphores import Semaphore, Signal
+from mosaic_opt.sim.tpu.semaphores import Semaphore, Signal
 
 DEVICES = {"all_gather": 4, "reduce_scatter": 4, "gather_then_add": 2, "sparse_gather": None}
 WAITS = ("tpu.sem_wait", "tpu.wait_dma", "tpu.wait_indirect_dma", "tpu.barrier")

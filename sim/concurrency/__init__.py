@@ -1,0 +1,1 @@
+"""Schedules agents, and finds their races and deadlocks."""

@@ -1,0 +1,1 @@
+"""Simulated memory: buffers, and views of them."""

@@ -1,0 +1,1 @@
+"""The simulated TPU: its cores, memories, semaphores and copies."""

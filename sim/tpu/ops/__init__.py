@@ -1,0 +1,16 @@
+"""What each op computes. Importing this package registers the rules."""
+
+from mosaic_opt.sim.tpu.ops import (  # noqa: F401
+    access,
+    control,
+    conversion,
+    debug,
+    floating,
+    integer,
+    matmul,
+    movement,
+    reduction,
+    sync,
+    view,
+    vreg,
+)
