@@ -16,8 +16,8 @@ from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.passes.tpu.passes import stages
 
 if TYPE_CHECKING:
-    from mosaic_opt.reports.analysis import Analysis
-    from mosaic_opt.reports.subject import Record, Subject
+    from mosaic_opt.reports.tpu.analysis import Analysis
+    from mosaic_opt.reports.tpu.subject import Record, Subject
 
 SCHEMA = 1
 _VMEM = 1
@@ -44,7 +44,7 @@ def explain(
     with locating_errors(simple.module, kernel.source_name):
         analysis = None
         if not memory_only:
-            from mosaic_opt.reports.analysis import Analysis
+            from mosaic_opt.reports.tpu.analysis import Analysis
 
             analysis = Analysis(subject, operands or {}, kernel.source_name)
         reports = [_report(simple, subject, analysis, each, limit) for each in chips]
@@ -80,7 +80,7 @@ def _call(operands: Mapping[str, Any] | None) -> Call | None:
 
 def _subject(kernel: Kernel, call: Call | None) -> Subject:
     """Simplifies the kernel in place."""
-    from mosaic_opt.reports.subject import Subject, fix_single_steps, operands_of
+    from mosaic_opt.reports.tpu.subject import Subject, fix_single_steps, operands_of
 
     with locating_errors(kernel.module, kernel.source_name):
         signature = Signature.of(function := find_kernel(kernel.module))
@@ -100,7 +100,7 @@ def _subject(kernel: Kernel, call: Call | None) -> Subject:
 def _report(
     kernel: Kernel, subject: Subject, analysis: Analysis | None, target: Target, limit: int | None
 ) -> Record:
-    from mosaic_opt.reports import memory, shrinking
+    from mosaic_opt.reports.tpu import memory, shrinking
 
     spills = cost = refusal = None
     items: list[Record] = []

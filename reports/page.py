@@ -11,9 +11,9 @@ from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.passes.tpu.ir_views import width_of
 from mosaic_opt.reports import pictures
 from mosaic_opt.reports.markup import Markup, escaped, tag
-from mosaic_opt.reports.shrinking import dims, size
-from mosaic_opt.reports.subject import Record
 from mosaic_opt.reports.terminal import UNIT_NAMES, counts, line_name, relayout, summary, where
+from mosaic_opt.reports.tpu.shrinking import dims, size
+from mosaic_opt.reports.tpu.subject import Record
 
 _PANELS = 3
 _TIMES = "\N{MULTIPLICATION SIGN}"

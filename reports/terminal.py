@@ -7,10 +7,10 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from mosaic_opt.reports.memory import CANNOT_FIT, FITS, MAY_NOT_FIT
-from mosaic_opt.reports.shrinking import dims, size
 from mosaic_opt.reports.source import printable
-from mosaic_opt.reports.subject import Record
+from mosaic_opt.reports.tpu.memory import CANNOT_FIT, FITS, MAY_NOT_FIT
+from mosaic_opt.reports.tpu.shrinking import dims, size
+from mosaic_opt.reports.tpu.subject import Record
 
 _COLOURS = {FITS: "bold green", MAY_NOT_FIT: "bold yellow", CANNOT_FIT: "bold red"}
 _MOST_ROWS = 12

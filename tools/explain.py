@@ -9,7 +9,7 @@ from mosaic_opt.api.explanation import explain
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.layout.tpu.targets import TARGETS
-from mosaic_opt.reports.memory import CANNOT_FIT
+from mosaic_opt.reports.tpu.memory import CANNOT_FIT
 from mosaic_opt.tools.commands import SETTINGS, kernel_option, output_option, run_command, write
 
 _WIDTH_OF_A_FILE = 160

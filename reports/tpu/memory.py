@@ -13,7 +13,7 @@ from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
 from mosaic_opt.passes.tpu.ir_views import definition, width_of
 from mosaic_opt.passes.tpu.memref_layouts import shows_padding, tilings
-from mosaic_opt.reports.subject import Operand, Record, Subject, place, scratch
+from mosaic_opt.reports.tpu.subject import Operand, Record, Subject, place, scratch
 
 MIB = 1 << 20
 FITS, MAY_NOT_FIT, CANNOT_FIT = "fits", "may not fit", "cannot fit"
@@ -85,7 +85,7 @@ def _whole_shape(subject: Subject, operand: Operand, shape: tuple[int, ...]) -> 
     """If the call does not say, the least that it is likely to be."""
     if operand.whole is not None or not operand.moves:
         return operand.whole or shape
-    from mosaic_opt.reports.grid import least_span  # It needs numpy, which few kernels pay for.
+    from mosaic_opt.reports.tpu.grid import least_span  # It needs numpy, which few kernels pay for.
 
     return least_span(subject, operand) or shape
 

@@ -26,7 +26,7 @@ from mosaic_opt.passes.tpu.ir_views import (
 )
 from mosaic_opt.passes.tpu.legalize.matmul import dimension_numbers
 from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, FOLLOWERS, REDUCTIONS
-from mosaic_opt.reports.subject import Record, place
+from mosaic_opt.reports.tpu.subject import Record, place
 
 UNITS: tuple[Unit, ...] = get_args(Unit)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from mosaic_opt.layout.tpu.targets import REGISTERS, VREG_BYTES, Target
 from mosaic_opt.passes.tpu.apply.builder import BITCAST, Builder, Node, reachable
-from mosaic_opt.reports.subject import Record
+from mosaic_opt.reports.tpu.subject import Record
 
 _ALIASES = (BITCAST, "tpu.roll_vectors")
 _REMADE = (

@@ -8,8 +8,8 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.ir_views import Kind, is_float, is_vector
 from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
-from mosaic_opt.reports.cost import Tally, padding_share, times
-from mosaic_opt.reports.subject import Record, Subject, advice
+from mosaic_opt.reports.tpu.cost import Tally, padding_share, times
+from mosaic_opt.reports.tpu.subject import Record, Subject, advice
 
 _COSTLY, _NOTICEABLE = 2, 8
 """A relayout is worth a word from this many ops for each vreg, and this many in all."""

@@ -10,10 +10,10 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply.driver import finish, recorded
 from mosaic_opt.passes.tpu.ir_views import width_of
 from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES
-from mosaic_opt.reports import advice, cost, spills
-from mosaic_opt.reports.grid import Grid
 from mosaic_opt.reports.source import line_of
-from mosaic_opt.reports.subject import Record, Subject
+from mosaic_opt.reports.tpu import advice, cost, spills
+from mosaic_opt.reports.tpu.grid import Grid
+from mosaic_opt.reports.tpu.subject import Record, Subject
 from mosaic_opt.sim.errors import Fault
 
 

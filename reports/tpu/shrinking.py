@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.reports.memory import FITS, MIB, Buffer
-from mosaic_opt.reports.subject import Record, advice
+from mosaic_opt.reports.tpu.memory import FITS, MIB, Buffer
+from mosaic_opt.reports.tpu.subject import Record, advice
 
 _WASTEFUL, _NOTICEABLE = 4, 64 << 10
 _SMEM_RESERVE = 4096

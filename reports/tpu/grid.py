@@ -9,7 +9,7 @@ import numpy as np
 
 import mosaic_opt.sim.tpu.ops  # noqa: F401  # It registers the rules.
 from mosaic_opt.dialects.tpu.convention import functions
-from mosaic_opt.reports.subject import Operand, Record, Subject, advice
+from mosaic_opt.reports.tpu.subject import Operand, Record, Subject, advice
 from mosaic_opt.sim import arrays
 from mosaic_opt.sim.elements import I32, Type
 from mosaic_opt.sim.errors import Fault

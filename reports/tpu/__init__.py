@@ -1,0 +1,1 @@
+"""Works out the memory, cost and advice of a TPU kernel."""
