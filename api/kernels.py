@@ -9,7 +9,7 @@ from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir.passmanager import PassManager
-from mosaic_opt.passes.tpu import passes as definitions  # noqa: F401  # It registers the passes.
+from mosaic_opt.passes.tpu import passes  # noqa: F401  # It registers the passes.
 from mosaic_opt.serde.hosts.held import Held, the_one
 from mosaic_opt.serde.hosts.recognition import recognize
 from mosaic_opt.serde.tpu import serde_pass  # noqa: F401  # It registers the pass.

@@ -15,7 +15,7 @@ from support import PYTHON_PATH, ROOT, SOFTMAX
 import mosaic_opt
 from mosaic_opt.reports import page
 
-LIT = ROOT / "test" / "lit" / "reports"
+LIT = ROOT / "test" / "lit" / "reports" / "tpu"
 MATMUL = ROOT / "benchmarks" / "kernels" / "matmul.v9.mlirbc"
 
 
