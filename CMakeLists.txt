@@ -19,7 +19,7 @@ set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes reports serde sim tool
 set(MOSAIC_COMMANDS explain opt run translate)
 
 add_subdirectory(dialects)
-add_subdirectory(core)
+add_subdirectory(core/bridge)
 add_subdirectory(python bindings)
 
 foreach(command IN LISTS MOSAIC_COMMANDS)

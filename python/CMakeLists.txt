@@ -17,7 +17,7 @@ declare_mlir_dialect_python_bindings(
   SOURCES dialects/tpu.py)
 declare_mlir_python_extension(MosaicSources.Bridge
   MODULE_NAME _bridge
-  ROOT_DIR "${PROJECT_SOURCE_DIR}/core"
+  ROOT_DIR "${PROJECT_SOURCE_DIR}/core/bridge"
   ADD_TO_PARENT MosaicSources
   SOURCES BridgeModule.cpp
   PRIVATE_LINK_LIBS LLVMSupport
@@ -53,7 +53,7 @@ add_mlir_python_common_capi_library(MosaicMLIR
 target_link_options(MosaicMLIR PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   "LINKER:--gc-sections"
-  "LINKER:--wrap=__assert_fail") # See core/CrashGuard.cpp.
+  "LINKER:--wrap=__assert_fail") # See core/bridge/CrashGuard.cpp.
 
 add_mlir_python_modules(mosaic-modules
   ROOT_PREFIX "${MOSAIC_PACKAGE_DIR}/mlir"
@@ -62,7 +62,7 @@ add_mlir_python_modules(mosaic-modules
   COMMON_CAPI_LINK_LIBS MosaicMLIR)
 
 # Whole folders are linked, so that neither a changed nor a new Python file needs a rebuild.
-target_sources(nanobind-mosaic_opt PRIVATE "${PROJECT_SOURCE_DIR}/core/LenientText.cpp")
+target_sources(nanobind-mosaic_opt PRIVATE "${PROJECT_SOURCE_DIR}/core/bridge/LenientText.cpp")
 target_link_options(nanobind-mosaic_opt PRIVATE LINKER:--wrap=PyUnicode_FromStringAndSize)
 
 foreach(folder IN LISTS MOSAIC_PYTHON_FOLDERS)

@@ -1,6 +1,6 @@
 // MlirOptMain in two steps, so that Python can prepare the input in between.
 
-#include "core/Bridge.h"
+#include "core/bridge/Bridge.h"
 #include "dialects/Registration.h"
 
 #include "mlir/CAPI/IR.h"

@@ -3,8 +3,8 @@
 // This side is built like MLIR, without RTTI or exceptions, so callbacks must
 // not throw. BridgeModule.cpp is the side that knows Python.
 
-#ifndef MOSAIC_CORE_BRIDGE_H
-#define MOSAIC_CORE_BRIDGE_H
+#ifndef MOSAIC_CORE_BRIDGE_BRIDGE_H
+#define MOSAIC_CORE_BRIDGE_BRIDGE_H
 
 #include "mlir-c/IR.h"
 
@@ -114,4 +114,4 @@ std::string rename(MlirOperation op, std::string_view name);
 } // namespace mosaic::bridge
 #pragma GCC visibility pop
 
-#endif // MOSAIC_CORE_BRIDGE_H
+#endif // MOSAIC_CORE_BRIDGE_BRIDGE_H

@@ -1,6 +1,6 @@
 // An ordinary MLIR pass whose name, options and body are given at run time.
 
-#include "core/Bridge.h"
+#include "core/bridge/Bridge.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/Pass/Pass.h"

@@ -1,6 +1,6 @@
 // The Python face of Bridge.h: `mosaic_opt.mlir._mlir_libs._bridge`.
 
-#include "core/Bridge.h"
+#include "core/bridge/Bridge.h"
 
 #include "mlir/Bindings/Python/IRCore.h"
 #include "mlir/Bindings/Python/Nanobind.h"

@@ -1,7 +1,7 @@
 // MLIR trusts its input: corrupt bytecode can fail an assertion, follow a wild
 // pointer or ask for terabytes. These two guards turn that into an error.
 
-#include "core/Bridge.h"
+#include "core/bridge/Bridge.h"
 #include "dialects/Registration.h"
 
 #include "mlir/IR/AsmState.h"

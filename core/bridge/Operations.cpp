@@ -1,6 +1,6 @@
 // Operations on IR that MLIR's Python bindings lack.
 
-#include "core/Bridge.h"
+#include "core/bridge/Bridge.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/IR/BuiltinOps.h"
