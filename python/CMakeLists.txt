@@ -6,11 +6,11 @@ set(MLIR_BINDINGS_PYTHON_NB_DOMAIN mosaic_opt)
 
 declare_mlir_python_sources(MosaicSources)
 declare_mlir_python_sources(MosaicSources.Site
-  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mlir"
+  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/mlir"
   ADD_TO_PARENT MosaicSources
   SOURCES _lazy_numpy.py _mlir_libs/_bridge.pyi _mlir_libs/_site_initialize_0.py)
 declare_mlir_dialect_python_bindings(
-  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mlir"
+  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/mlir"
   ADD_TO_PARENT MosaicSources
   DIALECT_NAME tpu
   TD_FILE dialects/TPUOps.td
@@ -72,8 +72,9 @@ foreach(folder IN LISTS MOSAIC_PYTHON_FOLDERS)
     PATTERN __pycache__ EXCLUDE)
 endforeach()
 foreach(file __init__.py py.typed)
-  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/${file}" "${MOSAIC_PACKAGE_DIR}/${file}" SYMBOLIC)
-  install(FILES ${file} DESTINATION mosaic_opt COMPONENT mosaic-modules)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/${file}"
+    "${MOSAIC_PACKAGE_DIR}/${file}" SYMBOLIC)
+  install(FILES mosaic_opt/${file} DESTINATION mosaic_opt COMPONENT mosaic-modules)
 endforeach()
 
 # Python may be told to keep no bytecode, and would then compile all of it at every start.
