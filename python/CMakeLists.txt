@@ -14,7 +14,14 @@ declare_mlir_dialect_python_bindings(
   ADD_TO_PARENT MosaicSources
   DIALECT_NAME tpu
   TD_FILE dialects/TPUOps.td
-  SOURCES dialects/tpu.py)
+  SOURCES dialects/tpu.py _mlir_libs/_tpu.pyi)
+declare_mlir_python_extension(MosaicSources.TPUExtension
+  MODULE_NAME _tpu
+  ROOT_DIR "${PROJECT_SOURCE_DIR}/dialects/tpu"
+  ADD_TO_PARENT MosaicSources
+  SOURCES PythonModule.cpp
+  PRIVATE_LINK_LIBS LLVMSupport
+  EMBED_CAPI_LINK_LIBS MosaicTPUPythonAPI)
 declare_mlir_python_extension(MosaicSources.Bridge
   MODULE_NAME _bridge
   ROOT_DIR "${PROJECT_SOURCE_DIR}/core/bridge"
@@ -30,6 +37,9 @@ list(FILTER ir_source INCLUDE REGEX "/ir\\.py$")
 list(REMOVE_ITEM core_sources "${ir_source}")
 set_property(TARGET MLIRPythonSources.Core.Python PROPERTY INTERFACE_SOURCES ${core_sources})
 file(READ "${ir_source}" ir_text)
+if(NOT ir_text MATCHES "import numpy as np")
+  message(FATAL_ERROR "${ir_source} no longer imports numpy as np; update or drop this patch")
+endif()
 string(REPLACE "import numpy as np" "from . import _lazy_numpy as np" ir_text "${ir_text}")
 file(CONFIGURE OUTPUT patched/ir.py CONTENT "@ir_text@" @ONLY)
 declare_mlir_python_sources(MosaicSources.IR
@@ -37,10 +47,7 @@ declare_mlir_python_sources(MosaicSources.IR
   ADD_TO_PARENT MosaicSources
   SOURCES ir.py)
 
-set(sources MosaicSources MLIRPythonSources.Core)
-if(TARGET MLIRPythonExtension.Core.type_stub_gen)
-  list(APPEND sources MLIRPythonExtension.Core.type_stub_gen)
-endif()
+set(sources MosaicSources MLIRPythonSources.Core MLIRPythonExtension.Core.type_stub_gen)
 foreach(dialect arith builtin cf func math memref scf ub vector)
   list(APPEND sources MLIRPythonSources.Dialects.${dialect})
 endforeach()
@@ -61,10 +68,11 @@ add_mlir_python_modules(mosaic-modules
   DECLARED_SOURCES ${sources}
   COMMON_CAPI_LINK_LIBS MosaicMLIR)
 
-# Whole folders are linked, so that neither a changed nor a new Python file needs a rebuild.
+# The bindings would abort on a string that is not UTF-8; see core/bridge/LenientText.cpp.
 target_sources(nanobind-mosaic_opt PRIVATE "${PROJECT_SOURCE_DIR}/core/bridge/LenientText.cpp")
 target_link_options(nanobind-mosaic_opt PRIVATE LINKER:--wrap=PyUnicode_FromStringAndSize)
 
+# Whole folders are linked, so that neither a changed nor a new Python file needs a rebuild.
 foreach(folder IN LISTS MOSAIC_PYTHON_FOLDERS)
   file(CREATE_LINK "${PROJECT_SOURCE_DIR}/${folder}" "${MOSAIC_PACKAGE_DIR}/${folder}" SYMBOLIC)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}" DESTINATION mosaic_opt

@@ -10,6 +10,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -96,6 +97,16 @@ void emitError(MlirLocation location, const std::string &message,
 /// The bits of each element of a scalar or dense constant, in one word each. A
 /// splat has one, and any other attribute none.
 std::vector<uint64_t> constantBits(MlirAttribute attribute);
+
+/// The name of the case that an enum attribute of an upstream dialect holds.
+/// Empty for any other attribute.
+std::string enumCase(MlirAttribute attribute);
+
+/// What `op` declares that it does to the memory of its operands: for each
+/// effect, the operand's position and whether it is a write, not a read. Null
+/// if the op does not declare its effects.
+std::optional<std::vector<std::pair<unsigned, bool>>>
+operandEffects(MlirOperation op);
 
 /// The ops inside `root`, in pre-order.
 std::vector<MlirOperation> nestedOps(MlirOperation root);

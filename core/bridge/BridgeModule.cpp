@@ -150,6 +150,10 @@ NB_MODULE(_bridge, m) {
     std::vector<uint64_t> words = bridge::constantBits(attribute);
     return nb::bytes(words.data(), words.size() * sizeof(uint64_t));
   });
+  m.def("enum_case",
+        [](PyAttribute &attribute) { return bridge::enumCase(attribute); });
+  m.def("operand_effects",
+        [](PyOperation &op) { return bridge::operandEffects(op); });
   m.def("nested_ops", listOps<bridge::nestedOps>);
   m.def("vector_ops", listOps<bridge::vectorOps>);
   m.def("erase_dead_ops",

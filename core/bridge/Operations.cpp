@@ -3,11 +3,13 @@
 #include "core/bridge/Bridge.h"
 
 #include "mlir/CAPI/IR.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -46,6 +48,34 @@ std::vector<uint64_t> mosaic::bridge::constantBits(MlirAttribute attribute) {
     }
   }
   return words;
+}
+
+std::string mosaic::bridge::enumCase(MlirAttribute attribute) {
+  return llvm::TypeSwitch<Attribute, std::string>(unwrap(attribute))
+      .Case<arith::FastMathFlagsAttr, arith::IntegerOverflowFlagsAttr,
+            vector::CombiningKindAttr, vector::IteratorTypeAttr,
+            vector::PrintPunctuationAttr>([](auto known) {
+        return std::string(stringifyEnum(known.getValue()));
+      })
+      .Default(std::string());
+}
+
+std::optional<std::vector<std::pair<unsigned, bool>>>
+mosaic::bridge::operandEffects(MlirOperation op) {
+  auto declared = dyn_cast<MemoryEffectOpInterface>(unwrap(op));
+  if (!declared)
+    return std::nullopt;
+  SmallVector<MemoryEffects::EffectInstance> effects;
+  declared.getEffects(effects);
+  std::vector<std::pair<unsigned, bool>> found;
+  for (const MemoryEffects::EffectInstance &effect : effects) {
+    auto *operand = effect.getEffectValue<OpOperand *>();
+    if (operand &&
+        isa<MemoryEffects::Read, MemoryEffects::Write>(effect.getEffect()))
+      found.emplace_back(operand->getOperandNumber(),
+                         isa<MemoryEffects::Write>(effect.getEffect()));
+  }
+  return found;
 }
 
 std::vector<MlirOperation> mosaic::bridge::nestedOps(MlirOperation root) {

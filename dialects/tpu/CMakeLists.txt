@@ -23,6 +23,7 @@ add_public_tablegen_target(MosaicTPUIncGen)
 add_mlir_library(MosaicTPUDialect
   ${sources}
 
+  PARTIAL_SOURCES_INTENDED
   DISABLE_INSTALL
   EXCLUDE_FROM_LIBMLIR
 
@@ -40,6 +41,19 @@ target_precompile_headers(MosaicTPUDialect PRIVATE
   <mlir/IR/DialectImplementation.h>
   <mlir/IR/Matchers.h>
   <mlir/IR/PatternMatch.h>)
+
+add_mlir_public_c_api_library(MosaicTPUPythonAPI
+  PythonAPI.cpp
+
+  PARTIAL_SOURCES_INTENDED
+  DISABLE_INSTALL
+
+  DEPENDS
+  MosaicTPUIncGen
+
+  LINK_LIBS PUBLIC
+  MLIRCAPIIR
+  MosaicTPUDialect)
 
 # The definitions as JSON, from which docs/generate.py writes the op reference.
 file(GLOB definitions *.td)

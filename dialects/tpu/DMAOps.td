@@ -2,13 +2,21 @@
 
 include "dialects/tpu/OpBase.td"
 
-// The start and the wait of a copy describe it with the same operands.
-class TPU_CopyOp<string mnemonic, dag ownAttributes> : TPU_Op<mnemonic,
+// A copy goes on after its start, and other cores see its signals. So beside what it does to its
+// operands, each of these ops reads and writes memory at large, and no access moves across it.
+defvar TPU_OrdersMemory = MemoryEffects<[MemRead, MemWrite]>;
+
+// The start and the wait of a copy describe it with the same operands. Only the start has an
+// effect on them. It counts as reading its semaphores, since a signal stores no result there.
+class TPU_CopyOp<string mnemonic, dag ownAttributes, list<MemoryEffect> reads = [],
+                 list<MemoryEffect> writes = []> : TPU_Op<mnemonic,
     [TPU_Segments<"0, 2">, AllShapesMatch<["source", "target"]>,
-     AllElementTypesMatch<["source", "target"]>]> {
+     AllElementTypesMatch<["source", "target"]>, TPU_OrdersMemory]> {
   let arguments = !con(
-    (ins AnyMemRef:$source, Optional<TPU_OneAnySemaphore>:$source_semaphore,
-         AnyMemRef:$target, Optional<TPU_OneAnySemaphore>:$target_semaphore,
+    (ins Arg<AnyMemRef, "", reads>:$source,
+         Arg<Optional<TPU_OneAnySemaphore>, "", reads>:$source_semaphore,
+         Arg<AnyMemRef, "", writes>:$target,
+         Arg<Optional<TPU_OneAnySemaphore>, "", reads>:$target_semaphore,
          Optional<I32>:$device_id, Optional<I32>:$core_id, Optional<I32>:$subcore_id,
          DefaultValuedAttr<I32Attr, "0">:$priority, TPU_Flag<>:$strict_ordering),
     ownAttributes);
@@ -22,7 +30,8 @@ class TPU_CopyOp<string mnemonic, dag ownAttributes> : TPU_Op<mnemonic,
   let hasVerifier = 1;
 }
 
-def TPU_EnqueueDMAOp : TPU_CopyOp<"enqueue_dma", (ins OptionalAttr<TPU_CoreTypeAttr>:$core_type)> {
+def TPU_EnqueueDMAOp : TPU_CopyOp<"enqueue_dma", (ins OptionalAttr<TPU_CoreTypeAttr>:$core_type),
+                                  [MemRead], [MemWrite]> {
   let summary = "Start a copy";
   let description = [{
     The copy signals its source semaphore when it has read the source, and its target semaphore
@@ -53,7 +62,7 @@ def TPU_WaitDMAOp : TPU_CopyOp<"wait_dma", (ins BoolAttr:$wait_target)> {
   }];
 }
 
-def TPU_WaitDMA2Op : TPU_Op<"wait_dma2", [TPU_Segments<"0, 1, 2">]> {
+def TPU_WaitDMA2Op : TPU_Op<"wait_dma2", [TPU_Segments<"0, 1, 2">, TPU_OrdersMemory]> {
   let summary = "Wait for a copy, by its size";
   let description = [{
     Blocks until the semaphore has counted as many bytes as `dst` holds, then subtracts them.
@@ -75,7 +84,7 @@ def TPU_WaitDMA2Op : TPU_Op<"wait_dma2", [TPU_Segments<"0, 1, 2">]> {
 }
 
 def TPU_EnqueueIndirectDMAOp : TPU_Op<"enqueue_indirect_dma",
-    [AllElementTypesMatch<["source", "target"]>]> {
+    [AllElementTypesMatch<["source", "target"]>, TPU_OrdersMemory]> {
   let summary = "Start a gather or scatter of rows";
   let description = [{
     Copies between row `i` of the issuer's VMEM and row `offsets[i]` of far memory: HBM, shared
@@ -86,10 +95,12 @@ def TPU_EnqueueIndirectDMAOp : TPU_Op<"enqueue_indirect_dma",
     tpu.enqueue_indirect_dma source(%table : memref<1024x32xf32, #tpu.memory_space<hbm>>) target(%rows : memref<8x32xf32, #tpu.memory_space<vmem>>) offsets(%at : vector<8xi32>) semaphore(%sem : memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>)
     ```
   }];
-  let arguments = (ins AnyMemRef:$source, AnyMemRef:$target,
-                       AnyTypeOf<[MemRefOf<[I32]>, VectorOfRankAndType<[1], [I32]>]>:$offsets,
-                       TPU_OneDMASemaphore:$semaphore, Optional<I32>:$offset_filter,
-                       TPU_Flag<>:$add);
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source,
+                       Arg<AnyMemRef, "", [MemWrite]>:$target,
+                       Arg<AnyTypeOf<[MemRefOf<[I32]>, VectorOfRankAndType<[1], [I32]>]>, "",
+                           [MemRead]>:$offsets,
+                       Arg<TPU_OneDMASemaphore, "", [MemRead]>:$semaphore,
+                       Optional<I32>:$offset_filter, TPU_Flag<>:$add);
   let syntax = [{
     `source` `(` $source `:` type($source) `)` `target` `(` $target `:` type($target) `)`
     `offsets` `(` $offsets `:` type($offsets) `)` (`offset_filter` `(` $offset_filter^ `)`)?
@@ -98,7 +109,7 @@ def TPU_EnqueueIndirectDMAOp : TPU_Op<"enqueue_indirect_dma",
   let hasVerifier = 1;
 }
 
-def TPU_WaitIndirectDMAOp : TPU_Op<"wait_indirect_dma"> {
+def TPU_WaitIndirectDMAOp : TPU_Op<"wait_indirect_dma", [TPU_OrdersMemory]> {
   let summary = "Wait for a gather or scatter of rows";
   let description = [{
     Takes the semaphore, source and target of `tpu.enqueue_indirect_dma`.

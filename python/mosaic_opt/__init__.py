@@ -6,9 +6,10 @@ These names, and MLIR's own bindings under `mosaic_opt.mlir`, are the public API
 from mosaic_opt.api.execution import random_operands, run
 from mosaic_opt.api.explanation import explain
 from mosaic_opt.api.from_jax import experimental_lowering, jax_kernels
-from mosaic_opt.api.kernels import load, parse, run_pipeline, serialize
+from mosaic_opt.api.kernels import load, parse, serialize
 from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.core.registry import option, register_pass
 from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
