@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.sim.errors import spell_index, spell_shape
 
 SHOWN = 5
@@ -17,7 +17,7 @@ _ARITHMETIC = ("arith.", "math.", "tpu.matmul", "tpu.conv", "tpu.truncf", "vecto
 
 def rounding_of(kernel: Kernel) -> float:
     """How much its floats may differ when sums are reordered, by the narrowest that it computes."""
-    ops = (op for op in _bridge.nested_ops(kernel.module) if op.name.startswith(_ARITHMETIC))
+    ops = (op for op in nested_ops(kernel.module) if op.name.startswith(_ARITHMETIC))
     types = " ".join({str(each.type) for op in ops for each in op.results})
     found = (error for name, error in _ROUNDING.items() if re.search(rf"(x|\b){name}\b", types))
     return next(found, _F32_ROUNDING)

@@ -7,11 +7,12 @@ import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from mosaic_opt.api.kernels import chip_named, copied, load, run_in_place, run_pipeline
+from mosaic_opt.api.kernels import chip_named, load
 from mosaic_opt.core.diagnostics import MosaicError, OpError, locating_errors
 from mosaic_opt.core.kernel import Call, Kernel
+from mosaic_opt.core.pipelines import copy_kernel, run_in_place, run_pipeline
 from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.dialects.tpu.convention import Signature, find_kernel
+from mosaic_opt.dialects.tpu.convention import KernelFunction, find_kernel
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.passes.tpu.passes import stages
 
@@ -39,7 +40,7 @@ def explain(
     """
     kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
     chips = TARGETS.values() if target is None else [chip_named(target)]
-    limit, simple = vmem_limit or _own_limit(kernel), copied(kernel)
+    limit, simple = vmem_limit or _own_limit(kernel), copy_kernel(kernel)
     subject = _subject(simple, _call(operands) or kernel.call)
     with locating_errors(simple.module, kernel.source_name):
         analysis = None
@@ -83,7 +84,7 @@ def _subject(kernel: Kernel, call: Call | None) -> Subject:
     from mosaic_opt.reports.tpu.subject import Subject, fix_single_steps, operands_of
 
     with locating_errors(kernel.module, kernel.source_name):
-        signature = Signature.of(function := find_kernel(kernel.module))
+        signature = KernelFunction.of(function := find_kernel(kernel.module))
         if CoreType.of(function.attributes.get("tpu.core_type")) not in (
             None,
             CoreType.TENSOR_CORE,

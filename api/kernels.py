@@ -1,14 +1,13 @@
 """Loading kernels, running passes on them, and writing them back."""
 
-import dataclasses
 import io
 import os
 
-from mosaic_opt.core.diagnostics import MosaicError, raising_errors
+from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
-from mosaic_opt.mlir.passmanager import PassManager
 from mosaic_opt.passes.tpu import passes  # noqa: F401  # It registers the passes.
 from mosaic_opt.serde.hosts.held import Held, the_one
 from mosaic_opt.serde.hosts.recognition import recognize
@@ -39,19 +38,6 @@ def deserialized(held: Held) -> Kernel:
     return kernel if held.version is None else run_pipeline(kernel, reading)
 
 
-def copied(kernel: Kernel) -> Kernel:
-    return dataclasses.replace(kernel, module=kernel.module.clone(ip=False).operation)
-
-
-def run_pipeline(kernel: Kernel, pipeline: str) -> Kernel:
-    """Returns what the passes make of a copy of the kernel.
-
-    The pipeline is spelled as for `--pass-pipeline`; the outer `builtin.module(...)` is optional.
-    """
-    run_in_place(copy := copied(kernel), pipeline)
-    return copy
-
-
 def serialized(
     kernel: Kernel, version: int = LATEST_VERSION, released_only: bool = False
 ) -> Kernel:
@@ -71,15 +57,3 @@ def chip_named(name: str) -> Target:
             "<target>", f"there is no chip '{name}'; there are: {', '.join(TARGETS)}"
         )
     return TARGETS[name]
-
-
-def run_in_place(kernel: Kernel, pipeline: str) -> None:
-    context = kernel.module.context
-    if not pipeline.lstrip().startswith("builtin.module("):
-        pipeline = f"builtin.module({pipeline})"
-    try:
-        passes = PassManager.parse(pipeline, context)
-    except ValueError as error:
-        raise MosaicError.at("<pipeline>", " ".join(str(error).split())) from None
-    with raising_errors(context, kernel.source_name):
-        passes.run(kernel.module)

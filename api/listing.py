@@ -5,7 +5,7 @@ from typing import Any
 from mosaic_opt.api.kernels import deserialized
 from mosaic_opt.core.diagnostics import locating_errors
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
-from mosaic_opt.dialects.tpu.convention import Signature, find_kernel
+from mosaic_opt.dialects.tpu.convention import KernelFunction, find_kernel
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework import releases
 from mosaic_opt.serde.hosts.held import Held
@@ -15,7 +15,7 @@ def described(held: Held) -> dict[str, Any]:
     """The fields are listed in docs/translate.md."""
     kernel, readers = deserialized(held), releases.readers(held)
     with locating_errors(kernel.module, kernel.source_name):
-        signature = Signature.of(find_kernel(kernel.module))
+        signature = KernelFunction.of(find_kernel(kernel.module))
     inputs = signature.guess_input_count()
     roles = {
         "prefetch": signature.prefetch,

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from mosaic_opt.api.kernels import copied, serialized
+from mosaic_opt.api.kernels import serialized
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.pipelines import copy_kernel
 from mosaic_opt.passes.tpu.older_ops import rewrite_for
 from mosaic_opt.serde.framework.releases import Release, numbers, releases
 from mosaic_opt.serde.tpu import older_forms
@@ -14,7 +15,7 @@ _FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
 
 
 def _attempt(kernel: Kernel, release: Release, version: int) -> Kernel:
-    kernel = copied(kernel)
+    kernel = copy_kernel(kernel)
     with locating_errors(kernel.module, kernel.source_name):
         names_kernels = numbers(release.name) >= _FIRST_WITH_NAMED_KERNELS
         rewrite_for(kernel.module, release.knows, names_kernels)

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mosaic_opt.api import retargeting
-from mosaic_opt.api.kernels import deserialized, run_pipeline, serialized
+from mosaic_opt.api.kernels import deserialized, serialized
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.ir import functions
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.serde.framework import releases
 from mosaic_opt.serde.framework.releases import Release
 from mosaic_opt.serde.hosts import recognition

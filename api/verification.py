@@ -10,9 +10,9 @@ from mosaic_opt.api.comparison import changes, rounding_of
 from mosaic_opt.api.execution import random_operands, run
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -51,7 +51,7 @@ class Verifier:
                     "--verify-args gives its operands"
                 )
         if problems:
-            _bridge.emit_error(module.location, "\n".join([message, *problems]), [])
+            bridge.emit_error(module.location, "\n".join([message, *problems]), [])
         return not problems
 
     def _opened(self, module: ir.Operation) -> Kernel:

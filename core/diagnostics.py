@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast
 
+from mosaic_opt.core.ir import bridge
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 
 
 class MosaicError(Exception):
@@ -104,4 +104,4 @@ def locating_errors(module: ir.Operation, source_name: str) -> Iterator[None]:
         try:
             yield
         except OpError as error:
-            _bridge.emit_error(error.location, str(error), error.notes)
+            bridge.emit_error(error.location, str(error), error.notes)

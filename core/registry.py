@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, dataclass_transform
 
 from mosaic_opt.core.diagnostics import MosaicError, OpError
+from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.options import Option, option, options_of
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 
 __all__ = ["PASSES", "load_passes", "option", "register_pass", "register_pipeline"]
 
@@ -54,13 +54,13 @@ class RegisteredPass:
             with op.context, location:
                 self.build(texts).run(op)
         except OpError as error:
-            _bridge.emit_error(error.location, str(error), error.notes)
+            bridge.emit_error(error.location, str(error), error.notes)
         except Exception as error:  # A bug in the pass: show its author where.
             notes = [
                 (ir.Location.file(frame.filename, frame.lineno or 0, 1, op.context), frame.name)
                 for frame in reversed(traceback.extract_tb(error.__traceback__)[1:])
             ]
-            _bridge.emit_error(location, f"pass {self.name} raised {_describe(error)}", notes)
+            bridge.emit_error(location, f"pass {self.name} raised {_describe(error)}", notes)
         else:
             return True
         return False
@@ -79,7 +79,7 @@ def register_pass(name: str, on: str = "builtin.module") -> Callable[[type[P]], 
 
     def register(cls: type[P]) -> type[P]:
         entry = _enter(name, on, cls)
-        _bridge.register_pass(name, entry.summary, on, entry.specs, entry.check, entry.run)
+        bridge.register_pass(name, entry.summary, on, entry.specs, entry.check, entry.run)
         return cls
 
     return register
@@ -91,7 +91,7 @@ def register_pipeline(name: str) -> Callable[[type[T]], type[T]]:
 
     def register(cls: type[T]) -> type[T]:
         entry = _enter(name, "builtin.module", cls)
-        _bridge.register_pipeline(
+        bridge.register_pipeline(
             name, entry.summary, entry.specs, entry.check, lambda texts: entry.build(texts).expand()
         )
         return cls
@@ -102,7 +102,7 @@ def register_pipeline(name: str) -> Callable[[type[T]], type[T]]:
 def _enter(name: str, anchor: str, cls: type) -> RegisteredPass:
     if not re.fullmatch(r"\w[\w-]*", name):
         raise ValueError(f"a pass's name has only letters, digits and dashes, unlike {name!r}")
-    if _bridge.is_registered_pass(name):
+    if bridge.is_registered_pass(name):
         raise ValueError(f"there already is a pass named {name}")
     if "__dataclass_fields__" not in vars(cls):
         dataclasses.dataclass(frozen=True)(cls)

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import mosaic_opt
 from mosaic_opt import LATEST_VERSION
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.compat.container import Container, varint
 from mosaic_opt.serde.framework import features
 from mosaic_opt.serde.tpu.idioms import idioms_of
@@ -77,9 +77,7 @@ def idioms():
     found = {}
     for text in (HERE / "idioms.mlir").read_text().split("// -----"):
         kernel = mosaic_opt.run_pipeline(mosaic_opt.parse(text), "strip-debuginfo")
-        (name,) = {
-            each for op in _bridge.nested_ops(kernel.module) for each in idioms_of(op, op.name)
-        }
+        (name,) = {each for op in nested_ops(kernel.module) for each in idioms_of(op, op.name)}
         for version in range(1, LATEST_VERSION + 1):
             with contextlib.suppress(mosaic_opt.MosaicError):
                 data = mosaic_opt.serialize(kernel, version, released_only=True)

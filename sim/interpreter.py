@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mosaic_opt.dialects.tpu.convention import functions
+from mosaic_opt.core.ir import functions
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import Array, Type, element
 from mosaic_opt.sim.errors import Fault, Site

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input, replacing
+from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.hosts.held import for_the_driver
 
 _FLAGS = [
@@ -50,7 +50,7 @@ def _drive(arguments: list[str]) -> bool:
     for path in _values("load-python-passes", arguments):
         load_passes(path)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # MLIR writes there too.
-    *paths, needs_input = _bridge.parse_command_line(
+    *paths, needs_input = bridge.parse_command_line(
         [os.fsencode(word) for word in ["mosaic-opt", *arguments]], _FLAGS
     )
     input_path, output_path = map(os.fsdecode, paths)
@@ -62,9 +62,9 @@ def _drive(arguments: list[str]) -> bool:
         choice = next(_values("kernel", arguments), None)
         source = for_the_driver(read_input(input_path), name, choice)
 
-    _bridge.report_crashes(os.fsencode(name))
+    bridge.report_crashes(os.fsencode(name))
     to_file = needs_input and output_path != "-"
-    succeeded, output = _bridge.run_driver(
+    succeeded, output = bridge.run_driver(
         source, os.fsencode(name), to_file, _observer(name, arguments)
     )
     if succeeded and to_file:

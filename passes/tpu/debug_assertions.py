@@ -1,7 +1,7 @@
 """Run-time checks of what a kernel takes on trust: its indices, and its stated multiples."""
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
 from mosaic_opt.passes.tpu.ir_views import Kind, attribute, constant_integer, shape_of
 from mosaic_opt.passes.tpu.legalize.rewriter import OpWriter
@@ -10,7 +10,7 @@ _I32 = Kind(None, "i32")
 
 
 def insert_assertions(function: ir.Operation) -> None:
-    for op in _bridge.nested_ops(function):
+    for op in nested_ops(function):
         b = OpWriter(op)
         if op.name == "tpu.assume_multiple":
             multiple = attribute(op, "multiple")

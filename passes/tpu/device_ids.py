@@ -1,8 +1,8 @@
 """Looks up every `device_id` operand in a table that becomes the kernel's last argument."""
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.convention import DEVICE_TABLE
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.ir_views import attribute
 
 _SEGMENT_OF_THE_DEVICE = {
@@ -15,7 +15,7 @@ _SEGMENT_OF_THE_DEVICE = {
 
 def translate_device_ids(function: ir.Operation, devices: int) -> None:
     uses = []
-    for op in _bridge.nested_ops(function):
+    for op in nested_ops(function):
         if (segment := _SEGMENT_OF_THE_DEVICE.get(op.name)) is not None:
             sizes = attribute(op, "operandSegmentSizes")
             uses += [(op, sum(sizes[:segment]))] * sizes[segment]

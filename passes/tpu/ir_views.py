@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from mosaic_opt.core.ir import constant_bits
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 
 Shape = tuple[int, ...]
 
@@ -109,7 +109,7 @@ def splat_bits(value: ir.Value) -> int | None:
         return splat_bits(op.operands[0])
     if op is None or op.name != "arith.constant":
         return None
-    words = memoryview(_bridge.constant_bits(op.attributes["value"])).cast("Q")
+    words = constant_bits(op.attributes["value"])
     return words[0] if len(words) == 1 else None
 
 

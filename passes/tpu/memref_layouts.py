@@ -4,12 +4,12 @@ import math
 from collections.abc import Container
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.ir_views import Shape, width_of
 
 _ALLOCATIONS = ("memref.alloca", "memref.alloc", "tpu.sem_alloc", "tpu.sem_barrier")
@@ -22,7 +22,7 @@ def tile_memrefs(function: ir.Operation, target: Target, large_widths: tuple[int
         scratch.value if isinstance(scratch, ir.IntegerAttr) else 0
     )
     large = {2, *large_widths, *([16] if target.generation >= 6 else [])}
-    allocations = [op for op in _bridge.nested_ops(function) if op.name in _ALLOCATIONS]
+    allocations = [op for op in nested_ops(function) if op.name in _ALLOCATIONS]
 
     start = ir.InsertionPoint(block.operations[0])
     for number, argument in enumerate(block.arguments):

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
+from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.dialects.tpu.attributes import CoreType, parameters
-from mosaic_opt.dialects.tpu.convention import functions
 from mosaic_opt.layout.tpu.targets import TARGETS
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.ir_views import (
     Kind,
     attribute,
@@ -206,7 +205,7 @@ def rewrite_for(module: ir.Operation, knows: Knows, has_named_kernels: bool) -> 
 
 def _drop_strided_layouts(module: ir.Operation) -> None:
     """On the result of a view, one only repeats what the view does."""
-    for op in _bridge.nested_ops(module):
+    for op in nested_ops(module):
         if (
             op.name.startswith("tpu.memref_")
             and isinstance(type := op.result.type, ir.MemRefType)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from mosaic_opt.core.diagnostics import source_line
+from mosaic_opt.core.ir import vector_ops
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.ir_views import Kind, is_float, is_vector
 from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
 from mosaic_opt.reports.tpu.cost import Tally, padding_share, times
@@ -28,7 +28,7 @@ def _is_native(op: ir.Operation, elements: set[str]) -> Callable[[Target], bool]
 
 
 def widened_types(subject: Subject, target: Target) -> Iterator[Record]:
-    for op in _bridge.vector_ops(subject.signature.function):
+    for op in vector_ops(subject.signature.function):
         elements = {Kind.of(each).element for each in list(op.operands)[:2] if is_vector(each)}
         is_native = elements and _is_native(op, elements)
         if is_native and not is_native(target):
@@ -80,7 +80,7 @@ def unproven_alignments(tally: Tally) -> Iterator[Record]:
 
 
 def hidden_moves(subject: Subject, tally: Tally) -> Iterator[Record]:
-    ops = _bridge.vector_ops(subject.signature.function)
+    ops = vector_ops(subject.signature.function)
     written = {source_line(op.location) for op in ops if op.name.endswith(".transpose")}
     hidden = [
         op

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import get_args
 
 from mosaic_opt.core.diagnostics import source_line
-from mosaic_opt.dialects.tpu.convention import Signature
+from mosaic_opt.core.ir import nested_ops, vector_ops
+from mosaic_opt.dialects.tpu.convention import KernelFunction
 from mosaic_opt.layout.tpu.costs import Unit, unit_of
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.accesses import LOADS
 from mosaic_opt.passes.tpu.apply.builder import Node, Scope, reachable
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
@@ -153,10 +153,10 @@ class Tally:
                 )
 
 
-def flops(signature: Signature) -> Record:
+def flops(signature: KernelFunction) -> Record:
     """Of the kernel as it was written. A product and a sum are two."""
     matrix = vector = 0
-    for op in _bridge.vector_ops(signature.function):
+    for op in vector_ops(signature.function):
         if op.name == "tpu.matmul":
             depth = math.prod(shape_of(op.operands[0])[dim] for dim in dimension_numbers(op)[0])
             matrix += 2 * depth * math.prod(shape_of(op.result)) * times(op)
@@ -167,12 +167,10 @@ def flops(signature: Signature) -> Record:
     return {"matrix": matrix, "vector": vector}
 
 
-def copied_bytes(signature: Signature) -> int:
+def copied_bytes(signature: KernelFunction) -> int:
     """By the kernel's own DMAs. A dynamic size counts as 1."""
     total = 0
-    for op in (
-        each for each in _bridge.nested_ops(signature.function) if each.name == "tpu.enqueue_dma"
-    ):
+    for op in (each for each in nested_ops(signature.function) if each.name == "tpu.enqueue_dma"):
         type = ir.MemRefType(op.operands[0].type)
         total += (
             math.prod(max(each, 1) for each in type.shape)

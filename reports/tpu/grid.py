@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import mosaic_opt.sim.tpu.ops  # noqa: F401  # It registers the rules.
-from mosaic_opt.dialects.tpu.convention import functions
+from mosaic_opt.core.ir import functions
 from mosaic_opt.reports.tpu.subject import Operand, Record, Subject, advice
 from mosaic_opt.sim import arrays
 from mosaic_opt.sim.elements import I32, Type

@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.attributes import tiled_layout
 from mosaic_opt.layout.tpu.targets import SMEM_BYTES, Target
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
 from mosaic_opt.passes.tpu.ir_views import definition, width_of
 from mosaic_opt.passes.tpu.memref_layouts import shows_padding, tilings
@@ -114,7 +114,7 @@ def _can_stay_in_vmem(subject: Subject, buffer: Buffer, target: Target) -> bool:
 def buffers(subject: Subject, target: Target) -> list[Buffer]:
     function, found = subject.signature.function, []
     allocations = (
-        op for op in _bridge.nested_ops(function) if op.name in ("memref.alloca", "memref.alloc")
+        op for op in nested_ops(function) if op.name in ("memref.alloca", "memref.alloc")
     )
     scoped = (
         scratch(n, op.result) for n, op in enumerate(allocations, len(subject.signature.scratch))

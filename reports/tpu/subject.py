@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from mosaic_opt.core.diagnostics import OpError, source_line
+from mosaic_opt.core.ir import functions, memory_uses
 from mosaic_opt.core.kernel import Call
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
-from mosaic_opt.dialects.tpu.convention import Signature, Window, accesses, functions
+from mosaic_opt.dialects.tpu.convention import KernelFunction, Window
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.ir_views import definition
 
@@ -46,7 +47,7 @@ class Operand:
 
     @cached_property
     def uses(self) -> list[tuple[ir.Operation, bool]]:
-        return list(accesses(self.value))
+        return list(memory_uses(self.value))
 
     @property
     def location(self) -> ir.Location:
@@ -57,7 +58,7 @@ class Operand:
         return next((each for each in places if source_line(each)), function.location)
 
 
-def fix_single_steps(module: ir.Operation, signature: Signature) -> None:
+def fix_single_steps(module: ir.Operation, signature: KernelFunction) -> None:
     """An index along a grid dimension of size 1 is 0. `--canonicalize` then folds what it can."""
     found, zero = functions(module), ir.Attribute.parse("0 : i32")
     maps = {each.index_map for each in signature.windows if each}
@@ -88,7 +89,7 @@ def _sources(value: ir.Value) -> Iterator[ir.Value]:
 
 
 def _grid_dims(
-    module: ir.Operation, signature: Signature, window: Window
+    module: ir.Operation, signature: KernelFunction, window: Window
 ) -> tuple[frozenset[int], ...]:
     function = functions(module).get(window.index_map)
     block = None if function is None else function.regions[0].blocks[0]
@@ -118,7 +119,9 @@ def _name(value: ir.Value, number: str) -> str:
     )
 
 
-def operands_of(module: ir.Operation, signature: Signature, call: Call | None) -> list[Operand]:
+def operands_of(
+    module: ir.Operation, signature: KernelFunction, call: Call | None
+) -> list[Operand]:
     """Those of the call are named as `mosaic-run` names them."""
     first, count = signature.grid.count(None), len(signature.operands)
     inputs = count - len(call.outputs) if call else signature.guess_input_count()
@@ -153,5 +156,5 @@ def scratch(number: int, value: ir.Value) -> Operand:
 @dataclass(frozen=True)
 class Subject:
     module: ir.Operation
-    signature: Signature
+    signature: KernelFunction
     operands: list[Operand]

@@ -6,7 +6,7 @@ from array import array
 from itertools import accumulate
 
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.mlir._mlir_libs import _bridge
+from mosaic_opt.core.ir import bridge
 from mosaic_opt.serde.compat import bytecode, container, text
 from mosaic_opt.serde.compat.tokens import COMMENT, STRING, TextError
 
@@ -32,7 +32,7 @@ def prepare(data: bytes, name: str) -> bytes:
 
 def try_in_child(data: bytes, name: str, cause: str) -> None:
     """Refuses input on which MLIR's reader crashes, hangs or runs out of memory."""
-    outcome = _bridge.try_parsing(data, MAX_NESTING)
+    outcome = bridge.try_parsing(data, MAX_NESTING)
     if outcome != "survived":
         raise MosaicError.at(name, _TOO_DEEP if outcome == "too deep" else cause)
 

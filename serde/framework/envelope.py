@@ -1,8 +1,8 @@
 """The envelope of a serialized module: a prefix on every op, and a version on the root."""
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import nested_ops, rename_op
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 
 DIALECT = "stable_mosaic"
 PREFIX = f"{DIALECT}."
@@ -34,24 +34,24 @@ def read_version(module: ir.Operation, latest: int) -> int:
 
 
 def check_prefixes(module: ir.Operation) -> None:
-    for op in _bridge.nested_ops(module):
+    for op in nested_ops(module):
         if not op.name.startswith(PREFIX):
             hint = "" if is_serialized(module) else "; the module may be deserialized already"
             raise OpError(op, f"'{op.name}' lacks the prefix '{PREFIX}' of a serialized op{hint}")
 
 
 def add_prefixes(module: ir.Operation) -> None:
-    for op in _bridge.nested_ops(module):
+    for op in nested_ops(module):
         if op.name.startswith(PREFIX):
             raise OpError(op, "the module is serialized already; deserialize it first")
-        _bridge.rename(op, PREFIX + op.name)
+        rename_op(op, PREFIX + op.name)
 
 
 def strip_prefixes(module: ir.Operation) -> None:
     context = module.context
-    for op in _bridge.nested_ops(module):
+    for op in nested_ops(module):
         name = op.name.removeprefix(PREFIX)
         if not (context.is_registered_operation(name) or context.allow_unregistered_dialects):
             raise OpError(op, f"unknown op '{name}'; a newer JAX may have written it")
-        if refused := _bridge.rename(op, name):
+        if refused := rename_op(op, name):
             raise OpError(op, f"'{name}' cannot have {refused} = {op.attributes[refused]}")

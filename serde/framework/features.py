@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.compat import bytecode
 from mosaic_opt.serde.compat.container import Container, Reader
 from mosaic_opt.serde.compat.tokens import STRING
@@ -48,7 +48,7 @@ def of_text(text: str) -> set[str]:
 def of_ops(module: ir.Operation) -> Iterator[tuple[ir.Operation, str, str | None]]:
     """Each op with each feature that it uses. If that is one of its attributes, also the key."""
     spelled = cache(lambda thing: sorted(of_text(str(thing))))
-    for op in _bridge.nested_ops(module):
+    for op in nested_ops(module):
         name, attributes = op.name.removeprefix(PREFIX), op.attributes
         is_first_wait = (
             name == "tpu.wait_dma" and SEGMENTS not in attributes and len(op.operands) == 2

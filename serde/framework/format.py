@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.framework import envelope
 from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp
 
@@ -118,7 +118,7 @@ class Format:
         }
         found = [
             op
-            for op in _bridge.nested_ops(module)
+            for op in nested_ops(module)
             if (name := op.name.removeprefix(envelope.PREFIX)) in stepped
             or (name in respellings and any(each.concerns(op) for each in respellings[name]))
         ]

@@ -5,8 +5,8 @@ import os
 from collections.abc import Iterator
 
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors, raising_errors
+from mosaic_opt.core.ir import bridge
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.compat import source
 from mosaic_opt.serde.compat.container import MAGIC
 from mosaic_opt.serde.framework import envelope
@@ -21,7 +21,7 @@ def _parsed(data: bytes, name: str, context: ir.Context) -> ir.Operation:
     if not data.startswith(MAGIC):  # Bytecode has been tried. A crash here is the caller's crash.
         source.try_in_child(data, name, "MLIR's parser cannot finish this text")
     with raising_errors(context, name):
-        module = _bridge.parse_module(context, data, os.fsencode(name))
+        module = bridge.parse_module(context, data, os.fsencode(name))
     if module is None:
         raise MosaicError.at(name, "this is no MLIR module")
     return module

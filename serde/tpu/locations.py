@@ -1,7 +1,7 @@
 """The locations that JAX keeps apart from a kernel, in `debug_locations`."""
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 
 
 def zip_locations(module: ir.Operation, table: ir.Operation) -> None:
@@ -13,7 +13,7 @@ def zip_locations(module: ir.Operation, table: ir.Operation) -> None:
     if not isinstance(listed, ir.ArrayAttr):
         raise ValueError("it has no list of locations")
     holders: list[ir.Operation | ir.BlockArgument] = []
-    for op in (module, *_bridge.nested_ops(module)):
+    for op in (module, *nested_ops(module)):
         blocks = (block for region in op.regions for block in region.blocks)
         holders += [op, *(argument for block in blocks for argument in block.arguments)]
     if len(listed) != len(holders):

@@ -3,9 +3,9 @@
 import io
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.attributes import CoreType, issuer
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.serde.compat import bytecode
 from mosaic_opt.serde.compat.container import Container, Entry
 from mosaic_opt.serde.framework import features
@@ -18,7 +18,7 @@ from mosaic_opt.serde.tpu.signals import as_the_first_wait
 def fit(module: ir.Operation, release: Release) -> None:
     """Raises `OpError` at the first op that the release cannot read."""
     route = Route(release.version, release.version, released_only=True)
-    for op in _bridge.nested_ops(module):
+    for op in nested_ops(module):
         rule, feature = _RULES.get(op.name.removeprefix(PREFIX), (None, ""))
         if rule and release.knows(feature.lstrip("-")) != feature.startswith("-"):
             rule(serialized := SerializedOp(op, route))

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.convention import FAR_SPACES
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.sim.concurrency.races import Access, State
 from mosaic_opt.sim.errors import Moment, Note, Site
 from mosaic_opt.sim.tpu.machine import Machine, Resident
@@ -22,9 +22,9 @@ def watch_for_races(
     machine: Machine, module: ir.Operation, kernels: Sequence[ir.Operation]
 ) -> None:
     """The start counts as a write of all memory. If the call is unknown, HBM is let off."""
-    names = {op.name for op in _bridge.nested_ops(module)} if len(machine.cores) > 1 else set()
+    names = {op.name for op in nested_ops(module)} if len(machine.cores) > 1 else set()
     meets, site = machine.settings.entry_barrier, Site.of(kernels[0])
-    own_ops = (op for each in kernels for op in _bridge.nested_ops(each))
+    own_ops = (op for each in kernels for op in nested_ops(each))
     if meets is None and names and any(op.name == "tpu.sem_barrier" for op in own_ops):
         meets = False
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 import mosaic_opt.sim.tpu.ops  # noqa: F401  # It registers the rules.
-from mosaic_opt.dialects.tpu.convention import Signature, accesses
+from mosaic_opt.core.ir import memory_uses
+from mosaic_opt.dialects.tpu.convention import KernelFunction
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim import arrays
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
@@ -35,7 +36,7 @@ class Launch:
         self, module: ir.Operation, kernels: Sequence[ir.Operation], settings: Settings
     ) -> None:
         self._module, self._kernels, self._settings = module, kernels, settings
-        self._signatures = [Signature.of(each) for each in kernels]
+        self._signatures = [KernelFunction.of(each) for each in kernels]
         self.machine = Machine(settings)
         self._program = Program(module, self.machine.poison)
         self._bodies = {
@@ -117,7 +118,7 @@ class Launch:
         parts = [each.result(operand) for each in self._devices]
         return parts[0] if self._settings.devices is None else np.stack(parts)
 
-    def _crew(self) -> dict[Core, tuple[Signature, Share]]:
+    def _crew(self) -> dict[Core, tuple[KernelFunction, Share]]:
         devices, target = self._settings.devices, self._settings.target
         found = (
             (id, signature, grid, share)
@@ -158,7 +159,7 @@ class Launch:
         return tuple(max(end - after, 1) for end, after in zip(ends, high, strict=True))
 
     def _enter(
-        self, core: Core, signature: Signature, share: Share, outputs: int
+        self, core: Core, signature: KernelFunction, share: Share, outputs: int
     ) -> Blocking[None]:
         """Readies a core's memory, with the first blocks in their windows, and returns its work."""
         device, count = self._devices[core.id.device], len(signature.operands)
@@ -181,7 +182,7 @@ class Launch:
     def _work(
         self,
         core: Core,
-        signature: Signature,
+        signature: KernelFunction,
         share: Share,
         views: list[View],
         pipelines: list[Pipeline],
@@ -215,7 +216,7 @@ class Launch:
         return view
 
     def _signallers(self, key: Hashable) -> list[Site]:
-        ops = (op for value in self._program.declared[key] for op, _ in accesses(value))
+        ops = (op for value in self._program.declared[key] for op, _ in memory_uses(value))
         return [Site.of(op) for op in dict.fromkeys(ops) if op.name in _SIGNALS]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mosaic_opt.dialects.tpu.convention import Signature, Window
+from mosaic_opt.dialects.tpu.convention import KernelFunction, Window
 from mosaic_opt.sim.elements import I32, Array, Type
 from mosaic_opt.sim.errors import Fault, spell_shape
 
@@ -48,7 +48,7 @@ class Operand:
         )
 
 
-def operands_of(signature: Signature, input_count: int) -> list[Operand]:
+def operands_of(signature: KernelFunction, input_count: int) -> list[Operand]:
     leading = [("grid bound", Type(I32), None) for bound in signature.grid if bound is None]
     prefetch = [("scalar prefetch", Type.of(each.type), None) for each in signature.prefetch]
     rest = [
@@ -64,7 +64,7 @@ def operands_of(signature: Signature, input_count: int) -> list[Operand]:
     ]
 
 
-def match(signatures: Sequence[Signature], names: Iterable[str]) -> list[Operand]:
+def match(signatures: Sequence[KernelFunction], names: Iterable[str]) -> list[Operand]:
     """The call's operands. A full set of names says where the inputs end; else that is guessed."""
     signature = signatures[0]
     given = {name for name in names if re.fullmatch(r"(in|out)\d+", name)}

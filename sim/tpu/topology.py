@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.dialects.tpu.convention import Signature
+from mosaic_opt.dialects.tpu.convention import KernelFunction
 from mosaic_opt.layout.tpu.targets import SUBCORES, Target
 from mosaic_opt.sim.errors import Fault, Site
 
@@ -56,7 +56,7 @@ def _available(type: CoreType, target: Target) -> tuple[int, int]:
 
 
 def shares(
-    signature: Signature, grid: Step, device: int, target: Target | None
+    signature: KernelFunction, grid: Step, device: int, target: Target | None
 ) -> Iterator[tuple[CoreId, Share]]:
     function, semantics = signature.function, signature.semantics
     type = CoreType.of(function.attributes.get("tpu.core_type")) or CoreType.TENSOR_CORE

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import constant_bits
 from mosaic_opt.layout.tpu.cells import Cells
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.apply.builder import (
     FLAGS,
     WORDS,
@@ -76,7 +76,7 @@ def constant(op: ir.Operation, ctx: Lowering) -> Lowered:
     kind, b = Kind.of(op.result), ctx.builder
     bits = 0 if op.name == "ub.poison" else splat_bits(op.result)
     if bits is None:
-        numbers = np.frombuffer(_bridge.constant_bits(op.attributes["value"]), np.int64)
+        numbers = np.frombuffer(constant_bits(op.attributes["value"]), np.int64)
         if not numbers.size:
             raise OpError(op, "only dense constants can be lowered")
         shape = shape_of(op.result)

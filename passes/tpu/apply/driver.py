@@ -1,9 +1,9 @@
 """Lowers one function."""
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import erase_dead_ops, nested_ops, vector_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.apply import compute, control, loads, matrix, movement, reduction, stores  # noqa: F401  # The rules.
 from mosaic_opt.passes.tpu.apply.emission import emit
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
@@ -22,7 +22,7 @@ def recorded(
     function: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
 ) -> Lowering:
     """The function is left with stray block arguments, until `finish` has run."""
-    ops = _bridge.nested_ops(function)
+    ops = nested_ops(function)
     for op in (function, *(each for each in ops if each.name == "scf.execute_region")):
         if any(len(region.blocks) > 1 for region in op.regions):
             raise OpError(
@@ -30,7 +30,7 @@ def recorded(
             )
     block = function.regions[0].blocks[0]
     ctx = Lowering(block.operations[0].operation, LayoutTable(), target, mxu, scratch_sublanes)
-    for op in _bridge.vector_ops(function):
+    for op in vector_ops(function):
         ctx.ops.setdefault(op.block, []).append(op)
     with ctx.inside(block):
         for argument in filter(is_vector, block.arguments):
@@ -48,5 +48,5 @@ def finish(function: ir.Operation, ctx: Lowering) -> None:
     for block, count in ctx.stale_arguments:
         for _ in range(count):
             block.erase_argument(0)
-    _bridge.erase_dead_ops(function)
+    erase_dead_ops(function)
     expose_tilings(function)

@@ -1,11 +1,11 @@
 """The views that are left for copies and scalar accesses. They must be real tiled memrefs."""
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import erase_dead_ops, nested_ops
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.accesses import proven_divisor
 from mosaic_opt.passes.tpu.apply.windows import retiled
 from mosaic_opt.passes.tpu.ir_views import constant_integer, definition, shape_of, width_of
@@ -52,7 +52,7 @@ def _tiles(memref: ir.Value) -> str:
 
 def expose_tilings(function: ir.Operation) -> None:
     """Removes every `tpu.erase_memref_layout`, and gives whole tiles to each view that is used."""
-    ops = [op for op in _bridge.nested_ops(function) if op.name in _VIEWS_AND_COPIES]
+    ops = [op for op in nested_ops(function) if op.name in _VIEWS_AND_COPIES]
     views, copies = ([op for op in ops if op.name in each] for each in (_VIEWS, _COPIES))
     problems: dict[ir.Value, OpError] = {}
     for op in views:
@@ -78,7 +78,7 @@ def expose_tilings(function: ir.Operation) -> None:
         if not _retile(memref):
             raise problem
     if copies or problems:
-        _bridge.erase_dead_ops(function)
+        erase_dead_ops(function)
 
 
 def _retile(memref: ir.Value) -> bool:

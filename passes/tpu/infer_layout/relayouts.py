@@ -1,14 +1,14 @@
 """Making the disagreements between layouts visible."""
 
+from mosaic_opt.core.ir import vector_ops
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable
 from mosaic_opt.passes.tpu.ir_views import is_vector
 
 
 def insert_relayouts(function: ir.Operation) -> None:
     table = LayoutTable()
-    for op in _bridge.vector_ops(function):
+    for op in vector_ops(function):
         if op.name == "tpu.relayout" or "in_layout" not in op.attributes:
             continue
         for position, (value, needed) in enumerate(

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import vector_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
 from mosaic_opt.passes.tpu.infer_layout.rules import carried_into, derive
 from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable, check_size, default_layout
@@ -26,7 +26,7 @@ _MOST_WASTE = 3
 
 
 def infer_layouts(function: ir.Operation, target: Target, scratch_sublanes: int) -> None:
-    ops = [op for op in _bridge.vector_ops(function) if _has_vectors(op)]
+    ops = [op for op in vector_ops(function) if _has_vectors(op)]
     search = Search(ops, target, scratch_sublanes)
     search.derive(ops)
     for group in search.groups():

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping
 
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.infer_layout.table import check_size
 from mosaic_opt.passes.tpu.ir_views import Kind
 from mosaic_opt.passes.tpu.legalize import (  # noqa: F401  # The rules.
@@ -37,7 +37,7 @@ def apply_rules(
     rules: Mapping[str, list[Rule]],
     rewriter: Callable[[ir.Operation], Rewriter | None],
 ) -> None:
-    pending = _bridge.nested_ops(root)[::-1]
+    pending = nested_ops(root)[::-1]
     while pending:
         op = pending.pop()
         if op.name not in rules or (b := rewriter(op)) is None:

@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.attributes import number_lists
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.passes.tpu.ir_views import Kind, attribute, definition, is_float, shape_of
 from mosaic_opt.passes.tpu.legalize.elementwise import Result
 from mosaic_opt.passes.tpu.legalize.rewriter import Rewriter, legalizes
@@ -38,7 +38,7 @@ def right_is_transposed(op: ir.Operation) -> bool | None:
 
 
 def fold_transposes(function: ir.Operation) -> None:
-    for op in _bridge.nested_ops(function):
+    for op in nested_ops(function):
         if op.name != "tpu.matmul" or (transposed := right_is_transposed(op)) is None:
             continue
         source = definition(op.operands[1])

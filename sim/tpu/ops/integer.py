@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from mosaic_opt.core.ir import constant_bits
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir._mlir_libs import _bridge
 from mosaic_opt.sim.elements import I1, Array, Element
 from mosaic_opt.sim.errors import Fault, expect
 from mosaic_opt.sim.interpreter import Compute, Op, runs
@@ -26,7 +26,7 @@ from mosaic_opt.sim.values import (
 
 @runs("arith.constant")
 def constant(op: Op) -> Compute:
-    raw = _bridge.constant_bits(op.source.attributes["value"])
+    raw = constant_bits(op.source.attributes["value"])
     expect(raw, "holds its elements in a form that cannot be simulated")
     bits = np.frombuffer(raw, np.uint64).astype(op.result.element.storage)
     shape = op.result.shape

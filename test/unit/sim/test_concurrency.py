@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from support import ROOT
 
 import mosaic_opt
-from mosaic_opt.api.kernels import copied
-from mosaic_opt.mlir._mlir_libs import _bridge
+from mosaic_opt.core.ir import nested_ops
+from mosaic_opt.core.pipelines import copy_kernel
 from mosaic_opt.sim.concurrency.races import ATOMIC, Access, History
 from mosaic_opt.sim.errors import Fault, Moment
 from mosaic_opt.sim.tpu.semaphores import Semaphore, Signal
@@ -38,8 +38,8 @@ def expected(name, x, indices=None):
 
 
 def without(kernel, chosen):
-    mutant = copied(kernel)
-    ops = [op for op in _bridge.nested_ops(mutant.module) if op.name in (*WAITS, "tpu.sem_signal")]
+    mutant = copy_kernel(kernel)
+    ops = [op for op in nested_ops(mutant.module) if op.name in (*WAITS, "tpu.sem_signal")]
     for op in chosen(ops):
         op.erase()
     return mutant
@@ -67,7 +67,7 @@ def test_versions_behave_alike(name, version):
 @pytest.mark.parametrize("name", DEVICES)
 def test_every_deleted_wait_or_signal_is_reported(name):
     kernel, operands, options = example(name)
-    count = sum(op.name in (*WAITS, "tpu.sem_signal") for op in _bridge.nested_ops(kernel.module))
+    count = sum(op.name in (*WAITS, "tpu.sem_signal") for op in nested_ops(kernel.module))
     assert count >= 5
     for number, seed in itertools.product(range(count), range(3)):
         mutant = without(kernel, lambda ops, number=number: [ops[number]])
