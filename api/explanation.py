@@ -1,28 +1,14 @@
-"""Explaining a kernel. Only the full report imports numpy and the lowering."""
-
-from __future__ import annotations
+"""Explaining a kernel."""
 
 import os
-import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from mosaic_opt.api.kernels import chip_named, load
-from mosaic_opt.core.diagnostics import MosaicError, OpError, locating_errors
-from mosaic_opt.core.kernel import Call, Kernel
-from mosaic_opt.core.pipelines import copy_kernel, run_in_place, run_pipeline
-from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.dialects.tpu.convention import KernelFunction, find_kernel
-from mosaic_opt.layout.tpu.targets import TARGETS, Target
-from mosaic_opt.passes.tpu.passes import stages
-
-if TYPE_CHECKING:
-    from mosaic_opt.reports.tpu.analysis import Analysis
-    from mosaic_opt.reports.tpu.subject import Record, Subject
-
-SCHEMA = 1
-_VMEM = 1
-"""Its number among the memory spaces of a `backend_config`."""
+from mosaic_opt.api.backends import backend_of
+from mosaic_opt.api.kernels import load
+from mosaic_opt.core.backend import check_target
+from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.report import ExplainOptions, Report
 
 
 def explain(
@@ -38,89 +24,14 @@ def explain(
     With no `target` it is for every chip. `vmem_limit`, in bytes, overrides the kernel's own.
     `operands`, named as for `run`, give the arrays' shapes and the prefetched values.
     """
-    kernel = kernel if isinstance(kernel, Kernel) else load(kernel)
-    chips = TARGETS.values() if target is None else [chip_named(target)]
-    limit, simple = vmem_limit or _own_limit(kernel), copy_kernel(kernel)
-    subject = _subject(simple, _call(operands) or kernel.call)
-    with locating_errors(simple.module, kernel.source_name):
-        analysis = None
-        if not memory_only:
-            from mosaic_opt.reports.tpu.analysis import Analysis
-
-            analysis = Analysis(subject, operands or {}, kernel.source_name)
-        reports = [_report(simple, subject, analysis, each, limit) for each in chips]
-    return {
-        "schema": SCHEMA,
-        "kernel": kernel.name,
-        "grid": list(subject.signature.grid),
-        "targets": reports,
-    }
+    options = ExplainOptions(
+        target=target, memory_only=memory_only, vmem_limit=vmem_limit, operands=operands
+    )
+    return make_report(kernel if isinstance(kernel, Kernel) else load(kernel), options).json
 
 
-def _own_limit(kernel: Kernel) -> int | None:
-    """XLA's own JSON has 64-bit numbers as strings."""
-    entries = kernel.config.get("scoped_memory_configs")
-    for each in entries if isinstance(entries, list) else ():
-        if isinstance(each, dict) and str(each.get("memory_space")) == str(_VMEM):
-            return int(size) if re.fullmatch(r"\d{1,18}", size := str(each.get("size"))) else None
-    return None
-
-
-def _call(operands: Mapping[str, Any] | None) -> Call | None:
-    """If there are outputs among them, they are taken to be all."""
-    if not operands or "out0" not in operands:
-        return None
-    from numpy import shape
-
-    def shapes(prefix: str) -> list[tuple[int, ...]]:
-        names = (f"{prefix}{number}" for number in range(len(operands)))
-        return [shape(operands[name]) for name in names if name in operands]
-
-    return Call(shapes("in"), shapes("out"))
-
-
-def _subject(kernel: Kernel, call: Call | None) -> Subject:
-    """Simplifies the kernel in place."""
-    from mosaic_opt.reports.tpu.subject import Subject, fix_single_steps, operands_of
-
-    with locating_errors(kernel.module, kernel.source_name):
-        signature = KernelFunction.of(function := find_kernel(kernel.module))
-        if CoreType.of(function.attributes.get("tpu.core_type")) not in (
-            None,
-            CoreType.TENSOR_CORE,
-        ):
-            raise OpError(
-                function, "this is a SparseCore kernel; only a TensorCore's can be explained"
-            )
-        fix_single_steps(kernel.module, signature)
-    run_in_place(kernel, "canonicalize")
-    with locating_errors(kernel.module, kernel.source_name):
-        return Subject(kernel.module, signature, operands_of(kernel.module, signature, call))
-
-
-def _report(
-    kernel: Kernel, subject: Subject, analysis: Analysis | None, target: Target, limit: int | None
-) -> Record:
-    from mosaic_opt.reports.tpu import memory, shrinking
-
-    spills = cost = refusal = None
-    items: list[Record] = []
-    if analysis is not None:
-        items += analysis.advice
-        try:
-            laid_out = run_pipeline(kernel, f"func.func({','.join(stages(target)[:-1])})")
-            with locating_errors(laid_out.module, kernel.source_name):
-                spills, cost, more = analysis.on(target, find_kernel(laid_out.module))
-            items += more
-        except MosaicError as error:
-            refusal = str(error)
-    buffers = memory.buffers(subject, target)
-    table = memory.report(buffers, target, limit, spills)
-    items = [*shrinking.to_fit(buffers, table), *shrinking.padding(buffers), *items]
-    return {
-        "target": target.name,
-        "memory": table,
-        "cost": cost,
-        "refusal": refusal,
-        "advice": list({tuple(each.values()): each for each in items}.values()),
-    }
+def make_report(kernel: Kernel, options: ExplainOptions) -> Report:
+    """Asks the kernel's backend for its report."""
+    backend = backend_of(kernel)
+    check_target(backend, options.target)
+    return backend.explain(kernel, options)

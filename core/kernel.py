@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from mosaic_opt.core.backend import Backend
 from mosaic_opt.mlir import ir
 
 
@@ -32,6 +33,9 @@ class Kernel:
 
     call: Call | None = None
     """Known if it came from a program's text."""
+
+    backend: Backend | None = field(default=None, repr=False, compare=False)
+    """The kind of kernel that it is, which is settled when it is opened."""
 
     def __str__(self) -> str:
         return str(self.module)

@@ -9,11 +9,12 @@ import click
 import numpy as np
 
 from mosaic_opt.api import npz
+from mosaic_opt.api.backends import TARGET_NAMES
 from mosaic_opt.api.comparison import changes, differences, rounding_of
-from mosaic_opt.api.execution import MAX_STEPS, random_operands, run
+from mosaic_opt.api.execution import random_operands, run
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.layout.tpu.targets import TARGETS
+from mosaic_opt.core.launch import MAX_STEPS
 from mosaic_opt.sim.errors import spell_shape
 from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command
 
@@ -65,7 +66,7 @@ _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
     type=click.IntRange(min=1),
     help="Run on N devices. Every operand then has a leading axis of N.",
 )
-@click.option("--target", type=click.Choice(list(TARGETS)), help="The chip, for its cores.")
+@click.option("--target", type=click.Choice(TARGET_NAMES), help="The chip, for its cores.")
 @click.option(
     "--schedules",
     metavar="K",
