@@ -1,73 +1,66 @@
-"""Errors, and where in the user's source they point."""
+"""The errors that users see, and the way from MLIR's diagnostics to them."""
 
+import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from pathlib import Path
+from typing import Self, cast
 
-from mosaic_opt.core.ir import bridge
+from mosaic_opt.core.ir import AnyOp, bridge
+from mosaic_opt.core.locations import source_line, source_position, without_first_use
 from mosaic_opt.mlir import ir
+
+__all__ = [  # TRANSITIONAL
+    "InternalError",
+    "MosaicError",
+    "OpError",
+    "locating_errors",
+    "raising_errors",
+    "source_line",
+    "source_position",
+]
 
 
 class MosaicError(Exception):
-    """A job failed because of its input. The text is ready to show: `where: error: what`."""
+    """A job failed. The text is ready to show, in the form `where: error: what`."""
 
     @classmethod
-    def at(cls, where: str, message: str) -> "MosaicError":
+    def at(cls, where: str, message: str) -> Self:
         return cls(f"{where}: error: {message}")
+
+
+class InternalError(MosaicError):
+    """A job failed through a bug of ours, and not because of its input."""
+
+    @classmethod
+    def during(cls, where: str, activity: str, error: Exception) -> Self:
+        """Describes an unexpected exception. `activity` is a phrase such as "simulating 'x.y'"."""
+        lines = [f"{where}: error: internal error while {activity}: {describe_exception(error)}"]
+        for frame in traceback.extract_tb(error.__traceback__)[-1:]:
+            place = "/".join(Path(frame.filename).parts[-2:])
+            lines.append(f"{where}: note: it was raised at {place}:{frame.lineno}, in {frame.name}")
+        lines.append(f"{where}: note: this is a bug in mosaic-opt; please report it with the input")
+        return cls("\n".join(lines))
 
 
 class OpError(Exception):
     """Raised by a pass to fail with an error at `op`, and a note at each other op involved."""
 
-    def __init__(
-        self,
-        op: ir.Operation | ir.OpView,
-        message: str,
-        notes: Sequence[tuple[ir.Operation | ir.OpView, str]] = (),
-    ) -> None:
+    def __init__(self, op: AnyOp, message: str, notes: Sequence[tuple[AnyOp, str]] = ()) -> None:
         super().__init__(message)
-        self.location = _without_first_use(op.location)
-        self.notes = [(_without_first_use(other.location), text) for other, text in notes]
+        self.location = without_first_use(op.location)
+        self.notes = [(without_first_use(other.location), text) for other, text in notes]
         if source_position(op.location) is None and not op.regions:
             # JAX 0.12 strips locations from a kernel, so the op itself has to say where.
             self.notes.append((op.location, f"see {op.get_asm(large_elements_limit=8)}"))
 
-
-def source_position(location: ir.Location) -> str | None:
-    """The `file:line:column` of a location, from its innermost call."""
-    found = _in_a_file(location)
-    return None if found is None else f"{found.filename}:{found.start_line}:{found.start_col}"
+    def emit(self) -> None:
+        """Hands the error to MLIR's diagnostic handlers."""
+        bridge.emit_error(self.location, str(self), self.notes)
 
 
-def source_line(location: ir.Location) -> tuple[str, int] | None:
-    found = _in_a_file(location)
-    return None if found is None else (found.filename, found.start_line)
-
-
-def _without_first_use(location: ir.Location) -> ir.Location:
-    """JAX lowers a primitive once, and inlines that wherever it is used again. So the first use
-    looks like a callee of the later ones. Such a location's name has the primitive twice."""
-    inner = location
-    while inner.is_a_name():
-        (*scopes, primitive), inner = inner.name_str.split("/"), inner.child_loc
-        if primitive in scopes and inner.is_a_callsite():
-            return inner.caller
-    return location
-
-
-def _in_a_file(location: ir.Location) -> ir.Location | None:
-    pending = [location]
-    while pending:
-        location = _without_first_use(pending.pop())
-        if location.is_a_file():
-            return location
-        if location.is_a_name():
-            pending.append(location.child_loc)
-        elif location.is_a_callsite():
-            pending += [location.caller, location.callee]
-        elif location.is_a_fused():
-            pending += reversed(location.locations)
-    return None
+def describe_exception(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
 
 
 @contextmanager
@@ -82,9 +75,10 @@ def raising_errors(context: ir.Context, source_name: str) -> Iterator[None]:
             add(note, "note")
 
     def handle(diagnostic: ir.Diagnostic) -> bool:
-        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+        is_error = diagnostic.severity == ir.DiagnosticSeverity.ERROR
+        if is_error:
             add(diagnostic)
-        return diagnostic.severity == ir.DiagnosticSeverity.ERROR
+        return is_error
 
     try:
         with cast(ir.DiagnosticHandler, context.attach_diagnostic_handler(handle)):
@@ -99,9 +93,12 @@ def raising_errors(context: ir.Context, source_name: str) -> Iterator[None]:
 
 @contextmanager
 def locating_errors(module: ir.Operation, source_name: str) -> Iterator[None]:
-    """For work on a module outside a pass: ops can be made, and an `OpError` is a `MosaicError`."""
+    """Lets code outside a pass work as a pass does.
+
+    Inside the block ops can be made, and an `OpError` leaves it as a located `MosaicError`.
+    """
     with raising_errors(module.context, source_name), module.context, module.location:
         try:
             yield
         except OpError as error:
-            bridge.emit_error(error.location, str(error), error.notes)
+            error.emit()

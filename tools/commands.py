@@ -1,4 +1,4 @@
-"""What the commands that use click share."""
+"""What the commands that use click share: options, output and exit codes."""
 
 import signal
 import sys
@@ -7,8 +7,13 @@ import click
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import replacing
+from mosaic_opt.core.version import VERSION
+
+INTERRUPTED = 130
+"""The status that shells give a command that Ctrl-C ended."""
 
 SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
+version_option = click.version_option(VERSION, message="%(prog)s %(version)s")
 output_option = click.option(
     "-o", "--output", metavar="FILE", help="Write to this file, and not to stdout."
 )
@@ -21,8 +26,9 @@ kernel_option = click.option(
 
 
 def write(data: bytes, output: str | None) -> None:
-    if output not in (None, "-"):
-        with replacing(str(output)) as file:
+    """Writes a command's result to the file that `-o` names, or else to stdout."""
+    if output is not None and output != "-":
+        with replacing(output) as file:
             file.write(data)
     elif sys.stdout.isatty() and b"\0" in data:
         raise click.UsageError("The output is binary; give -o FILE, or --emit=text.")
@@ -31,7 +37,7 @@ def write(data: bytes, output: str | None) -> None:
 
 
 def run_command(command: click.Command, name: str, arguments: list[str] | None = None) -> int:
-    """Every failure has status 1, a wrong flag too."""
+    """Runs a command, and returns its exit status. Every failure has 1, a wrong flag too."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         command.main(arguments, prog_name=name, standalone_mode=False)
@@ -40,7 +46,7 @@ def run_command(command: click.Command, name: str, arguments: list[str] | None =
     except click.ClickException as error:
         click.echo(f"{name}: error: {error.format_message().rstrip('.')}. See --help.", err=True)
     except click.Abort:
-        return 130
+        return INTERRUPTED
     except OSError as error:  # Files have their own errors, so this is a closed or full stdout.
         click.echo(f"<stdout>: error: {error.strerror}", err=True)
     else:
