@@ -71,7 +71,7 @@ class Grid:
         keys = [tuple(step[dim] for dim in dims) for step in steps]
         for key, step in zip(keys, steps, strict=True):
             if key not in known:
-                self._core.step, self._core.loop_steps = step, 0
+                self._core.begin_step(step)
                 arguments = [*(Value(I32.bits(each)) for each in step), *self._prefetch]
                 with np.errstate(all="ignore"):
                     known[key] = index_map.index(self._core, arguments)

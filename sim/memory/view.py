@@ -65,6 +65,11 @@ class View:
     def byte_count(self) -> int:
         return -(-math.prod(self.shape) * self.element.width // 8)
 
+    @property
+    def first_tile(self) -> tuple[int, ...]:
+        place = self.placement
+        return place.layout.first_tile if isinstance(place, Tiled) else (1,) * len(self.shape)
+
     # New views.
 
     def slice(self, start: Sequence[int], shape: tuple[int, ...]) -> "View":

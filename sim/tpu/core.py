@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from mosaic_opt.sim.concurrency.agent import Agent
 from mosaic_opt.sim.concurrency.races import Access
 from mosaic_opt.sim.elements import Array, Type
-from mosaic_opt.sim.errors import Fault, Moment, Site
+from mosaic_opt.sim.errors import Site
 from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.tpu.machine import Allocation, Machine
 from mosaic_opt.sim.tpu.semaphores import Semaphore, Signal
@@ -25,15 +26,13 @@ class MatrixUnit:
     queue: deque[Value] = field(default_factory=deque)
 
 
-class Core:
+class Core(Agent):
     def __init__(self, machine: Machine, id: CoreId, name: str = "", grid: Step = ()) -> None:
-        self.machine, self.poison, self.id, self.name = machine, machine.poison, id, name
-        self.number, self.grid = len(machine.cores), grid
+        super().__init__(
+            number=len(machine.cores), name=name, max_loop_steps=machine.settings.max_steps
+        )
+        self.machine, self.poison, self.id, self.grid = machine, machine.poison, id, grid
         machine.cores[id] = self
-        self.step: Step = ()
-        self.site: Site | None = None
-        """The op that it is at."""
-        self.loop_steps = 0
         self.matrix_units: dict[int, MatrixUnit] = defaultdict(MatrixUnit)
         self.barriers: dict[int, Semaphore] = {}
         self.scoped: list[Allocation] = []
@@ -47,21 +46,8 @@ class Core:
     def clock(self) -> Array:
         return (np.arange(len(self.machine.cores)) == self.number).astype(np.int32)
 
-    def now(self) -> tuple[int, int]:
-        return self.number, int(self.clock[self.number])
-
-    def moment(self) -> Moment:
-        return Moment(self.site, self.name, self.step)
-
     def log(self, text: str) -> None:
         self.machine.log(f"[{self.name}] {text}" if self.name else text)
-
-    def count_loop_step(self) -> None:
-        self.loop_steps += 1
-        if self.loop_steps > (most := self.machine.settings.max_steps):
-            raise Fault(
-                f"is still looping after {most:,} iterations; if it does end, raise --max-steps"
-            )
 
     def note_store(self, value: Value) -> None:
         if value.shadow is not None and value.shadow.size:

@@ -148,8 +148,8 @@ class Launch:
         grid = device.grid(self._signatures[0].grid)
         core = self.machine.running = Core(self.machine, CoreId(device.number), grid=grid)
         index_map, ends = IndexMap(self._program, operand.name, window), list(window.shape)
-        for core.step in Share([range(each) for each in grid]).steps():
-            core.loop_steps = 0
+        for step in Share([range(each) for each in grid]).steps():
+            core.begin_step(step)
             start = index_map.start(index_map.index(core, _leading(core.step, device)))
             ends = [
                 max(end, i + size) for end, i, size in zip(ends, start, window.shape, strict=True)
@@ -190,7 +190,8 @@ class Launch:
         body, device = self._bodies[signature.function], self._devices[core.id.device]
         for number, core.step in enumerate(share.steps()):
             next(self._ticks, None)
-            core.loop_steps, leading = 0, _leading(core.step, device)
+            core.begin_step(core.step)
+            leading = _leading(core.step, device)
             for pipeline in pipelines if number else ():
                 pipeline.advance(leading)
             if self.machine.trace:
