@@ -4,7 +4,7 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import erase_dead_ops, nested_ops, vector_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply import compute, control, loads, matrix, movement, reduction, stores  # noqa: F401  # The rules.
+from mosaic_opt.passes.tpu.apply import rules  # noqa: F401  # The rules.
 from mosaic_opt.passes.tpu.apply.emission import emit
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
 from mosaic_opt.passes.tpu.apply.views import expose_tilings

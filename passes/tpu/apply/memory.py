@@ -12,11 +12,11 @@ from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import Start
-from mosaic_opt.passes.tpu.apply.banks import Form, MemoryBank, Run
 from mosaic_opt.passes.tpu.apply.builder import Node, Spec, arithmetic, number, vreg_type
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
-from mosaic_opt.passes.tpu.apply.movement import as_i32
 from mosaic_opt.passes.tpu.apply.runs import run_attributes
+from mosaic_opt.passes.tpu.apply.shifts import as_i32
+from mosaic_opt.passes.tpu.apply.sources import Form, MemoryBank, Run
 from mosaic_opt.passes.tpu.apply.vectors import Vector
 from mosaic_opt.passes.tpu.apply.views import untileable
 from mosaic_opt.passes.tpu.ir_views import Kind, dense_array, width_of

@@ -11,7 +11,6 @@ import numpy as np
 from mosaic_opt.layout.tpu.cells import Pattern, Stamp, remembered
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.banks import Bank, Form, MemoryBank, Run
 from mosaic_opt.passes.tpu.apply.builder import (
     BITCAST,
     WORDS,
@@ -21,6 +20,7 @@ from mosaic_opt.passes.tpu.apply.builder import (
     vreg_type,
 )
 from mosaic_opt.passes.tpu.apply.runs import folded, run_attributes, runs
+from mosaic_opt.passes.tpu.apply.sources import Bank, Form, MemoryBank, Run
 from mosaic_opt.passes.tpu.ir_views import dense_array, is_float, width_of
 from mosaic_opt.passes.tpu.planner import planner
 from mosaic_opt.passes.tpu.planner.plans import TRANSPOSE, Traits

@@ -6,7 +6,7 @@ import numpy as np
 
 from mosaic_opt.layout.tpu.cells import Pattern, distinct, remembered
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.banks import Run
+from mosaic_opt.passes.tpu.apply.sources import Run
 from mosaic_opt.passes.tpu.ir_views import dense_array
 
 _MANY_LOADS = 16

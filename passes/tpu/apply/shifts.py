@@ -6,10 +6,11 @@ import numpy as np
 
 from mosaic_opt.layout.tpu.cells import PADDING
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.banks import Run
+from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply.builder import (
     FLAGS,
     WORDS,
+    Builder,
     Node,
     Operand,
     arithmetic,
@@ -18,6 +19,7 @@ from mosaic_opt.passes.tpu.apply.builder import (
     number,
     vreg_type,
 )
+from mosaic_opt.passes.tpu.apply.sources import Run
 from mosaic_opt.passes.tpu.apply.vectors import Vector
 
 _LONG_ROLL = 27
@@ -88,3 +90,8 @@ def _cycled(vector: Vector, axis: int, amount: Operand) -> Vector:
     integers = f"i{vector.width}"
     vregs = b.casts(vregs, vreg_type(integers))
     return Vector.in_vregs(mover, vector.shape, integers, layout, vregs).retyped(vector.element)
+
+
+def as_i32(b: Builder, value: ir.Value) -> Node:
+    is_index = isinstance(value.type, ir.IndexType)
+    return b.op("arith.index_cast", "i32", value) if is_index else b.given(value)

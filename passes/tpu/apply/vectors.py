@@ -14,9 +14,9 @@ import numpy as np
 
 from mosaic_opt.layout.tpu.cells import PADDING, Cells, Stamp
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
-from mosaic_opt.passes.tpu.apply.banks import Bank, Form
 from mosaic_opt.passes.tpu.apply.builder import WORDS, Node, splat, vreg_type
 from mosaic_opt.passes.tpu.apply.mover import Mover
+from mosaic_opt.passes.tpu.apply.sources import Bank, Form
 from mosaic_opt.passes.tpu.ir_views import Shape, width_of
 from mosaic_opt.passes.tpu.planner.plans import Traits
 

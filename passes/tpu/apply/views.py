@@ -7,7 +7,7 @@ from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import proven_divisor
-from mosaic_opt.passes.tpu.apply.windows import retiled
+from mosaic_opt.passes.tpu.apply.retiling import retiled
 from mosaic_opt.passes.tpu.ir_views import constant_integer, definition, shape_of, width_of
 from mosaic_opt.passes.tpu.memref_layouts import with_layout
 

@@ -23,13 +23,13 @@ from mosaic_opt.layout.tpu.cells import (
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import STORES
-from mosaic_opt.passes.tpu.apply.banks import Form, Run
 from mosaic_opt.passes.tpu.apply.builder import FLAGS, WORDS, Node, splat, vreg_type
 from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers
 from mosaic_opt.passes.tpu.apply.memory import Block, Memory
 from mosaic_opt.passes.tpu.apply.mover import Way
 from mosaic_opt.passes.tpu.apply.runs import run_attributes, runs
 from mosaic_opt.passes.tpu.apply.shifts import shifted
+from mosaic_opt.passes.tpu.apply.sources import Form, Run
 from mosaic_opt.passes.tpu.apply.vectors import Vector
 from mosaic_opt.passes.tpu.ir_views import dense_array, is_vector
 from mosaic_opt.passes.tpu.planner import tables

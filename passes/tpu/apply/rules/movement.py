@@ -7,10 +7,10 @@ import numpy as np
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply.banks import Form
-from mosaic_opt.passes.tpu.apply.builder import Builder, Node, vreg_type
+from mosaic_opt.passes.tpu.apply.builder import Node, vreg_type
 from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers
-from mosaic_opt.passes.tpu.apply.shifts import dynamic_slice, rolled
+from mosaic_opt.passes.tpu.apply.shifts import as_i32, dynamic_slice, rolled
+from mosaic_opt.passes.tpu.apply.sources import Form
 from mosaic_opt.passes.tpu.apply.vectors import Vector
 from mosaic_opt.passes.tpu.ir_views import Kind, attribute, constant_integer, is_vector, shape_of
 
@@ -166,8 +166,3 @@ def rotate(op: ir.Operation, ctx: Lowering) -> Lowered:
     taken = grids[axis] - amount - stride * grids[attribute(op, "stride_dimension", axis)]
     taken = np.broadcast_to(taken % size, vector.shape)
     return vector.moved(lambda cells: cells.mapped(lambda a: np.take_along_axis(a, taken, axis)))
-
-
-def as_i32(b: Builder, value: ir.Value) -> Node:
-    is_index = isinstance(value.type, ir.IndexType)
-    return b.op("arith.index_cast", "i32", value) if is_index else b.given(value)

@@ -6,8 +6,8 @@ from mosaic_opt.layout.tpu.cells import ZERO
 from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply.builder import Node, splat, vreg_type
-from mosaic_opt.passes.tpu.apply.compute import copied_attributes, not_canonical
 from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers
+from mosaic_opt.passes.tpu.apply.rules.arithmetic import copied_attributes, not_canonical
 from mosaic_opt.passes.tpu.apply.vectors import Vector
 from mosaic_opt.passes.tpu.ir_views import Kind
 from mosaic_opt.passes.tpu.legalize.matmul import right_is_transposed, spelled_numbers

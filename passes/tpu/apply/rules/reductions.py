@@ -9,9 +9,9 @@ from mosaic_opt.layout.tpu.cells import Cells, Pattern
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply.builder import Node, rotate, select, splat, vreg_type
-from mosaic_opt.passes.tpu.apply.compute import not_canonical
 from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers
-from mosaic_opt.passes.tpu.apply.movement import scalar
+from mosaic_opt.passes.tpu.apply.rules.arithmetic import not_canonical
+from mosaic_opt.passes.tpu.apply.rules.movement import scalar
 from mosaic_opt.passes.tpu.apply.vectors import Vector
 from mosaic_opt.passes.tpu.infer_layout.rules import reduced_dims, reduced_in
 from mosaic_opt.passes.tpu.ir_views import attribute, is_vector, shape_of, splat_bits
