@@ -48,7 +48,7 @@ class VectorLayout:
         return 32 // self.bitwidth
 
     @property
-    def window(self) -> tuple[int, int]:
+    def vreg_slice(self) -> tuple[int, int]:
         """The rows and columns that one vreg covers."""
         return self.tiling[0], SUBLANES * LANES * self.packing // self.tiling[0]
 
@@ -66,7 +66,9 @@ class VectorLayout:
         *leading, rows, columns = self.with_implicit(shape, 1)
         counts = (
             1 if offset is None else -(-(offset + size) // window)
-            for offset, size, window in zip(self.offsets, (rows, columns), self.window, strict=True)
+            for offset, size, window in zip(
+                self.offsets, (rows, columns), self.vreg_slice, strict=True
+            )
         )
         return (*leading, *counts)
 
@@ -77,7 +79,7 @@ class VectorLayout:
     def vreg_count(self, shape: Sequence[int]) -> int:
         return math.prod(self.vreg_grid(shape))
 
-    def place(self, row: Any, column: Any) -> tuple[Any, Any, Any]:
+    def locate(self, row: Any, column: Any) -> tuple[Any, Any, Any]:
         """The sublane, lane and subelement of a position in a vreg's window."""
         tile, within = divmod(column, self.tiling[1])
         packed_row, lane = divmod((tile * self.tiling[0] + row) * self.tiling[1] + within, LANES)
@@ -94,3 +96,5 @@ class VectorLayout:
         return same and all(
             mine in (None, theirs) for mine, theirs in zip(self.offsets, other.offsets, strict=True)
         )
+
+    window, place = vreg_slice, locate  # TRANSITIONAL

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply.builder import Builder, Spec, reachable
+from mosaic_opt.passes.tpu.apply.builder import Builder, OpTemplate, reachable
 from mosaic_opt.passes.tpu.ir_views import without_layouts
 
 
@@ -15,7 +15,7 @@ def emit(builder: Builder) -> None:
     point = cache(ir.InsertionPoint)
 
     @cache
-    def parsed(spec: Spec) -> tuple[list[ir.Type], dict[str, ir.Attribute], int]:
+    def parsed(spec: OpTemplate) -> tuple[list[ir.Type], dict[str, ir.Attribute], int]:
         types = [parse_type(each) for each in spec.types]
         if spec.model is not None:
             return types, without_layouts(spec.model), len(spec.model.regions)
@@ -25,7 +25,7 @@ def emit(builder: Builder) -> None:
     for node in builder.nodes:
         if node not in live:
             continue
-        spec = node.spec
+        spec = node.template
         if spec.result_number is not None:
             source = node.operands[0].value
             node.value = source.owner.results[spec.result_number] if spec.result_number else source

@@ -9,20 +9,26 @@ from functools import lru_cache
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.cells import distinct
+from mosaic_opt.layout.tpu.arrays import distinct
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.builder import BITCAST, WORDS, select, splat, vreg_type
-from mosaic_opt.passes.tpu.ir_views import dense_array
-from mosaic_opt.passes.tpu.planner.plans import Plan, Traits
+from mosaic_opt.passes.tpu.planner.plans import Plan, Replication
 from mosaic_opt.passes.tpu.planner.tables import LANE, table
+from mosaic_opt.passes.tpu.planner.vreg_ops import (
+    BITCAST,
+    WORDS,
+    dense_array,
+    select,
+    splat,
+    vreg_type,
+)
 from mosaic_opt.passes.tpu.planner.words import Words, move_words
 
 _FORMATS = ("interleaved", "compressed")
 
 
 @lru_cache(maxsize=4096)
-def plan(key: bytes, traits: tuple[Traits, ...], width: int, target: Target) -> Plan:
+def make_plan(key: bytes, traits: tuple[Replication, ...], width: int, target: Target) -> Plan:
     """`key` is a pattern's. The result is a vreg of any type."""
     pattern = np.frombuffer(key, np.int32).astype(np.int64).reshape(-1, LANES)
     result, packing = Plan(len(traits), target), 32 // width
@@ -152,3 +158,6 @@ def _repack(plan: Plan, rows: Words, subelement: np.ndarray, width: int) -> int:
         positions=dense_array(list(filled)),
         pack_format=f"#tpu.pack_format<{pack}>",
     )
+
+
+plan = make_plan  # TRANSITIONAL

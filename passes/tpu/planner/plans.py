@@ -15,7 +15,7 @@ _SHARED = 0.6
 """The part of a constant's cost that one plan bears, as others are likely to use it too."""
 
 
-class Traits(NamedTuple):
+class Replication(NamedTuple):
     """What is known of a source's contents."""
 
     same_sublanes: bool = False
@@ -25,7 +25,7 @@ class Traits(NamedTuple):
     is_zero: bool = False
 
 
-class Step(NamedTuple):
+class PlannedOp(NamedTuple):
     name: str
     type: str
     operands: tuple[int, ...]
@@ -37,15 +37,16 @@ class Plan:
 
     def __init__(self, source_count: int, target: Target) -> None:
         self.source_count, self.target, self.result = source_count, target, 0
-        self.steps: list[Step] = []
-        self._numbers: dict[Step, int] = {}
+        self.ops: list[PlannedOp] = []
+        self.steps = self.ops  # TRANSITIONAL
+        self._numbers: dict[PlannedOp, int] = {}
         self._constants: set[int] = set()
 
     def op(self, name: str, type: str, *operands: int, **attributes: str) -> int:
-        step = Step(name, type, operands, tuple(attributes.items()))
+        step = PlannedOp(name, type, operands, tuple(attributes.items()))
         if step not in self._numbers:
-            self._numbers[step] = self.source_count + len(self.steps)
-            self.steps.append(step)
+            self._numbers[step] = self.source_count + len(self.ops)
+            self.ops.append(step)
             if self._constants.issuperset(operands):
                 self._constants.add(self._numbers[step])
         return self._numbers[step]
@@ -55,13 +56,13 @@ class Plan:
         while pending:
             if (number := pending.pop()) >= self.source_count and number not in seen:
                 seen.add(number)
-                pending += self.steps[number - self.source_count].operands
+                pending += self.ops[number - self.source_count].operands
         return sorted(seen)
 
     def cost(self, value: int) -> float:
         total, blocks = 0.0, set()
         for number in self._needed(value):
-            name, type, operands, attributes = self.steps[number - self.source_count]
+            name, type, operands, attributes = self.ops[number - self.source_count]
             if name == TRANSPOSE:
                 blocks.add(operands)
             else:
@@ -76,7 +77,10 @@ class Plan:
         """With this result, and without the steps of ways that were not taken."""
         plan, new = Plan(self.source_count, self.target), {n: n for n in range(self.source_count)}
         for number in self._needed(value):
-            name, type, operands, attributes = self.steps[number - self.source_count]
+            name, type, operands, attributes = self.ops[number - self.source_count]
             new[number] = plan.op(name, type, *(new[n] for n in operands), **dict(attributes))
         plan.result = new[value]
         return plan
+
+
+Traits = Replication  # TRANSITIONAL

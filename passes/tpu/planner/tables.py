@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.cells import distinct
+from mosaic_opt.layout.tpu.arrays import distinct
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.builder import FLAGS, WORDS, Emitter, iota, number, select, splat
+from mosaic_opt.passes.tpu.planner.vreg_ops import (
+    FLAGS,
+    WORDS,
+    Emitter,
+    iota,
+    scalar_constant,
+    select,
+    splat,
+)
 
 SUBLANE, LANE = np.indices((SUBLANES, LANES))
 Box = tuple[int, int, int, int]
@@ -50,7 +58,7 @@ def _boxes(wanted: np.ndarray, allowed: np.ndarray) -> Iterator[Box]:
 def _union(e: Emitter, boxes: list[Box]) -> Any:
     result = None
     for box in boxes or [(0, 0, 0, 0)]:
-        one = e.op("tpu.create_mask", FLAGS, *(number(e, each, "index") for each in box))
+        one = e.op("tpu.create_mask", FLAGS, *(scalar_constant(e, each, "index") for each in box))
         result = one if result is None else e.op("arith.ori", FLAGS, result, one)
     return result
 

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.cells import distinct
+from mosaic_opt.layout.tpu.arrays import distinct
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.builder import WORDS, rotate
-from mosaic_opt.passes.tpu.ir_views import dense_array
 from mosaic_opt.passes.tpu.planner.plans import BLOCK, TRANSPOSE, TRANSPOSE_COST, Plan
 from mosaic_opt.passes.tpu.planner.tables import LANE, SUBLANE, blend, table
+from mosaic_opt.passes.tpu.planner.vreg_ops import WORDS, dense_array, rotate
 
 Values = Mapping[int, int] | Sequence[int]
 """The plan's number for each source."""
