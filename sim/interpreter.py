@@ -1,128 +1,78 @@
-"""Translates each region once into a list of Python calls, and runs such lists.
+"""Translates each function once into lists of Python calls, by the rules that it is given.
 
-A *rule* is given an `Op`, does all that it can ahead of time, and returns the function that
-computes the results from the operands. That function is a generator if the op can block.
+Every *rule* has the signature `rule(op: Op) -> Compute`. It is called once for each op in the IR,
+reads the op's types and attributes, and returns the function that is called each time the op runs.
+Every such function has the signature `compute(frame, *operands)`.
+
+>>> from mosaic_opt.sim.values import derived
+>>> rules = RuleSet()
+>>> @rules.add("arith.negf")
+... def negate(op: Op) -> Compute:
+...     element = op.result.element  # Read once, however often the op runs.
+...     def compute(frame: Frame, x: Value) -> Value:
+...         return derived(element.bits(-element.number(x.bits)), element.width, x)
+...     return compute
+
+A rule or a compute raises `Fault` for what the kernel did wrong. Any other error in one is a bug of
+ours, and becomes an `InternalError` at the op. The interpreter knows no chip: a backend gives it
+rules, a reader for its types, and agents to run as.
 """
 
-import inspect
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from operator import itemgetter
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
 from mosaic_opt.core.ir import functions
 from mosaic_opt.mlir import ir
-from mosaic_opt.sim.elements import Array, Type, element
-from mosaic_opt.sim.errors import Fault, Site
+from mosaic_opt.sim.elements import Array, Type, read_builtin_type
+from mosaic_opt.sim.errors import PROGRAMMING_ERRORS, Fault, Site
 from mosaic_opt.sim.poison import Origin, Poison
-from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.semaphores import Blocking
+from mosaic_opt.sim.regions import (
+    FRAME_SLOT,
+    Block,
+    Compute,
+    Frame,
+    Function,
+    Instruction,
+    Jump,
+    Region,
+    Results,
+)
+from mosaic_opt.sim.rules import RuleSet
 from mosaic_opt.sim.values import Value
 
+__all__ = ["Compute", "Frame", "Function", "Interpreter", "Jump", "Op", "Results", "RuleSet"]
+
 MAX_REGION_DEPTH = 100
+"""Each level takes several of the 1,000 nested calls that Python allows."""
 
-Compute = Callable[..., Any]
-Rule = Callable[["Op"], Compute]
-RULES: dict[str, Rule] = {}
-
-
-def runs(*names: str) -> Callable[[Rule], Rule]:
-    def register(rule: Rule) -> Rule:
-        RULES.update(dict.fromkeys(names, rule))
-        return rule
-
-    return register
+ViewT = TypeVar("ViewT", covariant=True)
 
 
-class Frame(list[Any]):
-    """The values of one call of a function, by slot."""
-
-    core: Core
-
-
-class Step(NamedTuple):
-    compute: Compute
-    blocks: bool
-    inputs: list[int]
-    outputs: list[int]
-    dead: list[int]
-    """The slots that no later step reads."""
-    site: Site
-
-
-@dataclass
-class Block:
-    arguments: list[int]
-    steps: list[Step] = field(default_factory=list)
-
-
-class Jump(NamedTuple):
-    """What a branch gives."""
-
-    block: int
-    arguments: Sequence[Any]
-
-
-@dataclass
-class Region:
-    blocks: list[Block]
-
-    def run(self, frame: Frame, arguments: Sequence[Any] = ()) -> Blocking[Sequence[Any]]:
-        """Returns the operands of the terminator that leaves the region."""
-        block, core = self.blocks[0], frame.core
-        while True:
-            for slot, argument in zip(block.arguments, arguments, strict=True):
-                frame[slot] = argument
-            try:
-                for compute, blocks, inputs, outputs, dead, site in block.steps:
-                    core.site = site
-                    result = compute(*[frame[slot] for slot in inputs])
-                    if blocks:
-                        result = yield from result
-                    for slot in dead:
-                        frame[slot] = None
-                    if len(outputs) == 1 and not blocks:
-                        frame[outputs[0]] = result
-                    elif outputs:
-                        for slot, each in zip(outputs, result, strict=True):
-                            frame[slot] = each
-            except Fault as fault:
-                fault.site = fault.site or site
-                raise
-            except (ArithmeticError, IndexError, TypeError, ValueError) as error:
-                # Verifiers leave some shapes and attributes unchecked, and numpy finds them.
-                raise Fault(
-                    f"has operands or attributes that do not agree: {error}", site=site
-                ) from error
-            if not isinstance(result, Jump):
-                return result  # type: ignore[no-any-return]
-            block, arguments = self.blocks[result.block], result.arguments
-
-
-@dataclass
-class Function:
-    body: Region
-    slot_count: int
-
-    def call(self, core: Core, arguments: Sequence[Any]) -> Blocking[Sequence[Any]]:
-        frame = Frame([None] * self.slot_count)
-        frame[_FRAME_SLOT], frame[_CORE_SLOT], frame.core = frame, core, core
-        try:
-            return (yield from self.body.run(frame, arguments))
-        finally:
-            frame.clear()
-
-
-class Program:
+class Interpreter:
     """A module's functions, each translated when it is first needed."""
 
-    def __init__(self, module: ir.Operation, poison: Poison) -> None:
-        self.poison, self.definitions = poison, functions(module)
+    def __init__(
+        self,
+        module: ir.Operation,
+        rules: RuleSet,
+        poison: Poison,
+        *,
+        read_type: Callable[[ir.Type], Type] = read_builtin_type,
+        source_name: str = "<kernel>",
+    ) -> None:
+        """`source_name` is what an internal error calls the kernel, if its op has no location."""
+        self.rules = rules
+        self.poison = poison
+        self.source_name = source_name
+        self.definitions = functions(module)
         self.declared: dict[Hashable, dict[ir.Value, None]] = defaultdict(dict)
-        """The values that stand for each allocation, by its key."""
+        """The ordered set of values that stand for each allocation, by the allocation's key."""
+        self._read_type = read_type
         self._functions: dict[str, Function] = {}
         self._types: dict[ir.Type, Type] = {}
 
@@ -130,123 +80,189 @@ class Program:
         if name not in self._functions:
             if name not in self.definitions:
                 raise Fault(f"needs the function '{name}', which has no body in this module")
-            translator = _Translator(self)
-            body = translator.region(self.definitions[name].regions[0])
-            self._functions[name] = Function(body, len(translator.slots) + _FIRST_SLOT)
+            self._functions[name] = _Translator(self).translate_function(self.definitions[name])
         return self._functions[name]
 
     def type(self, type: ir.Type) -> Type:
+        """Returns the simulator's form of an MLIR type."""
         if (known := self._types.get(type)) is None:
-            known = self._types[type] = Type.of(type)
+            known = self._types[type] = self._read_type(type)
         return known
 
 
-_FRAME_SLOT, _CORE_SLOT, _FIRST_SLOT = range(3)
-
-
 class _Translator:
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.slots: dict[ir.Value, int] = {}
+    """Translates one function, and gives each of its SSA values a slot in the frame."""
+
+    def __init__(self, interpreter: Interpreter) -> None:
+        self.interpreter = interpreter
+        self._slots: dict[ir.Value, int] = {}
         self._depth = 0
-        self._used: list[int] = []
-        """Every slot read so far, in order."""
+        self._reads: list[int] = []
+        """Every slot read so far, in order. An op's reads include those inside its regions."""
 
-    def slot(self, value: ir.Value) -> int:
-        return self.slots.setdefault(value, len(self.slots) + _FIRST_SLOT)
+    def translate_function(self, function: ir.Operation) -> Function:
+        body = self.translate_region(function.regions[0])
+        return Function(body, slot_count=FRAME_SLOT + 1 + len(self._slots))
 
-    def region(self, region: ir.Region) -> Region:
+    def translate_region(self, region: ir.Region) -> Region:
         self._depth += 1
         if self._depth > MAX_REGION_DEPTH:
             raise Fault(f"is nested more than {MAX_REGION_DEPTH} regions deep, which is the limit")
-        blocks = [self._block(block, alone=len(region.blocks) == 1) for block in region.blocks]
+        is_alone = len(region.blocks) == 1
+        blocks = [self._translate_block(block, is_alone) for block in region.blocks]
         self._depth -= 1
-        return Region(blocks)
+        return Region(blocks, self.interpreter.source_name)
 
-    def _block(self, source: ir.Block, alone: bool) -> Block:
-        block = Block([self.slot(argument) for argument in source.arguments])
-        last_use: dict[int, Step] = {}
+    def _translate_block(self, source: ir.Block, is_alone: bool) -> Block:
+        """Only a block that is alone in its region knows the last use of each of its results."""
+        block = Block([self._slot(argument) for argument in source.arguments])
+        last_use: dict[int, Instruction] = {}
         for op in source.operations:
-            first_use = len(self._used)
-            block.steps.append(step := self._step(op.operation))
-            last_use.update((slot, step) for slot in self._used[first_use:] if slot in last_use)
-            last_use.update(dict.fromkeys(step.outputs if alone else (), step))
-        for slot, step in last_use.items():
-            if slot not in step.outputs:
-                step.dead.append(slot)
+            first_read = len(self._reads)
+            instruction = self._translate_op(op)
+            block.instructions.append(instruction)
+            for slot in self._reads[first_read:]:
+                if slot in last_use:
+                    last_use[slot] = instruction
+            if is_alone:
+                for slot in instruction.outputs:
+                    last_use[slot] = instruction
+        for slot, instruction in last_use.items():
+            if slot not in instruction.outputs:
+                instruction.dead.append(slot)
         return block
 
-    def _step(self, source: ir.Operation) -> Step:
+    def _translate_op(self, view: ir.OpView) -> Instruction:
+        source = view.operation
         site = Site.of(source)
-        inputs = [self.slot(operand) for operand in source.operands]
-        self._used += inputs
+        inputs = [self._slot(operand) for operand in source.operands]
+        self._reads += inputs
         try:
-            if site.name not in RULES:
+            rule = self.interpreter.rules.get(site.name)
+            if rule is None:
                 raise Fault("cannot be simulated")
-            compute = RULES[site.name](Op(source, site, self))
+            compute = rule(Op(view, site, self))
         except Fault as fault:
             fault.site = fault.site or site
             raise
-        code = getattr(compute, "__code__", None)
-        first = code.co_varnames[0] if code and code.co_argcount else None
-        context = {"frame": [_FRAME_SLOT], "core": [_CORE_SLOT]}.get(first or "", [])
-        outputs = [self.slot(result) for result in source.results]
-        return Step(
-            compute, inspect.isgeneratorfunction(compute), context + inputs, outputs, [], site
-        )
+        except PROGRAMMING_ERRORS as error:
+            raise site.internal_error(error, self.interpreter.source_name) from error
+        fetch = itemgetter(FRAME_SLOT, *inputs) if inputs else _fetch_frame
+        outputs = [self._slot(result) for result in source.results]
+        return Instruction(compute, fetch, outputs, dead=[], site=site)
+
+    def _slot(self, value: ir.Value) -> int:
+        return self._slots.setdefault(value, FRAME_SLOT + 1 + len(self._slots))
 
 
-class Op:
-    """What a rule knows. A function whose first parameter is `core` or `frame` is given that."""
+def _fetch_frame(frame: Frame) -> Sequence[Any]:
+    return (frame,)
 
-    def __init__(self, source: ir.Operation, site: Site, translator: _Translator) -> None:
-        self.source, self.site, self._translator = source, site, translator
+
+class Op(Generic[ViewT]):
+    """What a rule is given: one op of the IR. `Op[arith.CmpFOp]` says which class `view` has."""
+
+    def __init__(self, view: ir.OpView, site: Site, translator: _Translator) -> None:
+        self.view = cast(ViewT, view)
+        """The op as its generated class, which names its operands and attributes."""
+        self.source = view.operation
+        self.site = site
         self.name = site.name
-        self.program, self.poison = translator.program, translator.program.poison
+        self.interpreter = translator.interpreter
+        self.poison = translator.interpreter.poison
+        self._translator = translator
+
+    # For the rule.
+
+    def type(self, value: ir.Value) -> Type:
+        """Returns the type of an operand or a result."""
+        return self.interpreter.type(value.type)
 
     @cached_property
     def operands(self) -> list[Type]:
-        return [self.program.type(operand.type) for operand in self.source.operands]
+        """The types of all the operands, for an op that treats them alike."""
+        return [self.type(operand) for operand in self.source.operands]
 
     @cached_property
     def results(self) -> list[Type]:
-        return [self.program.type(result.type) for result in self.source.results]
+        return [self.type(result) for result in self.source.results]
 
-    @property
+    @cached_property
     def result(self) -> Type:
+        """The type of the first result."""
         return self.results[0]
 
+    def translate(self, region: ir.Region) -> Region:
+        """Returns one of the op's regions, ready to run."""
+        return self._translator.translate_region(region)
+
+    def bind(self, compute: Compute, *operands: ir.Value | Iterable[ir.Value] | None) -> Compute:
+        """Returns a compute that calls `compute` with the frame and just these operands.
+
+        Name them by `view`, as in `op.bind(load, op.view.base, op.view.indices, op.view.mask)`. A
+        variadic operand arrives as a sequence, and an optional one that is absent as None.
+        """
+        position = {operand: number for number, operand in enumerate(self.source.operands)}
+        pickers = [_picker(operand, position) for operand in operands]
+        return lambda frame, *values: compute(frame, *[pick(values) for pick in pickers])
+
+    def origin(self, what: str) -> Origin:
+        """Returns the origin of undefined data that comes from `what` of this op."""
+        return Origin(f"{what} of '{self.name}'", self.site)
+
+    # For the compute. Each raises a `Fault` that names `role`, if the value is undefined.
+
+    def integer(self, value: Value, role: str = "an index") -> int:
+        """Returns a scalar of at least 8 bits as a signed number."""
+        bits = self.poison.require(value, role)
+        number, width = int(bits), 8 * int(bits.itemsize)
+        sign = number >> (width - 1)
+        return number - (sign << width)
+
+    def integers(self, values: Iterable[Value], role: str = "an index") -> list[int]:
+        return [self.integer(value, role) for value in values]
+
+    def mask(self, value: Value, role: str = "a mask") -> Array:
+        """Returns a value of `i1` elements as booleans."""
+        return self.poison.require(value, role).view(np.bool_)
+
+    # TRANSITIONAL: from here to the end of the class.
+    @property
+    def program(self) -> Interpreter:
+        return self.interpreter
+
     def region(self, number: int) -> Region:
-        return self._translator.region(self.source.regions[number])
+        return self.translate(self.source.regions[number])
 
     def attribute(self, key: str, default: Any = None) -> Any:
-        """Numbers, flags, strings and lists as Python's, types as elements, and enums by name."""
         attribute = self.source.attributes.get(key)
         return default if attribute is None else _plain(attribute)
 
     def splitter(self) -> Callable[[Sequence[Any]], list[Sequence[Any]]]:
-        """Cuts the operands of an op with segments into their groups."""
         ends = np.cumsum(self.attribute("operandSegmentSizes")).tolist()
         cuts = list(map(slice, [0, *ends], ends))
         return lambda operands: [operands[cut] for cut in cuts]
 
-    def origin(self, what: str) -> Origin:
-        return Origin(f"{what} of '{self.name}'", self.site)
 
-    def integer(self, value: Value, role: str = "an index") -> int:
-        """A defined scalar of at least 8 bits, as a signed number."""
-        bits = self.poison.require(value, role)
-        number, width = int(bits), 8 * int(bits.itemsize)
-        return number - (number >> width - 1 << width)
+def _picker(
+    operand: ir.Value | Iterable[ir.Value] | None, position: dict[ir.Value, int]
+) -> Callable[[Sequence[Any]], Any]:
+    """Returns a function that takes one named operand from the values of all an op's operands."""
+    if operand is None:
+        return lambda values: None
+    if isinstance(operand, ir.Value):
+        return itemgetter(position[operand])
+    numbers = [position[member] for member in operand]
+    if len(numbers) > 1:
+        return itemgetter(*numbers)
+    # Given one number, `itemgetter` would return no sequence.
+    return itemgetter(slice(numbers[0], numbers[0] + 1) if numbers else slice(0))
 
-    def integers(self, values: Sequence[Value], role: str = "an index") -> list[int]:
-        return [self.integer(value, role) for value in values]
 
-    def mask(self, value: Value, role: str = "a mask") -> Array:
-        return self.poison.require(value, role).view(np.bool_)
-
-
+# TRANSITIONAL: from here to the end of the file.
 def _plain(attribute: ir.Attribute) -> Any:
+    from mosaic_opt.sim.elements import element
+
     if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr | ir.StringAttr | ir.FlatSymbolRefAttr):
         return attribute.value
     if isinstance(attribute, ir.DenseI32ArrayAttr | ir.DenseI64ArrayAttr | ir.DenseBoolArrayAttr):
@@ -256,3 +272,36 @@ def _plain(attribute: ir.Attribute) -> Any:
     if isinstance(attribute, ir.TypeAttr):
         return element(str(attribute.value))
     return str(attribute).rpartition("<")[2].removesuffix(">")
+
+
+LEGACY = RuleSet()
+
+
+def runs(*names: str) -> Callable[[Any], Any]:
+    def register(rule: Any) -> Any:
+        def adapted(op: Op) -> Compute:
+            old = rule(op)
+            code = getattr(old, "__code__", None)
+            first = code.co_varnames[0] if code and code.co_argcount else None
+            if first == "frame":
+                return old  # type: ignore[no-any-return]
+            if first == "core":
+                return lambda frame, *operands: old(frame.agent, *operands)
+            return lambda frame, *operands: old(*operands)
+
+        LEGACY.add(*names)(adapted)
+        return rule
+
+    return register
+
+
+def Program(module: ir.Operation, poison: Poison) -> Interpreter:
+    return Interpreter(module, __getattr__("RULES"), poison, read_type=Type.of)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "RULES":
+        raise AttributeError(name)
+    import importlib
+
+    return importlib.import_module("mosaic_opt.sim.tpu.ops").RULES

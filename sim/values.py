@@ -10,7 +10,7 @@ from functools import reduce
 
 import numpy as np
 
-from mosaic_opt.sim.elements import Array, storage
+from mosaic_opt.sim.elements import Array, Element, storage
 
 SHADOW = np.uint64
 BITS, ORIGIN = SHADOW(0xFFFFFFFF), SHADOW(0xFFFFFFFF << 32)
@@ -106,6 +106,12 @@ def derived(bits: Array, width: int, *operands: Value) -> Value:
         if operand.shadow is not None:
             return Value(bits, spread(np.broadcast_to(worst(*operands), bits.shape), width))  # type: ignore[arg-type]
     return Value(bits)
+
+
+def add(element: Element, a: Value, b: Value) -> Value:
+    """Returns the elementwise sum of two values of one element type."""
+    total = element.number(a.bits) + element.number(b.bits)
+    return derived(element.bits(total), element.width, a, b)
 
 
 def join(parts: Value, width: int) -> Value:

@@ -1,5 +1,7 @@
 """What each op computes. Importing this package registers the rules."""
 
+from mosaic_opt.sim.interpreter import LEGACY  # TRANSITIONAL
+from mosaic_opt.sim.rules import RuleSet
 from mosaic_opt.sim.tpu.ops import (  # noqa: F401
     access,
     control,
@@ -14,3 +16,5 @@ from mosaic_opt.sim.tpu.ops import (  # noqa: F401
     view,
     vreg,
 )
+
+RULES = RuleSet(LEGACY, getattr(sync, "RULES", RuleSet()))

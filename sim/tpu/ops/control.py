@@ -36,7 +36,7 @@ def counted_loop(op: Op) -> Compute:
         expect(step > 0, f"has a step of {step}, which must be positive")
         carried: Sequence[Any] = operands[3:]
         for number in range(first, end, step):
-            frame.core.count_loop_step()
+            frame.agent.count_loop_step()
             carried = yield from body.run(frame, (Value(element.bits(number)), *carried))
         return carried
 
@@ -53,7 +53,7 @@ def loop(op: Op) -> Compute:
             goes_on, *carried = yield from before.run(frame, carried)
             if not goes_on:
                 break
-            frame.core.count_loop_step()
+            frame.agent.count_loop_step()
             carried = yield from after.run(frame, carried)
         return carried
 
@@ -87,11 +87,11 @@ def scope(op: Op) -> Compute:
     body, end = op.region(0), Site("the end of a scope", op.site.location)
 
     def compute(frame: Frame) -> Results:
-        outer = len(frame.core.scoped)
+        outer = len(frame.agent.scoped)
         results = yield from body.run(frame)
         expect(len(results) == len(op.results), "must yield one value for each of its results")
         if op.name == "tpu.region":
-            frame.core.release(outer, end)
+            frame.agent.release(outer, end)
         return results
 
     return compute

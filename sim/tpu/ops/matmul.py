@@ -9,7 +9,7 @@ import numpy as np
 
 from mosaic_opt.dialects.tpu.attributes import number_lists
 from mosaic_opt.sim.elements import F32, I32, Array, Element, Type
-from mosaic_opt.sim.errors import Fault, expect, spell_shape
+from mosaic_opt.sim.errors import Fault, expect, expect_agreement, spell_shape
 from mosaic_opt.sim.interpreter import Compute, Op, runs
 from mosaic_opt.sim.tpu.core import Core, MatrixUnit
 from mosaic_opt.sim.values import SHADOW, Value, arrange, derived, spread
@@ -70,6 +70,8 @@ def matmul(op: Op) -> Compute:
         transposed = op.attribute("transpose_rhs", False)
         lists = [[1], [int(transposed)], [0], [int(not transposed)], [], [], []]
     left_sum, right_sum, left_free, right_free, _, left_batch, right_batch = lists
+    sizes = [[op.operands[i].shape[dim] for dim in lists[i]] for i in (0, 1)]
+    expect_agreement(sizes[0] == sizes[1], "the contracted sizes differ")
     labels = dict(zip(right_sum + right_batch, left_sum + left_batch, strict=True))
     labels |= {dim: ranks[0] + i for i, dim in enumerate(right_free)}
     result = left_batch + left_free + [labels[dim] for dim in right_free]
