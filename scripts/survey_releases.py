@@ -20,6 +20,7 @@ from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat.container import Container, varint
 from mosaic_opt.serde.framework import features
+from mosaic_opt.serde.tpu import features as tpu_features
 from mosaic_opt.serde.tpu.idioms import idioms_of
 
 HERE = Path(__file__).parent
@@ -45,7 +46,7 @@ def texts(records):
             examples += [f"#tpu.{record['mnemonic']}<{case}>" for case in cases]
     found = {}
     for text in sorted(examples, key=len):
-        for feature in features.of_text(text) - found.keys():
+        for feature in tpu_features.of_text(text) - found.keys():
             found[feature] = text
     return found
 
@@ -112,7 +113,7 @@ def main(records, *pythons):
             {*answers["known"]},
         )
         if "tpu.wait_dma" in known[name] and "tpu.wait_dma wait_target" not in known[name]:
-            known[name] = known[name] - {"tpu.wait_dma"} | {features.FIRST_WAIT}
+            known[name] = known[name] - {"tpu.wait_dma"} | {tpu_features.FIRST_WAIT}
 
     spans = {}
     for feature in sorted(set().union(*known.values())):

@@ -6,9 +6,10 @@ Each such entry is replaced by its text in the same place, so no index moves.
 
 import math
 import re
+from collections.abc import Sequence
 
 from mosaic_opt.serde.compat.container import Container, CorruptError, Entry, Reader, varint
-from mosaic_opt.serde.tpu import preversion
+from mosaic_opt.serde.compat.quirks import Quirks
 
 OUR_PRODUCER = re.compile(rb"MLIR22\.[1-9]")
 _FIRST_WITH_PROPERTIES, _NEWEST = 5, 6
@@ -30,7 +31,7 @@ class UnreadableError(Exception):
     """The bytecode may be sound, but holds something that MLIR 22 has no form for."""
 
 
-def to_mlir_22(data: bytes) -> bytes:
+def to_mlir_22(data: bytes, quirks: Sequence[Quirks]) -> bytes:
     """Raises `CorruptError` or `UnreadableError`; what passes may still be refused by MLIR."""
     container = Container.read(data)
     if container.version > _NEWEST:
@@ -39,7 +40,7 @@ def to_mlir_22(data: bytes) -> bytes:
             f"is {_NEWEST}; write it with --emit-bytecode-version=0"
         )
     dialects, ops = container.names()
-    _check_properties(container, {dialect for dialect, _ in ops})
+    _check_properties(container, {dialect for dialect, _ in ops}, quirks)
     if b"builtin" not in dialects:
         return data
     builtin = dialects.index(b"builtin")
@@ -51,20 +52,23 @@ def to_mlir_22(data: bytes) -> bytes:
     types = [_type(entry) if is_builtin(entry) else entry for entry in types]
     known = [entry if is_builtin(entry) else None for entry in types]
     attributes = [_attribute(entry, known) if is_builtin(entry) else entry for entry in attributes]
-    if preversion.applies(container, dialects, ops):
-        preversion.add_envelope(container, attributes)
-    elif (attributes, types) == entries:
+    is_repaired = any(backend.repair_bytecode(container, attributes) for backend in quirks)
+    if not is_repaired and (attributes, types) == entries:
         return data
     container.set_entries(attributes, types)
     return container.write()
 
 
-def _check_properties(container: Container, op_dialects: set[bytes]) -> None:
+def _check_properties(
+    container: Container, op_dialects: set[bytes], quirks: Sequence[Quirks]
+) -> None:
     """Properties are stored by position, and other builds order them by other definitions."""
     if container.version < _FIRST_WITH_PROPERTIES or OUR_PRODUCER.match(container.producer):
         return
     newer = re.match(rb"MLIR(2[3-9]|[3-9]\d)", container.producer)
-    if b"tpu" in op_dialects or (newer and op_dialects - {b"builtin", b"stable_mosaic"}):
+    ours = {backend.dialect.encode() for backend in quirks}
+    envelopes = {backend.envelope_dialect.encode() for backend in quirks}
+    if op_dialects & ours or (newer and op_dialects - {b"builtin", *envelopes}):
         raise UnreadableError(
             f"this module is not serialized, and {container.producer.decode(errors='replace')} "
             "stored its ops in a form that only the same build reads; save it as text, or "

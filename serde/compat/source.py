@@ -3,11 +3,13 @@
 import io
 import re
 from array import array
+from collections.abc import Sequence
 from itertools import accumulate
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.ir import bridge
 from mosaic_opt.serde.compat import bytecode, container, text
+from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.compat.tokens import COMMENT, STRING, TextError
 
 MAX_NESTING = 1000
@@ -23,11 +25,11 @@ _LOOKS_LIKE_MLIR = re.compile(r'[%"]|\{-#|[#!][\w.$]+\s*=|module\b|\w+\.\w')
 _MODULE_LINE = re.compile(r'^[ \t]*(?:module\b|"builtin\.module"|func\.func\b)', re.MULTILINE)
 
 
-def prepare(data: bytes, name: str) -> bytes:
+def prepare(data: bytes, name: str, quirks: Sequence[Quirks]) -> bytes:
     """Raises `MosaicError` for input that must not reach the parser."""
     if data.startswith(container.MAGIC):
-        return _prepare_bytecode(data, name)
-    return _prepare_text(data, name)
+        return _prepare_bytecode(data, name, quirks)
+    return _prepare_text(data, name, quirks)
 
 
 def try_in_child(data: bytes, name: str, cause: str) -> None:
@@ -41,9 +43,9 @@ def corrupt(name: str, error: container.CorruptError) -> MosaicError:
     return MosaicError.at(name, f"the bytecode is truncated or corrupt: {error}; {_COPY_AGAIN}")
 
 
-def _prepare_bytecode(data: bytes, name: str) -> bytes:
+def _prepare_bytecode(data: bytes, name: str, quirks: Sequence[Quirks]) -> bytes:
     try:
-        data = bytecode.to_mlir_22(data)
+        data = bytecode.to_mlir_22(data, quirks)
     except container.CorruptError as error:
         raise corrupt(name, error) from None
     except bytecode.UnreadableError as error:
@@ -53,7 +55,7 @@ def _prepare_bytecode(data: bytes, name: str) -> bytes:
     return data
 
 
-def _prepare_text(data: bytes, name: str) -> bytes:
+def _prepare_text(data: bytes, name: str, quirks: Sequence[Quirks]) -> bytes:
     try:
         source = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -63,7 +65,7 @@ def _prepare_text(data: bytes, name: str) -> bytes:
     try:
         _check_nesting(source)
         _check_heading(source)
-        return text.to_mlir_22(source).encode()
+        return text.to_mlir_22(source, quirks).encode()
     except TextError as error:
         line = source.count("\n", 0, error.offset) + 1
         column = error.offset - source.rfind("\n", 0, error.offset)

@@ -6,8 +6,10 @@ know without a word. So what changed in them has to be mended before parsing.
 
 import math
 import re
+from collections.abc import Sequence
 
 from mosaic_opt.serde.compat import newer_text
+from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.compat.tokens import (
     COMMENT,
     STRING,
@@ -17,13 +19,13 @@ from mosaic_opt.serde.compat.tokens import (
     Token,
     apply_edits,
 )
-from mosaic_opt.serde.tpu import older_text
 
 
-def to_mlir_22(source: str) -> str:
+def to_mlir_22(source: str, quirks: Sequence[Quirks]) -> str:
     """Raises `TextError` for a property that MLIR 22 would drop with a change of meaning."""
     rules: dict[str, list[Rule]] = {}
-    for names, signs, rule in [*newer_text.rewrites.rules, *older_text.rewrites.rules]:
+    of_backends = [rule for backend in quirks for rule in backend.text_rules.rules]
+    for names, signs, rule in [*newer_text.rewrites.rules, *of_backends]:
         if any(sign in source for sign in signs):
             for name in names:
                 rules.setdefault(name, []).append(rule)

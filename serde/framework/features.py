@@ -1,83 +1,105 @@
 """What a reader must know to read a serialized module, whatever the module's version says.
 
-A feature is an op (`tpu.reduce`), an attribute of one (`tpu.store add`), a type or attribute
-(`#tpu.tiled`), a case of an enum (`#tpu.memory_space<hbm>`), an idiom, or a form in the
-bytecode.
+Ops, attributes and forms of bytecode come and go with no new wire version, so a release is
+described by the *features* that it knows. A feature is a string, of one of these kinds:
+
+    an op                       tpu.reduce
+    an attribute of an op       tpu.store add
+    a type or an attribute      #tpu.tiled, f8E4M3FN
+    a case of an enum           #tpu.memory_space<hbm>
+    an idiom                    tpu.strided_load with a stride of 0
+    a form in the bytecode      locations with ranges
+
+This file has the walk over a module, and the features of MLIR itself. A backend adds its own.
 """
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import bytecode
-from mosaic_opt.serde.compat.container import Container, Reader
-from mosaic_opt.serde.compat.tokens import STRING
-from mosaic_opt.serde.framework.envelope import PREFIX
-from mosaic_opt.serde.framework.serialized_op import SEGMENTS
-from mosaic_opt.serde.tpu.idioms import idioms_of
+from mosaic_opt.serde.compat.container import Container, Entry, Reader
+from mosaic_opt.serde.framework.envelope import Envelope
 
 SMALL_FLOATS = bytecode.NEW_TYPES
-FIRST_WAIT = "tpu.wait_dma(semaphore, ref)"
-OWNERS = "#tpu.memory_space with an owner"
 RANGES = "locations with ranges"
 BINARY_FLOATS = "small float types in binary"
 BINARY_MAPS = "affine maps in binary"
 BINARY_STRIDES = "strided layouts in binary"
-_BY_CODE = {
+_BY_ATTRIBUTE_CODE = {
     bytecode.RANGE_LOCATION: RANGES,
     bytecode.AFFINE_MAP: BINARY_MAPS,
     bytecode.STRIDED_LAYOUT: BINARY_STRIDES,
 }
-_TOKEN = re.compile(
-    rf"{STRING}|([#!]tpu\.\w+)(?:<([a-z]\w*)(, \w+)?>)?"
-    rf"|(?<![\w@.])(?:[\d?]+x)*({'|'.join(SMALL_FLOATS)})\b"
-)
 
 
-def of_text(text: str) -> set[str]:
-    """Of a type or an attribute."""
-    found = set()
-    for name, case, owner, small_float in _TOKEN.findall(text):
-        is_enum = case and name.startswith("#")
-        found |= {f"{name}<{case}>" if is_enum else name, small_float, owner and OWNERS}
-    return found - {""}
+class FeatureUse(NamedTuple):
+    """A feature, and an op that uses it."""
+
+    op: ir.Operation
+    feature: str
+    key: str | None = None
+    """The name of the op's attribute, if the feature is that it has one."""
 
 
-def of_ops(module: ir.Operation) -> Iterator[tuple[ir.Operation, str, str | None]]:
-    """Each op with each feature that it uses. If that is one of its attributes, also the key."""
-    spelled = cache(lambda thing: sorted(of_text(str(thing))))
+def of_module(
+    module: ir.Operation,
+    envelope: Envelope,
+    of_op: Callable[[ir.Operation, str], Iterable[str]],
+    of_text: Callable[[str], Iterable[str]],
+) -> Iterator[FeatureUse]:
+    """Yields every use of a feature in a serialized module, in the order of its ops.
+
+    `of_op` gives the features of an op itself, from the op and its plain name. `of_text` gives
+    those of a printed type or attribute. Printing is how to reach the ones nested inside it, which
+    MLIR's bindings cannot walk, and their printed names are what the releases were asked about.
+    """
+
+    @cache
+    def nested_in(holder: ir.Type | ir.Attribute) -> list[str]:
+        return sorted(of_text(str(holder)))
+
     for op in nested_ops(module):
-        name, attributes = op.name.removeprefix(PREFIX), op.attributes
-        is_first_wait = (
-            name == "tpu.wait_dma" and SEGMENTS not in attributes and len(op.operands) == 2
-        )
-        yield op, FIRST_WAIT if is_first_wait else name, None
-        yield from ((op, each, None) for each in idioms_of(op, name))
-        for key, value in attributes.items():
-            yield op, f"{name} {key}", key
-            if not isinstance(value, ir.DenseElementsAttr):
-                yield from ((op, feature, None) for feature in spelled(value))
-        blocks = (block for region in op.regions for block in region.blocks)
-        for type in (
-            *op.results.types,
-            *(each for block in blocks for each in block.arguments.types),
-        ):
-            yield from ((op, feature, None) for feature in spelled(type))
+        name = envelope.plain_name(op)
+        for feature in of_op(op, name):
+            yield FeatureUse(op, feature)
+        for key, attribute in op.attributes.items():
+            yield FeatureUse(op, f"{name} {key}", key)
+            # A dense constant can be huge, and its type is that of the op's result.
+            if not isinstance(attribute, ir.DenseElementsAttr):
+                for feature in nested_in(attribute):
+                    yield FeatureUse(op, feature)
+        for type in _defined_types(op):
+            for feature in nested_in(type):
+                yield FeatureUse(op, feature)
+
+
+def _defined_types(op: ir.Operation) -> list[ir.Type]:
+    """Returns the types of an op's results, and of the arguments of its blocks."""
+    types = list(op.results.types)
+    for region in op.regions:
+        for block in region.blocks:
+            types += block.arguments.types
+    return types
 
 
 def of_bytecode(data: bytes) -> set[str]:
-    """Of the way that a file stores its module."""
+    """Returns the features of the way in which a file stores its builtin attributes and types."""
     container = Container.read(data)
     dialects, _ = container.names()
-    attributes, types = (
-        {
+    builtin = {number for number, name in enumerate(dialects) if name == b"builtin"}
+
+    def builtin_codes(entries: list[Entry]) -> set[int]:
+        return {
             Reader(entry.data, "an entry").varint()
-            for entry in table
-            if entry.is_binary and dialects[entry.dialect : entry.dialect + 1] == [b"builtin"]
+            for entry in entries
+            if entry.is_binary and entry.dialect in builtin
         }
-        for table in container.entries()
-    )
-    floats = {BINARY_FLOATS for code in types if code >= bytecode.FIRST_NEW_TYPE}
-    return floats | {feature for code, feature in _BY_CODE.items() if code in attributes}
+
+    attribute_codes, type_codes = map(builtin_codes, container.entries())
+    found = {feature for code, feature in _BY_ATTRIBUTE_CODE.items() if code in attribute_codes}
+    if any(code >= bytecode.FIRST_NEW_TYPE for code in type_codes):
+        found.add(BINARY_FLOATS)
+    return found

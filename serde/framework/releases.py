@@ -1,114 +1,142 @@
-"""The JAX releases, and what each can read. `scripts/survey_releases.py` writes the table."""
+"""The releases of JAX, and what each can read of one backend's kernels."""
 
 import json
-import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 
-from mosaic_opt.dialects.tpu.attributes import CoreType, issuer, owner
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework import features
-from mosaic_opt.serde.hosts.held import Held
 
-_ONLY_SPEED = {"priority", "full_range", "fastmath", "sign_extended", "integer_extended"}
-"""A reader that ignores one of these attributes still gives a right result."""
-_UPGRADED = {
-    "tpu.iota dimension",
-    "tpu.dynamic_gather dimension",
-    "tpu.create_subelement_mask num_subelems",
-}
-_UPGRADED |= {"tpu.repeat", "tpu.repeat dimension", "tpu.repeat times"}
-"""The releases that no longer have these still read them."""
-_DEFAULTS = {"false", "#tpu.pack_format<compressed>"}
+_RELEASE_NAME = re.compile(r"\d{1,4}\.\d{1,4}\.\d{1,4}([.a-z][\w.+]*)?")
 
 
-def numbers(version: str) -> tuple[int, ...]:
+def version_numbers(version: str) -> tuple[int, ...]:
+    """Returns the first three numbers of a version, by which versions compare.
+
+    >>> version_numbers("0.10.2.dev20260101")
+    (0, 10, 2)
+    """
     return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 @dataclass(frozen=True)
 class Release:
+    """A release of JAX, as a reader of one backend's kernels."""
+
     name: str
     version: int
     """The newest wire version that it reads."""
     stablehlo: str
+    """The newest version of StableHLO that it reads."""
     known: frozenset[str]
+    """The features that it knows; see `features.py`."""
 
     def knows(self, feature: str) -> bool:
         return feature in self.known
 
 
-@cache
-def releases() -> list[Release]:
-    """The oldest first."""
-    table = json.loads((Path(__file__).parents[1] / "tpu" / "releases.json").read_text())
+class ReleaseTable:
+    """The releases that read one backend's kernels. The file is read on first use, and has this:
 
-    def known(name: str) -> Iterator[str]:
-        for span, listed in table["known"].items():
-            first, last = map(numbers, span.split())
-            yield from listed if first <= numbers(name) <= last else ()
+        {"releases": {"0.4.26": [1, "0.19.4"], ...},
+         "known": {"0.4.26 0.8.0": ["vector.splat"], ...}}
 
-    return [
-        Release(name, version, stablehlo, frozenset(known(name)))
-        for name, (version, stablehlo) in table["releases"].items()
-    ]
+    Each release has its wire version and its StableHLO, the oldest first. Each list of features
+    stands under the first and the last release that know them.
+
+    `needs` yields the features that a serialized module needs, each after an op that needs it.
+    """
+
+    def __init__(
+        self, path: Path, needs: Callable[[ir.Operation], Iterable[tuple[ir.Operation, str]]]
+    ) -> None:
+        self._path = path
+        self._needs = needs
+
+    @cached_property
+    def all(self) -> list[Release]:
+        """The releases, the oldest first."""
+        table = json.loads(self._path.read_text())
+
+        def known_to(name: str) -> Iterator[str]:
+            for span, listed in table["known"].items():
+                first, last = map(version_numbers, span.split())
+                if first <= version_numbers(name) <= last:
+                    yield from listed
+
+        return [
+            Release(name, version, stablehlo, frozenset(known_to(name)))
+            for name, (version, stablehlo) in table["releases"].items()
+        ]
+
+    @cached_property
+    def known_to_any(self) -> frozenset[str]:
+        """The features that at least one release knows."""
+        return frozenset().union(*(release.known for release in self.all))
+
+    def named(self, name: str) -> Release:
+        """Returns the release of that name, or raises `ValueError`.
+
+        A release of JAX that had no jaxlib of its own reads what the one before it does.
+        """
+        first, last = self.all[0], self.all[-1]
+        if not _RELEASE_NAME.fullmatch(name):
+            raise ValueError(f"'{name}' is no JAX release; give one as in {last.name}")
+        wanted = version_numbers(name)
+        if wanted < version_numbers(first.name):
+            raise ValueError(f"JAX {name} reads no serialized kernels; the oldest is {first.name}")
+        if wanted > version_numbers(last.name):
+            raise ValueError(
+                f"JAX {name} is newer than any that we know; try {last.name}, or update mosaic-opt"
+            )
+        return [release for release in self.all if version_numbers(release.name) <= wanted][-1]
+
+    def since(self, release: Release) -> list[Release]:
+        """Returns a release and all the later ones."""
+        return self.all[self.all.index(release) :]
+
+    def stopping_at(self, version: int) -> list[Release]:
+        """Returns the releases whose newest wire version is this, or else the next that any has."""
+        least = min(release.version for release in self.all if release.version >= version)
+        return [release for release in self.all if release.version == least]
+
+    def readers(self, module: ir.Operation, version: int, files: Iterable[bytes]) -> list[Release]:
+        """Returns the releases that read a valid serialized module as it is.
+
+        `files` holds the bytecode that it is stored in, since a reader must know those forms too.
+        """
+        needed = {feature for _, feature in self._needs(module)}
+        for data in files:
+            needed |= features.of_bytecode(data)
+        return [
+            release
+            for release in self.all
+            if release.version >= version and needed <= release.known
+        ]
 
 
-@cache
-def _known_to_any() -> frozenset[str]:
-    return frozenset().union(*(each.known for each in releases()))
+numbers = version_numbers  # TRANSITIONAL
 
 
-def release_named(name: str) -> Release:
-    """A release of JAX that had no jaxlib of its own reads what the one before it does."""
-    first, *_, last = releases()
-    if not re.fullmatch(r"\d{1,4}\.\d{1,4}\.\d{1,4}([.a-z][\w.+]*)?", name):
-        raise ValueError(f"'{name}' is no JAX release; give one as in {last.name}")
-    if numbers(name) < numbers(first.name):
-        raise ValueError(f"JAX {name} reads no serialized kernels; the oldest is {first.name}")
-    if numbers(name) > numbers(last.name):
-        raise ValueError(
-            f"JAX {name} is newer than any that we know; try {last.name}, or update mosaic-opt"
-        )
-    return next(each for each in reversed(releases()) if numbers(each.name) <= numbers(name))
+def releases() -> list[Release]:  # TRANSITIONAL
+    from mosaic_opt.serde.tpu.features import RELEASES
+
+    return RELEASES.all
 
 
-def is_ignorable(op: ir.Operation, key: str) -> bool:
-    """Whether an op means the same to a reader that does not know this attribute of it."""
-    value = op.attributes[key]
-    if key == "core_type":
-        return CoreType.of(value) in (issuer(op), *(owner(each.type) for each in op.operands))
-    if isinstance(value, ir.DenseI32ArrayAttr) and key == "positions":
-        return list(value) == list(range(_pack_ratio(op)))
-    if isinstance(value, ir.IntegerAttr) and key.endswith("group_count"):
-        return value.value == 1
-    return key in _ONLY_SPEED or str(value) in _DEFAULTS
+def release_named(name: str) -> Release:  # TRANSITIONAL
+    from mosaic_opt.serde.tpu.features import RELEASES
+
+    return RELEASES.named(name)
 
 
-def _pack_ratio(op: ir.Operation) -> int:
-    shapes = (getattr(each.type, "shape", ()) for each in (*list(op.operands)[:1], *op.results))
-    sizes = [math.prod(shape) for shape in shapes]
-    return sizes[-1] // max(sizes[0], 1) if sizes else 0
+def readers(held):  # TRANSITIONAL
+    from mosaic_opt.serde.tpu.features import RELEASES
 
-
-def needs(module: ir.Operation) -> Iterator[tuple[ir.Operation, str]]:
-    """What a reader of a serialized module has to know, with the first op that needs it."""
-    seen = set(_UPGRADED)
-    for op, feature, key in features.of_ops(module):
-        if feature in seen or (key and (feature not in _known_to_any() or is_ignorable(op, key))):
-            continue
-        seen.add(feature)
-        yield op, feature
-
-
-def readers(held: Held) -> list[Release]:
-    """The releases that read a kernel as it is stored. It must be valid."""
     if held.version is None:
         return []
-    needed = {feature for _, feature in needs(held.module)}
-    for data in () if held.is_text else filter(None, (held.stored.body, held.stored.locations)):
-        needed |= features.of_bytecode(data)
-    return [each for each in releases() if each.version >= held.version and needed <= each.known]
+    files = () if held.is_text else filter(None, (held.stored.body, held.stored.locations))
+    return RELEASES.readers(held.module, held.version, files)

@@ -9,15 +9,16 @@ from mosaic_opt.core.ir import bridge
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import source
 from mosaic_opt.serde.compat.container import MAGIC
-from mosaic_opt.serde.framework import envelope
 from mosaic_opt.serde.hosts import recognition
 from mosaic_opt.serde.hosts.host import Host, Site
+from mosaic_opt.serde.tpu.format import ENVELOPE
 from mosaic_opt.serde.tpu.locations import zip_locations
 from mosaic_opt.serde.tpu.versions import LATEST_VERSION
+from mosaic_opt.serde.tpu.wire import QUIRKS
 
 
 def _parsed(data: bytes, name: str, context: ir.Context) -> ir.Operation:
-    data = source.prepare(data, name)
+    data = source.prepare(data, name, [QUIRKS])
     if not data.startswith(MAGIC):  # Bytecode has been tried. A crash here is the caller's crash.
         source.try_in_child(data, name, "MLIR's parser cannot finish this text")
     with raising_errors(context, name):
@@ -46,9 +47,9 @@ class Held:
         names = (each.value_bytes for each in symbols if isinstance(each, ir.StringAttr))
         self.name = next(names, b"kernel").decode(errors="replace")
         self.version: int | None = None
-        if envelope.is_serialized(self.module):
+        if ENVELOPE.wraps(self.module):
             with locating_errors(self.module, self.where):
-                self.version = envelope.read_version(self.module, LATEST_VERSION)
+                self.version = ENVELOPE.read_version(self.module, LATEST_VERSION)
 
 
 def opened(host: Host, choice: str | None, errors: list[MosaicError]) -> Iterator[Held]:
@@ -105,9 +106,9 @@ def for_the_driver(data: bytes, name: str, choice: str | None) -> bytes:
     """What MLIR's own driver is to parse. A bare module stays as it is, split or not."""
     host = recognition.recognize(data, name)
     if host.form in (recognition.TEXT, recognition.BYTECODE) and choice is None:
-        return source.prepare(data, name)
+        return source.prepare(data, name, [QUIRKS])
     held = the_one(host, choice, name)
     if held.is_text:
-        return source.prepare(held.stored.body, name)
+        return source.prepare(held.stored.body, name, [QUIRKS])
     held.module.write_bytecode(file := io.BytesIO())
     return file.getvalue()

@@ -4,7 +4,7 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.dialects.tpu.attributes import parameters
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import upstream
-from mosaic_opt.serde.framework.format import TooNew, respell, step
+from mosaic_opt.serde.framework.format import TooNew
 from mosaic_opt.serde.framework.serialized_op import (
     SEGMENTS,
     SerializedOp,
@@ -13,6 +13,7 @@ from mosaic_opt.serde.framework.serialized_op import (
     i32_array,
     i64,
 )
+from mosaic_opt.serde.tpu.format import respell, step
 
 # Retired ops.
 

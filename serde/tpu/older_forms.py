@@ -8,10 +8,12 @@ from mosaic_opt.dialects.tpu.attributes import CoreType, issuer
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import bytecode
 from mosaic_opt.serde.compat.container import Container, Entry
-from mosaic_opt.serde.framework import features
-from mosaic_opt.serde.framework.envelope import PREFIX
-from mosaic_opt.serde.framework.releases import Release, is_ignorable, needs, releases
-from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp, i32, producer
+from mosaic_opt.serde.framework.features import RANGES
+from mosaic_opt.serde.framework.releases import Release
+from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp, i32
+from mosaic_opt.serde.tpu import features
+from mosaic_opt.serde.tpu.features import RELEASES, is_ignorable, needs
+from mosaic_opt.serde.tpu.format import ENVELOPE, MOSAIC
 from mosaic_opt.serde.tpu.signals import as_the_first_wait
 
 
@@ -19,12 +21,12 @@ def fit(module: ir.Operation, release: Release) -> None:
     """Raises `OpError` at the first op that the release cannot read."""
     route = Route(release.version, release.version, released_only=True)
     for op in nested_ops(module):
-        rule, feature = _RULES.get(op.name.removeprefix(PREFIX), (None, ""))
+        rule, feature = _RULES.get(ENVELOPE.plain_name(op), (None, ""))
         if rule and release.knows(feature.lstrip("-")) != feature.startswith("-"):
-            rule(serialized := SerializedOp(op, route))
+            rule(serialized := MOSAIC.edit(op, route))
             serialized.commit()
     for op, feature, key in list(features.of_ops(module)):
-        is_inherent = key and any(each.knows(feature) for each in releases())
+        is_inherent = key and feature in RELEASES.known_to_any
         if key and is_inherent and not release.knows(feature) and is_ignorable(op, key):
             del op.attributes[key]
     for op, feature in needs(module):
@@ -33,7 +35,7 @@ def fit(module: ir.Operation, release: Release) -> None:
 
 
 def _described(op: ir.Operation, feature: str) -> str:
-    name = op.name.removeprefix(PREFIX)
+    name = ENVELOPE.plain_name(op)
     if feature.startswith(f"{name} "):
         rest = feature.removeprefix(f"{name} ")
         return f"'{name}' {rest}" if " " in rest else f"'{name}' with this {rest}"
@@ -41,7 +43,7 @@ def _described(op: ir.Operation, feature: str) -> str:
 
 
 def _rotate_by_an_attribute(op: SerializedOp) -> None:
-    amount = producer(op.operands[1], "arith.constant")
+    amount = op.producer(op.operands[1], "arith.constant")
     if amount is not None:
         size = op.vector_operand().shape[ir.IntegerAttr(op.attributes["dimension"]).value]
         steps = ir.IntegerAttr(amount.attributes["value"]).value % size
@@ -76,7 +78,7 @@ def _owner(module: ir.Operation) -> str | None:
 def write(module: ir.Operation, release: Release | None = None) -> bytes:
     """The bytecode of a serialized module, in the entries that a release reads."""
     module.write_bytecode(file := io.BytesIO(), 0)
-    if release is None or (release.knows(features.RANGES) and release.knows(features.OWNERS)):
+    if release is None or (release.knows(RANGES) and release.knows(features.OWNERS)):
         return file.getvalue()
     container = Container.read(file.getvalue())
     builtin, (attributes, types) = container.names()[0].index(b"builtin"), container.entries()
@@ -86,11 +88,7 @@ def write(module: ir.Operation, release: Release | None = None) -> bytes:
         if owner and entry.data.startswith(b"#tpu.memory_space<"):
             return entry._replace(data=entry.data.replace(f", {owner}>".encode(), b">"))
         is_builtin = entry.is_binary and entry.dialect == builtin
-        return (
-            bytecode.as_a_point(entry)
-            if is_builtin and not release.knows(features.RANGES)
-            else entry
-        )
+        return bytecode.as_a_point(entry) if is_builtin and not release.knows(RANGES) else entry
 
     container.set_entries([*map(older, attributes)], types)
     return container.write()

@@ -4,13 +4,16 @@ import base64
 import binascii
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.serde.compat.container import MAGIC
 from mosaic_opt.serde.hosts.host import Replacement, Stored
 
 KEY = "custom_call_config"
+_VMEM = 1
+"""The number of VMEM among the memory spaces of a config."""
 _DECODER = json.JSONDecoder()
 _SEPARATORS = re.compile(r"[\s,:]*")
 
@@ -83,3 +86,42 @@ def new_config(new: Replacement) -> str:
     """For a kernel that came with none."""
     call = {"body": "", "serialization_format": 1, "needs_layout_passes": True}
     return rewritten(json.dumps({KEY: call}), new)
+
+
+def _call_fields(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    fields = config.get(KEY)
+    return fields if isinstance(fields, dict) else {}
+
+
+def needs_layout_passes(config: Mapping[str, Any]) -> bool:
+    """Says whether libtpu is to lower the kernel, which it does unless the config says not to."""
+    return _call_fields(config).get("needs_layout_passes") is not False
+
+
+def has_entry_barrier(config: Mapping[str, Any]) -> bool | None:
+    """Says whether the devices wait for each other before the kernel starts.
+
+    None stands for a config that does not say that the kernel communicates. A kernel with a
+    `collective_id` has a barrier of its own instead.
+    """
+    fields = _call_fields(config)
+    if not fields.get("has_communication"):
+        return None
+    return fields.get("collective_id") is None and not fields.get("skip_device_barrier")
+
+
+def vmem_limit(config: Mapping[str, Any]) -> int | None:
+    """Returns the bytes of VMEM that the call allows the kernel, if it sets a limit.
+
+    >>> vmem_limit({"scoped_memory_configs": [{"memory_space": "1", "size": "65536"}]})
+    65536
+    """
+    entries = config.get("scoped_memory_configs")
+    if not isinstance(entries, list):
+        return None
+    for entry in entries:
+        # JAX writes numbers, and XLA writes the same 64-bit fields as strings.
+        if isinstance(entry, dict) and str(entry.get("memory_space")) == str(_VMEM):
+            size = str(entry.get("size"))
+            return int(size) if re.fullmatch(r"\d{1,18}", size) else None
+    return None

@@ -15,20 +15,25 @@ from mosaic_opt.serde.compat.container import (
     Section,
     varint,
 )
-from mosaic_opt.serde.framework.envelope import DIALECT, VERSION_ATTRIBUTE
+from mosaic_opt.serde.tpu.format import ENVELOPE
 
 _HAS_ATTRIBUTES, _DICTIONARY, _STRING = 1, 1, 2
 _MODULE = (b"builtin", b"module")
 
 
-def applies(container: Container, dialects: list[bytes], ops: list[tuple[bytes, bytes]]) -> bool:
-    return (
-        container.version == 0
-        and re.match(rb"MLIR1[6-9]\.", container.producer) is not None
-        and b"tpu" in dialects
-        and _MODULE in ops
-        and DIALECT.encode() not in dialects
-    )
+def repair(container: Container, attributes: list[Entry]) -> bool:
+    """Adds the envelope to a file from before it, and says whether this is one."""
+    if not applies(container):
+        return False
+    add_envelope(container, attributes)
+    return True
+
+
+def applies(container: Container) -> bool:
+    if container.version != 0 or not re.match(rb"MLIR1[6-9]\.", container.producer):
+        return False
+    dialects, ops = container.names()
+    return b"tpu" in dialects and _MODULE in ops and ENVELOPE.dialect.encode() not in dialects
 
 
 def add_envelope(container: Container, attributes: list[Entry]) -> None:
@@ -44,7 +49,7 @@ def add_envelope(container: Container, attributes: list[Entry]) -> None:
         attributes.append(entry)
         return varint(len(attributes) - 1)
 
-    table = [varint(len(dialects) + 1), *map(string, [*dialects, DIALECT.encode()])]
+    table = [varint(len(dialects) + 1), *map(string, [*dialects, ENVELOPE.dialect.encode()])]
     for op in ops:  # One group for each, so that they keep their numbers.
         dialect, name = (builtin, op[1]) if op == _MODULE else (len(dialects), b".".join(op))
         table += [varint(dialect), varint(1), string(name)]
@@ -58,7 +63,7 @@ def add_envelope(container: Container, attributes: list[Entry]) -> None:
         old = Reader(attributes[body.index(len(attributes))].data, "the module's attributes")
         old.varint()
         count, pairs = old.count(), old.take(old.left)
-    key = Entry(builtin, True, varint(_STRING) + string(VERSION_ATTRIBUTE.encode()))
+    key = Entry(builtin, True, varint(_STRING) + string(ENVELOPE.version_attribute.encode()))
     pairs += attribute(key) + attribute(key.as_text("1 : i64"))
     dictionary = attribute(Entry(builtin, True, varint(_DICTIONARY) + varint(count + 1) + pairs))
     container.sections[IR] = Section(

@@ -2,8 +2,7 @@
 
 from mosaic_opt.core.registry import option, register_pass
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.framework.envelope import VERSION_ATTRIBUTE
-from mosaic_opt.serde.framework.format import MOSAIC
+from mosaic_opt.serde.tpu.format import ENVELOPE, MOSAIC
 from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
 
@@ -31,7 +30,7 @@ class Serde:
     def run(self, op: ir.Operation) -> None:
         if self.serialize:
             MOSAIC.serialize(op, self.target_version, self.released_only)
-            return
-        MOSAIC.deserialize(op)
-        if not self.keep_version_attr:
-            del op.attributes[VERSION_ATTRIBUTE]
+        else:
+            MOSAIC.deserialize(op)
+            if not self.keep_version_attr:
+                del op.attributes[ENVELOPE.version_attribute]

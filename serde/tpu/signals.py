@@ -21,8 +21,9 @@ from mosaic_opt.dialects.tpu.attributes import (
     owner,
 )
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.framework.format import TooNew, respell, step
-from mosaic_opt.serde.framework.serialized_op import SEGMENTS, SerializedOp, boolean, producer
+from mosaic_opt.serde.framework.format import TooNew
+from mosaic_opt.serde.framework.serialized_op import SEGMENTS, SerializedOp, boolean
+from mosaic_opt.serde.tpu.format import respell, step
 
 SUBCORES_PER_CORE = 16
 FIVE_SEGMENT_VERSION = 4
@@ -72,7 +73,7 @@ def _core_index(op: SerializedOp) -> ir.Value | None:
 
 def _is_own_core(op: SerializedOp, core: ir.Value) -> bool:
     index = _core_index(op)
-    return producer(core, "tpu.core_id") is not None or (index is not None and core == index)
+    return op.producer(core, "tpu.core_id") is not None or (index is not None and core == index)
 
 
 def _own_core(op: SerializedOp) -> ir.Value | None:
@@ -138,7 +139,7 @@ class MemoryHasOwners:
             return
         if op.name != "tpu.sem_signal":
             raise TooNew(f"aimed at another core type, {target},")
-        cast = producer(op.operands[at], "memref.memory_space_cast")
+        cast = op.producer(op.operands[at], "memref.memory_space_cast")
         if cast is not None and owner(cast.operands[0].type) in (None, issuer(op.original)):
             op.operands[at] = cast.operands[0]
         # Only we read five segments, and we read any type.

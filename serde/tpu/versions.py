@@ -5,7 +5,7 @@ no version number are in `drift.py`.
 """
 
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.framework.format import MOSAIC, TooNew, step
+from mosaic_opt.serde.framework.format import TooNew
 from mosaic_opt.serde.framework.serialized_op import (
     SEGMENTS,
     SerializedOp,
@@ -16,6 +16,7 @@ from mosaic_opt.serde.framework.serialized_op import (
 )
 from mosaic_opt.serde.tpu import drift, signals  # noqa: F401  # They register their rules.
 from mosaic_opt.serde.tpu.drift import older_kind, split_kind
+from mosaic_opt.serde.tpu.format import MOSAIC, step
 
 
 @step("tpu.sem_signal", since=2)

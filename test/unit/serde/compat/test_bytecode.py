@@ -12,6 +12,7 @@ from mosaic_opt import MosaicError
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import bytecode
 from mosaic_opt.serde.compat.container import Container, CorruptError, Reader, varint
+from mosaic_opt.serde.tpu.wire import QUIRKS
 
 SAMPLES = [path.read_bytes() for path in [*KERNELS, SOFTMAX]]
 
@@ -130,11 +131,11 @@ def test_the_rewriter_gives_a_sound_container_or_its_own_error():
     rewritten = 0
     for seed in range(3000):
         try:
-            data = bytecode.to_mlir_22(mutant(seed))
+            data = bytecode.to_mlir_22(mutant(seed), [QUIRKS])
         except (CorruptError, bytecode.UnreadableError):
             continue
         rewritten += 1
-        assert bytecode.to_mlir_22(data) == data, seed
+        assert bytecode.to_mlir_22(data, [QUIRKS]) == data, seed
     assert 300 < rewritten < 3000
 
 
