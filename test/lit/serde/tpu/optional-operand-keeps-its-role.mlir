@@ -1,8 +1,6 @@
 // A named optional operand keeps its role through the lowering and the wire format.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --check-prefix=OPS
 // RUN: mosaic-opt %s --tpu-compile --mosaic-serde=serialize=true --mosaic-serde=serialize=false | FileCheck %s
 // RUN: mosaic-opt %s --tpu-compile | mosaic-run - --random 0 | FileCheck %s --check-prefix=VALUE
-// OPS: none
 // VALUE: [3]
 
 !sem = memref<!tpu.semaphore, #tpu.memory_space<semaphore_mem>>

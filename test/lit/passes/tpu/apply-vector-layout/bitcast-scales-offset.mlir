@@ -1,7 +1,6 @@
 // A bitcast scales the offset and moves nothing.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 2 divf, 2 negf
 // RUN: %check-values
-// CHECK: 2 divf, 2 negf
 
 func.func @subject(%arg0: vector<4x256xf32>) -> vector<8x256xbf16> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{3,0},(8,128)">]} : (vector<4x256xf32>) -> vector<4x256xf32>

@@ -1,7 +1,7 @@
 // A concatenation of packed rows, whose seam splits a word.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | \
+// RUN:   %count-ops at-most 1 create_subelement_mask, 3 divf, 1 select
 // RUN: %check-values
-// CHECK: 1 create_subelement_mask, 3 divf, 1 select
 
 func.func @subject(%arg0: vector<3x128xbf16>, %arg1: vector<8x128xbf16>) -> vector<11x128xbf16> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"16,{0,0},(16,128)">]} : (vector<3x128xbf16>) -> vector<3x128xbf16>

@@ -1,7 +1,6 @@
 // For packed rows, the start and the count must be multiples of the packing.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly none
 // RUN: %check-values
-// CHECK: none
 
 func.func @main(%numbers: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<64x128xbf16, #tpu.memory_space<vmem>>, %out: memref<64x128xbf16, #tpu.memory_space<vmem>>, %sem: memref<!tpu.dma_semaphore, #tpu.memory_space<semaphore_mem>>) attributes {scratch_operands = 1 : i64} {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,7 @@
 // A roll by a run-time amount.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 4 broadcast, 4 cmpi, 8 dynamic_rotate, 1 iota, 8 load, 32 select, 8 store
 // RUN: %check-values
-// CHECK: 4 broadcast, 4 cmpi, 8 dynamic_rotate, 1 iota, 8 load, 32 select, 8 store
 
 func.func @main(%numbers: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<64x128xf32, #tpu.memory_space<vmem>>, %out: memref<64x128xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
-// A load and a store at a run-time row, a stated multiple of 8.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A run-time row that is a stated multiple of 8 needs no rotation.
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 4 load, 4 store
 // RUN: %check-values
-// CHECK: 4 load, 4 store
 
 func.func @main(%numbers: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<64x512xf32, #tpu.memory_space<vmem>>, %out: memref<64x512xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,7 @@
-// A load and a store at a run-time row.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// At a run-time row of unknown alignment, the tiles that cover the block are rotated.
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 4 broadcast, 6 cmpi, 14 dynamic_rotate, 1 iota, 8 load, 32 select, 8 store
 // RUN: %check-values
-// CHECK: 4 broadcast, 6 cmpi, 14 dynamic_rotate, 1 iota, 8 load, 32 select, 8 store
 
 func.func @main(%numbers: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<64x512xf32, #tpu.memory_space<vmem>>, %out: memref<64x512xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
-// A load and a store at a run-time row.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// One row at a run-time index is one strided load and one strided store.
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 1 load, 1 store
 // RUN: %check-values
-// CHECK: 1 load, 1 store
 
 func.func @main(%numbers: memref<1xi32, #tpu.memory_space<smem>>, %in: memref<64x512xf32, #tpu.memory_space<vmem>>, %out: memref<64x512xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
 // A store under a run-time mask keeps the rest of memory.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 1 cmpf, 1 load, 1 store
 // RUN: %check-values
-// CHECK: 1 cmpf, 1 load, 1 store
 
 func.func @main(%in: memref<8x128xf32, #tpu.memory_space<vmem>>, %out: memref<8x128xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

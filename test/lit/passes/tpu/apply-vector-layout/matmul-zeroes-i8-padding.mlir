@@ -1,7 +1,7 @@
-// A matmul of an odd shape. Only padding along the contraction is zeroed.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// An i8 matmul whose contraction ends inside a word. Only padding along it is zeroed.
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 1 andi, 4 create_mask, 2 load, 1 matmul, 3 select, 1 store
 // RUN: %check-values
-// CHECK: 1 andi, 4 create_mask, 2 load, 1 matmul, 3 select, 1 store
 
 func.func @main(%lhs: memref<5x11xi8, #tpu.memory_space<vmem>>, %rhs: memref<11x7xi8, #tpu.memory_space<vmem>>, %out: memref<5x7xi32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

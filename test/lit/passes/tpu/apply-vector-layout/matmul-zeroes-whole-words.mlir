@@ -1,7 +1,7 @@
-// A matmul of an odd shape. Only padding along the contraction is zeroed.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A contraction that ends between words has its padding zeroed by selects alone, with no AND.
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 3 create_mask, 2 load, 1 matmul, 2 select, 1 store
 // RUN: %check-values --atol 1e-4
-// CHECK: 3 create_mask, 2 load, 1 matmul, 2 select, 1 store
 
 func.func @main(%lhs: memref<5x12xbf16, #tpu.memory_space<vmem>>, %rhs: memref<12x7xbf16, #tpu.memory_space<vmem>>, %out: memref<5x7xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
 // A chain of moves is one map, and this one moves nothing.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 4 absf, 4 load, 4 store
 // RUN: %check-values
-// CHECK: 4 absf, 4 load, 4 store
 
 func.func @main(%in0: memref<16x256xf32, #tpu.memory_space<vmem>>, %out: memref<16x256xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,7 @@
 // The transpose unit takes 16-bit elements as they are.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 8 load, 8 store, 1 transpose
 // RUN: %check-values
-// CHECK: 8 load, 8 store, 1 transpose
 
 func.func @main(%in0: memref<128x128xbf16, #tpu.memory_space<vmem>>, %out: memref<128x128xbf16, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

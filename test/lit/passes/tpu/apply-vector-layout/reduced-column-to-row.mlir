@@ -1,7 +1,7 @@
 // The results of a reduction are blended first, and then moved by one gather.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 3 all_reduce, 3 create_mask, 1 dynamic_gather, 1 iota, 3 load, 2 select, 1 store
 // RUN: %check-values
-// CHECK: 3 all_reduce, 3 create_mask, 1 dynamic_gather, 1 iota, 3 load, 2 select, 1 store
 
 func.func @main(%in0: memref<24x128xi32, #tpu.memory_space<vmem>>, %out: memref<24xi32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
-// A load through a reshaped ref.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A ref whose rows are split between tiles keeps its tiles, so a load moves nothing.
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 4 load, 4 store
 // RUN: %check-values
-// CHECK: 4 load, 4 store
 
 func.func @main(%in: memref<16x256xf32, #tpu.memory_space<vmem>>, %out: memref<2x8x256xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
-// A load through a reshaped ref.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A ref whose leading dimension is split keeps its tiles, so a load moves nothing.
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 8 load, 8 store
 // RUN: %check-values
-// CHECK: 8 load, 8 store
 
 func.func @main(%in: memref<4x8x256xf32, #tpu.memory_space<vmem>>, %out: memref<2x2x8x256xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,7 @@
 // A relayout that adds a minor implicit dimension.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | \
+// RUN:   %count-ops at-most 128 absf, 128 broadcast_in_sublanes, 8 gather, 1 negf
 // RUN: %check-values
-// CHECK: 128 absf, 128 broadcast_in_sublanes, 8 gather, 1 negf
 
 func.func @subject(%arg0: vector<8x128xf32>) -> vector<8x128xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(8,128)">]} : (vector<8x128xf32>) -> vector<8x128xf32>

@@ -1,7 +1,6 @@
-// A relayout across implicit dimensions is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A single row sits in the same place with or without an implicit dimension.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 1 absf, 1 negf
 // RUN: %check-values
-// CHECK: 1 absf, 1 negf
 
 func.func @subject(%arg0: vector<1x128xf32>) -> vector<1x128xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(8,128),-2">]} : (vector<1x128xf32>) -> vector<1x128xf32>

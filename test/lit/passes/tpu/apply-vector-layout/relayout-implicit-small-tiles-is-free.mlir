@@ -1,7 +1,6 @@
-// A relayout across implicit dimensions is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// In tiles of one row, an implicit second-minor dimension changes nothing.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 4 absf, 4 negf
 // RUN: %check-values
-// CHECK: 4 absf, 4 negf
 
 func.func @subject(%arg0: vector<4x128xf32>) -> vector<4x128xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(1,128),-2">]} : (vector<4x128xf32>) -> vector<4x128xf32>

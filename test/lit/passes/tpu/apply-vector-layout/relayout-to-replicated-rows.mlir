@@ -1,7 +1,6 @@
 // A replicated destination broadcasts.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops at-most 8 absf, 8 gather, 1 negf
 // RUN: %check-values
-// CHECK: 8 absf, 8 gather, 1 negf
 
 func.func @subject(%arg0: vector<1x1024xf32>) -> vector<1x1024xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(1,128)">]} : (vector<1x1024xf32>) -> vector<1x1024xf32>

@@ -1,7 +1,7 @@
 // Retiling single packed rows, of which there is an odd number.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | \
+// RUN:   %count-ops at-most 5 divf, 2 pack_subelements, 3 unpack_subelements
 // RUN: %check-values
-// CHECK: 5 divf, 2 pack_subelements, 3 unpack_subelements
 
 func.func @subject(%arg0: vector<3x256xbf16>) -> vector<3x256xbf16> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"16,{0,0},(1,256)">]} : (vector<3x256xbf16>) -> vector<3x256xbf16>

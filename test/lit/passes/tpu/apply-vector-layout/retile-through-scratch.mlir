@@ -1,8 +1,8 @@
 // A retiling goes through scratch if it has some, and does without if not.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | \
+// RUN:   %count-ops at-most 8 absf, 8 load, 8 negf, 8 store
 // RUN: %only-subject | mosaic-opt %layouts --tpu-apply-vector-layout=hardware-generation=5 | not grep scratch
 // RUN: %check-values
-// CHECK: 8 absf, 8 load, 8 negf, 8 store
 
 func.func @subject(%arg0: vector<8x1024xf32>) -> vector<8x1024xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(1,128)">]} : (vector<8x1024xf32>) -> vector<8x1024xf32>

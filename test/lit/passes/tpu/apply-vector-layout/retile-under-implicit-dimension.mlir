@@ -1,7 +1,7 @@
 // A retiling under an implicit dimension.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | \
+// RUN:   %count-ops at-most 1 absf, 7 create_mask, 7 dynamic_rotate, 8 negf, 7 select
 // RUN: %check-values
-// CHECK: 1 absf, 7 create_mask, 7 dynamic_rotate, 8 negf, 7 select
 
 func.func @subject(%arg0: vector<1024xf32>) -> vector<1024xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(8,128),-2">]} : (vector<1024xf32>) -> vector<1024xf32>

@@ -1,7 +1,6 @@
-// This shape cast is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A minor dimension of 1 becomes implicit, which moves nothing, also for packed rows.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 2 divf
 // RUN: %check-values
-// CHECK: 2 divf
 
 func.func @subject(%arg0: vector<16x1xbf16>) -> vector<16xbf16> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"16,{0,0},(16,128)">]} : (vector<16x1xbf16>) -> vector<16x1xbf16>

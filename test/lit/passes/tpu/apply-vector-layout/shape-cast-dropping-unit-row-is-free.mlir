@@ -1,7 +1,6 @@
-// This shape cast is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// A second-minor dimension of 1 becomes implicit, which moves nothing.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 2 absf, 2 negf
 // RUN: %check-values
-// CHECK: 2 absf, 2 negf
 
 func.func @subject(%arg0: vector<2x1x256xf32>) -> vector<2x256xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(1,128)">]} : (vector<2x1x256xf32>) -> vector<2x1x256xf32>

@@ -1,7 +1,6 @@
-// This shape cast is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// Rows of 128 lanes flatten into one row in tiles of (1,128), which moves nothing.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 2 absf, 2 negf
 // RUN: %check-values
-// CHECK: 2 absf, 2 negf
 
 func.func @subject(%arg0: vector<16x128xf32>) -> vector<1x2048xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(8,128)">]} : (vector<16x128xf32>) -> vector<16x128xf32>

@@ -1,7 +1,6 @@
-// This shape cast is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// Dropping a minor dimension of 1 and merging whole tiles of rows moves nothing.
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 64 absf, 64 negf
 // RUN: %check-values
-// CHECK: 64 absf, 64 negf
 
 func.func @subject(%arg0: vector<2x2x128x1xf32>) -> vector<2x256xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(8,128)">]} : (vector<2x2x128x1xf32>) -> vector<2x2x128x1xf32>

@@ -1,7 +1,6 @@
 // An offset may lie anywhere in the vreg, so this slice is free.
-// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: %only-subject | mosaic-opt --tpu-compile | %count-ops exactly 1 absf, 1 negf
 // RUN: %check-values
-// CHECK: 1 absf, 1 negf
 
 func.func @subject(%arg0: vector<1024xf32>) -> vector<256xf32> {
   %given0 = "tpu.assume_layout"(%arg0) {out_layout = [#tpu.vpad<"32,{0,0},(1,128),-2">]} : (vector<1024xf32>) -> vector<1024xf32>

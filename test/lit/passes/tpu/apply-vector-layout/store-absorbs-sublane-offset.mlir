@@ -1,7 +1,6 @@
 // A store to an untiled ref absorbs the sublane offset.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 2 load, 2 negf, 2 store
 // RUN: %check-values
-// CHECK: 2 load, 2 negf, 2 store
 
 func.func @main(%in: memref<16x128xf32, #tpu.memory_space<vmem>>, %out: memref<32x128xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

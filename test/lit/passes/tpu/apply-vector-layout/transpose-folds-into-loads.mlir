@@ -1,7 +1,6 @@
 // A transpose of rows with a leading dimension folds into the loads.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 8 absf, 8 load, 8 store
 // RUN: %check-values
-// CHECK: 8 absf, 8 load, 8 store
 
 func.func @main(%in0: memref<8x8x128xf32, #tpu.memory_space<vmem>>, %out: memref<8x8x128xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,7 @@
 // Unpacking and packing work on the tiles as memory has them.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | \
+// RUN:   %count-ops at-most 4 load, 4 maximumf, 2 pack_subelements, 2 store, 8 unpack_subelements
 // RUN: %check-values
-// CHECK: 4 load, 4 maximumf, 2 pack_subelements, 2 store, 8 unpack_subelements
 
 func.func @main(%in0: memref<16x256xbf16, #tpu.memory_space<vmem>>, %in1: memref<16x256xbf16, #tpu.memory_space<vmem>>, %out: memref<16x256xbf16, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
 // Arithmetic on a broadcast row is done once.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 1 absf, 1 load, 8 store
 // RUN: %check-values
-// CHECK: 1 absf, 1 load, 8 store
 
 func.func @main(%in0: memref<1x128xf32, #tpu.memory_space<vmem>>, %out: memref<64x128xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index

@@ -1,7 +1,6 @@
 // Arithmetic takes the tiling of the memory around it, so three tiles share a vreg.
-// RUN: mosaic-opt %s --tpu-compile | %count-ops | FileCheck %s --match-full-lines
+// RUN: mosaic-opt %s --tpu-compile | %count-ops exactly 1 absf, 1 load, 1 store
 // RUN: %check-values
-// CHECK: 1 absf, 1 load, 1 store
 
 func.func @main(%in0: memref<2x384xf32, #tpu.memory_space<vmem>>, %out: memref<2x384xf32, #tpu.memory_space<vmem>>) {
   %c0 = arith.constant 0 : index
