@@ -17,8 +17,8 @@ from mosaic_opt.dialects.tpu.convention import find_kernels
 from mosaic_opt.layout.tpu.targets import TARGETS
 from mosaic_opt.sim.concurrency.trace import Trace
 from mosaic_opt.sim.errors import Fault, Site
-from mosaic_opt.sim.tpu.launch import Launch
 from mosaic_opt.sim.tpu.machine import Settings
+from mosaic_opt.sim.tpu.run import Launch
 from mosaic_opt.sim.tpu.topology import MAX_CORES
 
 
