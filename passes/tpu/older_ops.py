@@ -1,28 +1,35 @@
-"""Spells newer ops in older ones with the same meaning, for a reader that lacks them."""
+"""Rewrites newer ops into older ones with the same meaning, for a JAX release that lacks them.
+
+A *feature* is what a release may lack: an op (`tpu.reduce`), an attribute of one
+(`tpu.vector_store add`), or one of the uses of an op that `serde.tpu.idioms` lists. Each starts
+with the name of its op.
+"""
 
 from collections.abc import Callable
 
-from mosaic_opt.core.ir import functions, nested_ops
-from mosaic_opt.dialects.tpu.attributes import CoreType, parameters
-from mosaic_opt.layout.tpu.targets import TARGETS
+from mosaic_opt.core.ir import element_type, functions, nested_ops, shape_of
+from mosaic_opt.dialects.tpu.attributes import CoreType
+from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import (
-    Kind,
-    attribute,
-    dense_array,
-    is_vector,
-    shape_of,
-    without_layouts,
+from mosaic_opt.mlir.dialects import tpu, vector
+from mosaic_opt.passes.rewrite import Replacement, Rule, RuleSet, apply_rules, vector_type
+from mosaic_opt.passes.tpu.contractions import right_is_transposed
+from mosaic_opt.passes.tpu.legalize import (
+    composite,
+    convolution,
+    expansions,
+    float_bits,
+    matmul,
+    upstream,
 )
-from mosaic_opt.passes.tpu.legalize import composite, driver, elementwise, matmul
-from mosaic_opt.passes.tpu.legalize.elementwise import Result
-from mosaic_opt.passes.tpu.legalize.rewriter import RULES, Rewriter, Rule
-from mosaic_opt.passes.tpu.reductions import combiner, neutral_bits
+from mosaic_opt.passes.tpu.legalize.writer import TpuWriter
+from mosaic_opt.passes.tpu.queries import iota_dimensions, rounding_mode, without_layouts
+from mosaic_opt.passes.tpu.reductions import combiner, neutral_number, reduction_kind
 from mosaic_opt.serde.tpu import idioms
 
 Knows = Callable[[str], bool]
-"""Whether the reader has an op, or an attribute of one: `tpu.store add`."""
-_ROUNDING = {
+"""Says whether the release has a feature, or an attribute as MLIR prints it."""
+_ROUNDING_IN_ARITH = {
     "tpu.extf": None,
     "tpu.truncf": "to_nearest_even",
     "tpu.sitofp": "to_nearest_even",
@@ -30,181 +37,212 @@ _ROUNDING = {
     "tpu.fptosi": "towards_zero",
     "tpu.fptoui": "towards_zero",
 }
-"""How the `arith` op of the same name rounds."""
-_VECTOR_KINDS = {"addf": "add", "addi": "add", "mulf": "mul", "muli": "mul"}
+"""For each conversion, how the `arith` op of the same name rounds."""
+_VECTOR_KINDS = {
+    "arith.addf": vector.CombiningKind.ADD,
+    "arith.addi": vector.CombiningKind.ADD,
+    "arith.maximumf": vector.CombiningKind.MAXIMUMF,
+    "arith.minimumf": vector.CombiningKind.MINIMUMF,
+    "arith.maxsi": vector.CombiningKind.MAXSI,
+    "arith.minsi": vector.CombiningKind.MINSI,
+    "arith.maxui": vector.CombiningKind.MAXUI,
+    "arith.minui": vector.CombiningKind.MINUI,
+}
+"""The `vector` dialect's kind for each combiner that a `tpu.reduce` can have."""
 
 
-def _convert(op: ir.Operation, b: Rewriter) -> Result:
-    (value,), rounding = op.operands, attribute(op, "rounding_mode")
-    if "!" in str(value.type) + str(op.result.type):
+def _convert_in_arith(op: ir.OpView, w: TpuWriter) -> Replacement:
+    (value,) = op.operands
+    if any(isinstance(element_type(side), tpu.Float8EXMYType) for side in (value, op.result)):
         return None
-    if rounding != _ROUNDING[op.name]:
-        if not op.name.startswith("tpu.fpto"):
+    if rounding_mode(op) != _ROUNDING_IN_ARITH[op.name]:
+        if not isinstance(op, tpu.FPToSIOp | tpu.FPToUIOp):
             return None
-        value = b.same("math.roundeven", value)
-    return b.op(op.name.replace("tpu", "arith"), Kind.of(op.result), value)
+        value = w.same("math.roundeven", value)
+    return w.op(op.name.replace("tpu.", "arith."), op.result.type, value)
 
 
-def _reshape(op: ir.Operation, b: Rewriter) -> Result:
-    return b.reshape(op.operands[0], shape_of(op.result))
+def _reshape_in_vector(op: tpu.ReshapeOp, w: TpuWriter) -> Replacement:
+    return w.reshape(op.source, shape_of(op.result))
 
 
-def _transpose(op: ir.Operation, b: Rewriter) -> Result:
-    order = dense_array(attribute(op, "permutation"), "i64")
-    return b.op("vector.transpose", Kind.of(op.result), op.operands[0], permutation=order)
+def _transpose_in_vector(op: tpu.TransposeOp, w: TpuWriter) -> Replacement:
+    return w.op("vector.transpose", op.result.type, op.vector, permutation=op.permutation)
 
 
-def _reduce(op: ir.Operation, b: Rewriter) -> Result:
-    (value,), dims, result = op.operands, attribute(op, "dimensions"), Kind.of(op.result)
-    if (wide := composite.reduce_words(op, b)) is not None:
-        return wide
-    name = combiner(attribute(op, "kind"), result.element)
-    kind = name.removeprefix("arith.")
-    value = b.reshape(value, (1, *shape_of(value)))  # So that the result is never a scalar.
-    kept = Kind(
-        (1, *(n for i, n in enumerate(result.shape or ()) if i not in dims)), result.element
-    )
-    reduced = b.op(
+def _reduce_in_vector(op: tpu.ReduceOp, w: TpuWriter) -> Replacement:
+    """Uses a `vector.multi_reduction`, which drops the dimensions that `tpu.reduce` keeps."""
+    if (in_words := composite.reduce_words(op, w)) is not None:
+        return in_words
+    dims, shape, element = list(op.dimensions), shape_of(op.output), element_type(op.output)
+    combine = combiner(reduction_kind(op), element)
+    value = w.reshape(op.input, (1, *shape_of(op.input)))  # So that the result is never a scalar.
+    kept = [size for dim, size in enumerate(shape) if dim not in dims]
+    type = vector_type([1, *kept], element)
+    reduced = w.op(
         "vector.multi_reduction",
-        kept,
+        type,
         value,
-        b.constant(kept, f"0x{neutral_bits(name):08X}"),
-        kind=f"#vector.kind<{_VECTOR_KINDS.get(kind, kind)}>",
-        reduction_dims=dense_array([dim + 1 for dim in dims], "i64"),
+        w.constant(type, neutral_number(combine, bitwidth(element))),
+        kind=ir.AttrBuilder.get("Vector_CombiningKindAttr")(_VECTOR_KINDS[combine], op.context),
+        reduction_dims=ir.DenseI64ArrayAttr.get([dim + 1 for dim in dims]),
     )
-    return b.reshape(reduced, result.shape or ())
+    return w.reshape(reduced, shape)
 
 
-def _reciprocal(op: ir.Operation, b: Rewriter) -> Result:
-    return b.same("arith.divf", b.constant(Kind.of(op.result), 1.0), op.operands[0])
+def _reciprocal_by_dividing(op: tpu.ReciprocalOp, w: TpuWriter) -> Replacement:
+    return w.same("arith.divf", w.constant(op.output.type, 1.0), op.input)
 
 
-def _steps(op: ir.Operation) -> dict[str, ir.Attribute]:
-    has_steps = any(each != 1 for each in attribute(op, "strides", ()))
-    return {"strides": op.attributes["strides"]} if has_steps else {}
+def _has_strides(op: tpu.VectorLoadOp | tpu.VectorStoreOp) -> bool:
+    return any(stride != 1 for stride in op.strides)
 
 
-def _loaded(op: ir.Operation, b: Rewriter, kind: Kind, place: list[ir.Value]) -> ir.Value:
-    name = "tpu.strided_load" if _steps(op) else "vector.load"
-    return b.create(name, [kind], place, _steps(op)).result
+def _load_unmasked(
+    w: TpuWriter, op: tpu.VectorLoadOp | tpu.VectorStoreOp, type: ir.Type
+) -> ir.Value:
+    """Loads the whole block that `op` touches."""
+    if _has_strides(op):
+        return w.op("tpu.strided_load", type, op.base, *op.indices, strides=op.strides)
+    return w.op("vector.load", type, op.base, *op.indices)
 
 
-def _load(op: ir.Operation, b: Rewriter) -> Result:
-    """A mask only makes positions undefined."""
-    return _loaded(op, b, Kind.of(op.result), [each for each in op.operands if not is_vector(each)])
+def _load_plainly(op: tpu.VectorLoadOp, w: TpuWriter) -> Replacement:
+    """Drops the mask, which only makes positions undefined."""
+    return _load_unmasked(w, op, op.result.type)
 
 
-def _store(op: ir.Operation, b: Rewriter) -> Result:
-    value, *rest = op.operands
-    place, kind = [each for each in rest if not is_vector(each)], Kind.of(value)
-    if is_vector(rest[-1]):
-        value = b.same("arith.select", rest[-1], value, _loaded(op, b, kind, place))
-    b.create("tpu.strided_store" if _steps(op) else "vector.store", [], [value, *place], _steps(op))
+def _store_plainly(op: tpu.VectorStoreOp, w: TpuWriter) -> Replacement:
+    """Stores the whole block, with its old elements where the mask is false."""
+    value: ir.Value = op.valueToStore
+    if op.mask is not None:
+        value = w.select(op.mask, value, _load_unmasked(w, op, value.type))
+    operands = [value, op.base, *op.indices]
+    if _has_strides(op):
+        w.create("tpu.strided_store", [], operands, {"strides": op.strides})
+    else:
+        w.create("vector.store", [], operands, {})
     return []
 
 
-def _count(op: ir.Operation, b: Rewriter) -> Result:
-    shape, dims = shape_of(op.result), attribute(op, "dimensions", range(len(shape_of(op.result))))
+def _count_axis_by_axis(op: tpu.IotaOp, w: TpuWriter) -> Replacement:
+    """Builds an iota along several axes from one along each, as digits of a number."""
+    shape, dims = shape_of(op.output), iota_dimensions(op)
     if len(dims) < 2:
         return None
-    total = b.iota(shape, dims[0])
+    total = w.iota(shape, dims[0])
     for dim in dims[1:]:
-        total = b.same(
-            "arith.addi", b.with_constant("arith.muli", total, shape[dim]), b.iota(shape, dim)
-        )
-    return b.resize(total, Kind.of(op.result).element)
+        scaled = w.with_constant("arith.muli", total, shape[dim])
+        total = w.same("arith.addi", scaled, w.iota(shape, dim))
+    return w.resize(total, element_type(op.output))
 
 
-def _product(op: ir.Operation, b: Rewriter) -> Result:
-    if "dimension_numbers" not in op.attributes:
+def _multiply_without_dimension_numbers(op: tpu.MatmulOp, w: TpuWriter) -> Replacement:
+    if op.dimension_numbers is None:
         return None
-    if (transposed := matmul.right_is_transposed(op)) is None:
-        return matmul.one_matrix_product_for_each_batch(op, b)
+    if (transposed := right_is_transposed(op)) is None:
+        return matmul.one_matrix_product_for_each_batch(op, w)
     attributes = without_layouts(op) | {"transpose_rhs": ir.BoolAttr.get(transposed)}
     del attributes["dimension_numbers"]
-    return b.create(op.name, [Kind.of(op.result)], list(op.operands), attributes).result
+    return w.create(op.name, [op.result.type], [op.lhs, op.rhs, op.acc], attributes).result
 
 
-def _reshape_in_one_rank(op: ir.Operation, b: Rewriter) -> Result:
-    old, new = shape_of(op.operands[0]), shape_of(op.result)
-    value, rank = op.operands[0], max(len(old), len(new))
-    for shape in (1,) * (rank - len(old)) + old, (1,) * (rank - len(new)) + new, new:
-        value = b.reshape(value, shape)
-    return value
+def _reshape_in_one_rank(op: vector.ShapeCastOp, w: TpuWriter) -> Replacement:
+    """Regroups between shapes of equal rank, which older MLIR allows, by way of leading 1s."""
+    old, new = shape_of(op.source), shape_of(op.result)
+    rank = max(len(old), len(new))
+    value = w.reshape(op.source, (1,) * (rank - len(old)) + old)
+    value = w.reshape(value, (1,) * (rank - len(new)) + new)
+    return w.reshape(value, new)
 
 
-def _gather_in_pieces(op: ir.Operation, b: Rewriter) -> Result:
-    """Each piece of the indices has the shape of the source."""
-    (value, indices), dims = op.operands, attribute(op, "dimensions")
-    if len(dims) != 1:
+def _gather_in_pieces(op: tpu.DynamicGatherOp, w: TpuWriter) -> Replacement:
+    """Gathers by pieces of the indices that have the source's shape. Repeats fill up the last."""
+    if len(op.dimensions) != 1:
         return None
-    size, count = shape_of(value)[dims[0]], shape_of(indices)[dims[0]]
-    whole = -(-count // size) * size
-    indices = b.concatenate([indices] * -(-whole // count), dims[0])
-    pieces = (b.slice(indices, dims[0], start, size) for start in range(0, whole, size))
-    gathered = [b.again([Kind.of(value)], [value, each])[0] for each in pieces]
-    return b.slice(b.concatenate(gathered, dims[0]), dims[0], 0, count)
+    (axis,) = op.dimensions
+    size, count = shape_of(op.source)[axis], shape_of(op.indices)[axis]
+    padded_count = -(-count // size) * size
+    indices = w.concatenate([op.indices] * -(-padded_count // count), axis)
+    pieces = [
+        w.recreate(op.source.type, op.source, w.slice(indices, axis, start, size))
+        for start in range(0, padded_count, size)
+    ]
+    return w.slice(w.concatenate(pieces, axis), axis, 0, count)
 
 
-def _for_idiom(idiom: str, rule: Rule) -> dict[str, Rule]:
-    return {idiom: lambda op, b: rule(op, b) if idiom in idioms.idioms_of(op, op.name) else None}
+def _only_for(idiom: str, rule: Rule[TpuWriter]) -> Rule[TpuWriter]:
+    """Limits a rule to the ops that are used in one way."""
+
+    def limited(op: ir.OpView, w: TpuWriter) -> Replacement:
+        return rule(op, w) if idiom in idioms.idioms_of(op.operation, op.name) else None
+
+    return limited
 
 
-_OLDER: dict[str, Rule] = {
-    **dict.fromkeys(_ROUNDING, _convert),
-    "tpu.reshape": _reshape,
-    "tpu.transpose": _transpose,
-    "tpu.reduce": _reduce,
-    "tpu.reciprocal": _reciprocal,
-    "tpu.vector_load": _load,
+_RULE_FOR_IDIOM: dict[str, Rule[TpuWriter]] = {
+    idioms.REGROUPING: _reshape_in_one_rank,
+    idioms.UNEVEN_PRODUCT: matmul.one_matrix_product_for_each_batch,
+    idioms.RESIZING_GATHER: _gather_in_pieces,
+    idioms.NARROW_RECIPROCAL: _reciprocal_by_dividing,
+}
+_RULE_FOR_FEATURE: dict[str, Rule[TpuWriter]] = {
+    **dict.fromkeys(_ROUNDING_IN_ARITH, _convert_in_arith),
+    "tpu.reshape": _reshape_in_vector,
+    "tpu.transpose": _transpose_in_vector,
+    "tpu.reduce": _reduce_in_vector,
+    "tpu.reciprocal": _reciprocal_by_dividing,
+    "tpu.vector_load": _load_plainly,
     "tpu.vector_store add": composite.add_by_loading,
-    "tpu.vector_store": _store,
-    "tpu.iota dimensions": _count,
-    "tpu.matmul dimension_numbers": _product,
-    **_for_idiom(idioms.REGROUPING, _reshape_in_one_rank),
-    **_for_idiom(idioms.UNEVEN_PRODUCT, matmul.one_matrix_product_for_each_batch),
-    **_for_idiom(idioms.RESIZING_GATHER, _gather_in_pieces),
-    **_for_idiom(idioms.NARROW_RECIPROCAL, _reciprocal),
-    "tpu.logistic": elementwise.logistic_by_exp,
+    "tpu.vector_store": _store_plainly,
+    "tpu.iota dimensions": _count_axis_by_axis,
+    "tpu.matmul dimension_numbers": _multiply_without_dimension_numbers,
+    **{idiom: _only_for(idiom, rule) for idiom, rule in _RULE_FOR_IDIOM.items()},
+    "tpu.logistic": expansions.logistic_by_exp,
     "tpu.reduce_index": composite.search_by_reducing,
     "tpu.scan": composite.scan_by_doubling,
-    **{
-        name: RULES[name][-1]
-        for name in (
-            *("tpu.conv", "tpu.reduce_precision", "tpu.pack_elementwise", "tpu.unpack_elementwise"),
-            *(
-                "math.isnan",
-                "math.isinf",
-                "math.isfinite",
-                "vector.from_elements",
-                "vector.to_elements",
-            ),
-        )
-    },
+    "tpu.conv": convolution.one_product_for_each_tap,
+    "tpu.reduce_precision": float_bits.round_by_bits,
+    "tpu.pack_elementwise": float_bits.pack_by_shifting,
+    "tpu.unpack_elementwise": float_bits.unpack_by_shifting,
+    "math.isnan": expansions.classify_by_comparing,
+    "math.isinf": expansions.classify_by_comparing,
+    "math.isfinite": expansions.classify_by_comparing,
+    "vector.from_elements": upstream.join_scalars,
+    "vector.to_elements": upstream.split_into_scalars,
 }
-"""By what the reader lacks."""
+"""The rule that does without each feature. The rules of one op are tried in this order."""
 
 
 def rewrite_for(module: ir.Operation, knows: Knows, has_named_kernels: bool) -> None:
-    """What has no older spelling is left, for the writer to refuse."""
-    rules: dict[str, list[Rule]] = {}
-    for feature, rule in _OLDER.items():
+    """Rewrites a module for a release. What has no older form stays, for the writer to refuse.
+
+    A release without `has_named_kernels` looks for a function named `main`.
+    """
+    rules = RuleSet[TpuWriter]()
+    for feature, rule in _RULE_FOR_FEATURE.items():
         if not knows(feature):
-            rules.setdefault(feature.split()[0], []).append(rule)
-    driver.apply_rules(module, rules, lambda op: Rewriter(op, TARGETS["v5e"], may_widen=True))
+            op_name = feature.partition(" ")[0]
+            rules.add(op_name)(rule)
+    apply_rules(module, rules, TpuWriter)
     if not knows(idioms.STRIDED_SLICE):
         _drop_strided_layouts(module)
-    found = functions(module)
-    kernels = [name for name, op in found.items() if "tpu.core_type" in op.attributes]
-    if not has_named_kernels and len(kernels) == 1 and "main" not in found:
-        ir.SymbolTable.replace_all_symbol_uses(kernels[0], "main", module)
-        ir.SymbolTable.set_symbol_name(found[kernels[0]], "main")
-    for function in found.values():
+    if not has_named_kernels:
+        _name_the_kernel_main(module)
+    for function in functions(module).values():
         _drop_unknown_defaults(function, knows)
 
 
+def _name_the_kernel_main(module: ir.Operation) -> None:
+    found = functions(module)
+    kernels = [name for name, op in found.items() if "tpu.core_type" in op.attributes]
+    if len(kernels) == 1 and "main" not in found:
+        ir.SymbolTable.replace_all_symbol_uses(kernels[0], "main", module)
+        ir.SymbolTable.set_symbol_name(found[kernels[0]], "main")
+
+
 def _drop_strided_layouts(module: ir.Operation) -> None:
-    """On the result of a view, one only repeats what the view does."""
+    """Removes `strided<...>` from the results of views, where it repeats what the view does."""
     for op in nested_ops(module):
         if (
             op.name.startswith("tpu.memref_")
@@ -217,23 +255,30 @@ def _drop_strided_layouts(module: ir.Operation) -> None:
 
 
 def _drop_unknown_defaults(function: ir.Operation, knows: Knows) -> None:
+    """Removes the attributes that the release cannot read, if the kernel means the same without."""
     attributes = function.attributes
     core_type = attributes.get("tpu.core_type")
     if CoreType.of(core_type) == CoreType.TENSOR_CORE and not knows(str(core_type)):
         del attributes["tpu.core_type"]
 
-    def is_needless(value: ir.Attribute) -> bool:
-        """The pipeline's mode changes only how many buffers there are."""
-        is_default = parameters(value, "revisit_mode") == "immediate"
-        return (is_default or bool(parameters(value, "pipeline_mode"))) and not knows(str(value))
-
-    def older(window: ir.Attribute) -> ir.Attribute:
+    def trim(window: ir.Attribute) -> ir.Attribute:
         if not isinstance(window, ir.DictAttr):
             return window
-        items = (window[i] for i in range(len(window)))
+        entries = (window[position] for position in range(len(window)))
         return ir.DictAttr.get(
-            {each.name: each.attr for each in items if not is_needless(each.attr)}
+            {
+                entry.name: entry.attr
+                for entry in entries
+                if not _changes_no_result(entry.attr) or knows(str(entry.attr))
+            }
         )
 
     if isinstance(windows := attributes.get("window_params"), ir.ArrayAttr):
-        attributes["window_params"] = ir.ArrayAttr.get([*map(older, windows)])
+        attributes["window_params"] = ir.ArrayAttr.get([trim(window) for window in windows])
+
+
+def _changes_no_result(parameter: ir.Attribute) -> bool:
+    """Says whether a window's parameter is the default, or only sets how many buffers there are."""
+    if isinstance(parameter, tpu.RevisitModeAttr):
+        return parameter.value == "immediate"
+    return isinstance(parameter, tpu.PipelineModeAttr)

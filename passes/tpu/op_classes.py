@@ -1,7 +1,8 @@
-"""The classes of ops that the passes treat alike."""
+"""The families of ops that the passes treat alike, by name."""
 
 
 def _named(dialect: str, names: str) -> tuple[str, ...]:
+    """Returns the full names of some ops of a dialect, which are given as one string of words."""
     return tuple(f"{dialect}.{name}" for name in names.split())
 
 
@@ -28,7 +29,7 @@ ELEMENTWISE = {
     *_named("tpu", "sitofp fptosi"),
     "tpu.stochastic_convert_elementwise",
 }
-"""Their operands and results all have one layout."""
+"""The ops whose operands and results all have one layout."""
 REDUCTIONS = ("tpu.reduce", "vector.multi_reduction")
 WIDENING = ("arith.extf", "arith.extsi", "arith.extui", "tpu.extf")
 NARROWING = ("arith.truncf", "arith.trunci", "tpu.truncf")
@@ -43,4 +44,4 @@ FOLLOWERS = frozenset(
         "arith.constant",
     )
 )
-"""They have no layout to choose: their result goes into whichever layouts its users need."""
+"""The ops with no layout to choose: their result goes into whichever layouts its users need."""

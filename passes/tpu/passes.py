@@ -61,7 +61,7 @@ class Peepholes(ForAChip):
     hardware_generation: int | None = option(6, "The chip's generation, from 4 to 7")
 
     def lower(self, function: ir.Operation, target: Target) -> None:
-        from mosaic_opt.passes.tpu.legalize.matmul import fold_transposes
+        from mosaic_opt.passes.tpu.contractions import fold_transposes
 
         fold_transposes(function)
 
@@ -79,7 +79,7 @@ class CanonicalizeMosaic(ForAChip):
     def lower(self, function: ir.Operation, target: Target) -> None:
         from mosaic_opt.passes.tpu.legalize.driver import legalize
 
-        legalize(function, target, self.compatibility_mode)
+        legalize(function, target, may_widen=self.compatibility_mode)
 
 
 @register_pass("tpu-infer-vector-layout", on="func.func")

@@ -1,51 +1,57 @@
-"""Applies the rules until none has anything left to do."""
+"""Joins the files of rules, and applies them to a function."""
 
-from collections.abc import Callable, Mapping
-
-from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.infer_layout.table import check_size
-from mosaic_opt.passes.tpu.ir_views import Kind
-from mosaic_opt.passes.tpu.legalize import (  # noqa: F401  # The rules.
+from mosaic_opt.passes.rewrite import RuleSet, apply_rules
+from mosaic_opt.passes.tpu.legalize import (
     composite,
+    conversions,
     convolution,
     elementwise,
     expansions,
     float_bits,
     matmul,
+    rewriter,  # TRANSITIONAL
     upstream,
 )
-from mosaic_opt.passes.tpu.legalize.rewriter import RULES, Rewriter, Rule
+from mosaic_opt.passes.tpu.legalize.writer import ChipWriter
+from mosaic_opt.passes.tpu.limits import check_size
+from mosaic_opt.passes.tpu.op_classes import BITWISE, FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
+
+RULES = RuleSet[ChipWriter](
+    # Widening comes first, so that the rules after it meet only the types that the chip has.
+    elementwise.RULES,
+    conversions.RULES,
+    composite.RULES,
+    matmul.RULES,
+    convolution.RULES,
+    expansions.RULES,
+    float_bits.RULES,
+    upstream.RULES,
+)
+rewriter.RULES.update(RULES)  # TRANSITIONAL
+_ON_SCALARS_TOO = {
+    *FLOAT_ARITHMETIC,
+    *INTEGER_ARITHMETIC,
+    *BITWISE,
+    *("arith.cmpi", "arith.cmpf", "arith.extf", "arith.truncf"),
+    *("arith.sitofp", "arith.uitofp", "arith.fptosi", "arith.fptoui"),
+}
+"""The ops that are rewritten even if they have no vectors: the scalar unit, too, has 32 bits."""
 
 
-def legalize(function: ir.Operation, target: Target, may_widen: bool) -> None:
-    def rewriter(op: ir.Operation) -> Rewriter | None:
-        kinds = [
-            each for each in map(Kind.of, (*op.results, *op.operands)) if each.shape is not None
-        ]
-        for kind in kinds:
-            check_size(op, kind)
-        applies = kinds or op.name in elementwise.ON_SCALARS_TOO
-        return Rewriter(op, target, may_widen) if applies else None
+def legalize(function: ir.Operation, target: Target, *, may_widen: bool) -> None:
+    """Rewrites a function for a chip. Without `may_widen`, arithmetic that it lacks is an error."""
+    checked: set[ir.Type] = set()
 
-    apply_rules(function, RULES, rewriter)
+    def make_writer(op: ir.Operation) -> ChipWriter | None:
+        applies = op.name in _ON_SCALARS_TOO
+        for type in (*op.results.types, *(operand.type for operand in op.operands)):
+            if isinstance(type, ir.VectorType):
+                applies = True
+                if type not in checked:
+                    check_size(op, type)
+                    checked.add(type)
+        return ChipWriter(op, target, may_widen=may_widen) if applies else None
 
-
-def apply_rules(
-    root: ir.Operation,
-    rules: Mapping[str, list[Rule]],
-    rewriter: Callable[[ir.Operation], Rewriter | None],
-) -> None:
-    pending = nested_ops(root)[::-1]
-    while pending:
-        op = pending.pop()
-        if op.name not in rules or (b := rewriter(op)) is None:
-            continue
-        results = next((each for rule in rules[op.name] if (each := rule(op, b)) is not None), None)
-        if results is not None:
-            new = [results] if isinstance(results, ir.Value) else results
-            for old, value in zip(op.results, new, strict=True):
-                old.replace_all_uses_with(value)
-            op.erase()
-            pending += reversed(b.created)
+    apply_rules(function, RULES, make_writer)

@@ -1,116 +1,136 @@
 """Elementwise ops that libtpu's back end lacks, in terms of those that it has."""
 
+from mosaic_opt.core.ir import element_type, is_integer, is_vector
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import Kind, attribute, is_vector
-from mosaic_opt.passes.tpu.legalize.elementwise import Result
-from mosaic_opt.passes.tpu.legalize.rewriter import Rewriter, legalizes
+from mosaic_opt.mlir.dialects import arith, math, tpu
+from mosaic_opt.passes.rewrite import Replacement, RuleSet, integer_type
+from mosaic_opt.passes.tpu.legalize.writer import TpuWriter
+from mosaic_opt.passes.tpu.queries import element_bitwidth, rounding_mode
 
-_FLOAT_PREDICATES = "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true".split()  # noqa: SIM905
-_OPPOSITES = {"ugt": "ole", "uge": "olt", "ult": "oge", "ule": "ogt", "ord": "uno"}
-_SIGN = -(1 << 31)
-
-
-def _compare(b: Rewriter, predicate: str, x: ir.Value, y: ir.Value) -> ir.Value:
-    number = str(_FLOAT_PREDICATES.index(predicate))
-    return b.op("arith.cmpf", Kind.of(x).like("i1"), x, y, predicate=number)
+RULES = RuleSet[TpuWriter]()
+_NEGATIONS = {"ugt": "ole", "uge": "olt", "ult": "oge", "ule": "ogt", "ord": "uno"}
+"""The float predicates that are computed as the negation of another."""
+_SIGN_BIT = -(1 << 31)
 
 
-def _not(b: Rewriter, flag: ir.Value) -> ir.Value:
-    return b.same("arith.xori", flag, b.constant(Kind.of(flag), "true" if is_vector(flag) else 1))
+@RULES.add("arith.remsi", "arith.remui")
+def remainder_by_division(op: arith.RemSIOp | arith.RemUIOp, w: TpuWriter) -> Replacement:
+    """Computes `x - x / y * y`. Only the scalar unit has a remainder."""
+    if not is_vector(op.lhs):
+        return None
+    division = "arith.divsi" if isinstance(op, arith.RemSIOp) else "arith.divui"
+    quotient = w.same(division, op.lhs, op.rhs)
+    return w.same("arith.subi", op.lhs, w.same("arith.muli", quotient, op.rhs))
 
 
-def _is_nan(b: Rewriter, x: ir.Value) -> ir.Value:
-    return _compare(b, "une", x, x)
+@RULES.add("tpu.logistic")
+def logistic_by_exp(op: tpu.LogisticOp, w: TpuWriter) -> Replacement:
+    """Computes `1 / (exp(-x) + 1)`."""
+    one = w.constant(op.output.type, 1.0)
+    power = w.same("math.exp", w.same("arith.negf", op.input))
+    return w.same("arith.divf", one, w.same("arith.addf", power, one))
 
 
-@legalizes("arith.cmpf")
-def unordered_comparisons(op: ir.Operation, b: Rewriter) -> Result:
-    predicate, (x, y) = _FLOAT_PREDICATES[attribute(op, "predicate")], op.operands
-    if predicate in _OPPOSITES:
-        return _not(b, _compare(b, _OPPOSITES[predicate], x, y))
+@RULES.add("arith.cmpf")
+def expand_unordered_comparison(op: arith.CmpFOp, w: TpuWriter) -> Replacement:
+    """Leaves only the ordered predicates and `une`."""
+    predicate = arith.CmpFPredicate(ir.IntegerAttr(op.predicate).value).name.lower()
+    x, y = op.lhs, op.rhs
+    if predicate in _NEGATIONS:
+        return w.with_constant("arith.xori", w.compare_floats(_NEGATIONS[predicate], x, y), True)
     if predicate == "uno":
-        return b.same("arith.ori", _is_nan(b, x), _is_nan(b, y))
+        return w.same("arith.ori", w.is_nan(x), w.is_nan(y))
     if predicate == "ueq":
-        return b.same("arith.ori", _compare(b, "uno", x, y), _compare(b, "oeq", x, y))
+        return w.same("arith.ori", w.compare_floats("uno", x, y), w.compare_floats("oeq", x, y))
     return None
 
 
-@legalizes("math.isnan", "math.isinf", "math.isfinite")
-def classify(op: ir.Operation, b: Rewriter) -> Result:
-    (x,) = op.operands
-    if op.name == "math.isnan":
-        return _is_nan(b, x)
-    if Kind.of(x).element != "f32":
+@RULES.add("math.isnan", "math.isinf", "math.isfinite")
+def classify_by_comparing(
+    op: math.IsNaNOp | math.IsInfOp | math.IsFiniteOp, w: TpuWriter
+) -> Replacement:
+    x = op.operand
+    if isinstance(op, math.IsNaNOp):
+        return w.is_nan(x)
+    if not isinstance(element_type(x), ir.F32Type):
         return None
-    infinity = b.constant(Kind.of(x), "0x7F800000")
-    return _compare(
-        b, "oeq" if op.name == "math.isinf" else "olt", b.same("math.absf", x), infinity
+    infinity = w.constant(x.type, float("inf"))
+    predicate = "oeq" if isinstance(op, math.IsInfOp) else "olt"
+    return w.compare_floats(predicate, w.same("math.absf", x), infinity)
+
+
+@RULES.add("arith.maxnumf", "arith.minnumf")
+def extreme_of_numbers(op: arith.MaxNumFOp | arith.MinNumFOp, w: TpuWriter) -> Replacement:
+    """Replaces a NaN by the other operand, for the op that would give the NaN."""
+    x = w.select(w.is_nan(op.lhs), op.rhs, op.lhs)
+    y = w.select(w.is_nan(op.rhs), op.lhs, op.rhs)
+    return w.same("arith.maximumf" if isinstance(op, arith.MaxNumFOp) else "arith.minimumf", x, y)
+
+
+@RULES.add("math.copysign")
+def copy_sign_by_bits(op: math.CopySignOp, w: TpuWriter) -> Replacement:
+    element, i32 = element_type(op.result), integer_type(32)
+    if not isinstance(element, ir.F32Type):
+        return None
+    magnitude = w.with_constant("arith.andi", w.bitcast(op.lhs, i32), ~_SIGN_BIT)
+    sign = w.with_constant("arith.andi", w.bitcast(op.rhs, i32), _SIGN_BIT)
+    return w.bitcast(w.same("arith.ori", magnitude, sign), element)
+
+
+@RULES.add("math.expm1")
+def expm1_without_cancelling(op: math.ExpM1Op, w: TpuWriter) -> Replacement:
+    """Computes `tanh(x / 2) * (exp(x) + 1)`, which unlike `exp(x) - 1` is accurate near 0."""
+    x = op.operand
+    tanh = w.same("math.tanh", w.with_constant("arith.mulf", x, 0.5))
+    return w.same("arith.mulf", tanh, w.with_constant("arith.addf", w.same("math.exp", x), 1.0))
+
+
+@RULES.add("arith.floordivsi", "arith.ceildivsi", "arith.ceildivui")
+def round_quotient(
+    op: arith.FloorDivSIOp | arith.CeilDivSIOp | arith.CeilDivUIOp, w: TpuWriter
+) -> Replacement:
+    """Divides towards zero, and moves an inexact quotient by 1 where that was the wrong way."""
+    x, y = op.lhs, op.rhs
+    signed, downwards = not isinstance(op, arith.CeilDivUIOp), isinstance(op, arith.FloorDivSIOp)
+    quotient = w.same("arith.divsi" if signed else "arith.divui", x, y)
+    must_move = w.compare("ne", w.same("arith.muli", quotient, y), x)
+    if signed:
+        # The true quotient is negative where the signs differ, and so where `x ^ y` is.
+        wrong_way = w.compare("slt" if downwards else "sge", w.same("arith.xori", x, y), 0)
+        must_move = w.same("arith.andi", must_move, wrong_way)
+    moved = w.with_constant("arith.addi", quotient, -1 if downwards else 1)
+    return w.select(must_move, moved, quotient)
+
+
+@RULES.add("math.cttz")
+def count_trailing_zeros(op: math.CountTrailingZerosOp, w: TpuWriter) -> Replacement:
+    """Counts the bits of `(x - 1) & ~x`, which are those below the lowest 1."""
+    less_one = w.with_constant("arith.subi", op.operand, 1)
+    inverse = w.with_constant("arith.xori", op.operand, -1)
+    return w.same("math.ctpop", w.same("arith.andi", less_one, inverse))
+
+
+@RULES.add("tpu.truncf")
+def round_towards_zero(op: tpu.TruncFOp, w: TpuWriter) -> Replacement:
+    """Rounds to the nearest, and steps back by one in the last place where that went outwards."""
+    if rounding_mode(op) != "towards_zero":
+        return None
+    x, element, integer = op.in_, element_type(op.out), integer_type(element_bitwidth(op.out))
+    nearest = w.resize(x, element)
+    went_inwards = w.compare_floats(
+        "ole", w.same("math.absf", w.widen(nearest)), w.same("math.absf", x)
     )
+    bits = w.widen(w.bitcast(nearest, integer))
+    is_right = w.same("arith.ori", went_inwards, w.is_nan(x))
+    bits = w.select(is_right, bits, w.with_constant("arith.subi", bits, 1))
+    return w.bitcast(w.resize(bits, integer), element)
 
 
-@legalizes("arith.maxnumf", "arith.minnumf")
-def extreme_of_numbers(op: ir.Operation, b: Rewriter) -> Result:
-    x, y = op.operands
-    x, y = b.same("arith.select", _is_nan(b, x), y, x), b.same("arith.select", _is_nan(b, y), x, y)
-    return b.same(op.name.replace("numf", "imumf"), x, y)
-
-
-@legalizes("math.copysign")
-def sign_by_bits(op: ir.Operation, b: Rewriter) -> Result:
-    if Kind.of(op.result).element != "f32":
+@RULES.add("math.powf", "math.trunc", "math.ctpop")
+def move_to_the_vector_unit(op: ir.OpView, w: TpuWriter) -> Replacement:
+    """Computes on a vector of one element what the scalar unit lacks."""
+    type = op.result.type
+    if not isinstance(type, ir.F32Type) and not is_integer(type, 32):
         return None
-    size, sign = (
-        b.with_constant("arith.andi", b.bitcast(each, "i32"), bits)
-        for each, bits in zip(op.operands, (~_SIGN, _SIGN), strict=True)
-    )
-    return b.bitcast(b.same("arith.ori", size, sign), "f32")
-
-
-@legalizes("math.expm1")
-def expm1_without_cancelling(op: ir.Operation, b: Rewriter) -> Result:
-    (x,) = op.operands
-    half = b.same("math.tanh", b.with_constant("arith.mulf", x, 0.5))
-    return b.same("arith.mulf", half, b.with_constant("arith.addf", b.same("math.exp", x), 1.0))
-
-
-@legalizes("arith.floordivsi", "arith.ceildivsi", "arith.ceildivui")
-def rounded_division(op: ir.Operation, b: Rewriter) -> Result:
-    x, y = op.operands
-    quotient = b.same(f"arith.div{op.name[-2:]}", x, y)
-    moves, down = b.compare("ne", b.same("arith.muli", quotient, y), x), "floor" in op.name
-    if op.name.endswith("si"):
-        signs = b.compare("slt" if down else "sge", b.same("arith.xori", x, y), 0)
-        moves = b.same("arith.andi", moves, signs)
-    moved = b.with_constant("arith.addi", quotient, -1 if down else 1)
-    return b.same("arith.select", moves, moved, quotient)
-
-
-@legalizes("math.cttz")
-def trailing_zeros(op: ir.Operation, b: Rewriter) -> Result:
-    (x,) = op.operands
-    below = b.with_constant("arith.subi", x, 1), b.with_constant("arith.xori", x, -1)
-    return b.same("math.ctpop", b.same("arith.andi", *below))
-
-
-@legalizes("tpu.truncf")
-def round_towards_zero(op: ir.Operation, b: Rewriter) -> Result:
-    """Rounds to the nearest, and steps back where that went outwards."""
-    if attribute(op, "rounding_mode") != "towards_zero":
-        return None
-    result, x = Kind.of(op.result), op.operands[0]
-    nearest, integer = b.resize(x, result.element), f"i{result.width}"
-    inside = _compare(b, "ole", b.same("math.absf", b.widen(nearest)), b.same("math.absf", x))
-    bits = b.widen(b.bitcast(nearest, integer))
-    keeps = b.same("arith.ori", inside, _is_nan(b, x))
-    bits = b.same("arith.select", keeps, bits, b.with_constant("arith.subi", bits, 1))
-    return b.bitcast(b.resize(bits, integer), result.element)
-
-
-@legalizes("math.powf", "math.trunc", "math.ctpop")
-def on_the_vector_unit(op: ir.Operation, b: Rewriter) -> Result:
-    """The scalar unit lacks these."""
-    result = Kind.of(op.result)
-    if result.shape is not None or result.element not in ("f32", "i32"):
-        return None
-    vector = b.same(op.name, *(b.broadcast(each, (1, 1)) for each in op.operands))
-    return b.op("vector.extract", result, vector, static_position="array<i64: 0, 0>")
+    vectors = [w.broadcast(operand, (1, 1)) for operand in op.operands]
+    return w.extract(w.same(op.name, *vectors), [0, 0])

@@ -1,111 +1,155 @@
 """Conversions in integer ops, where libtpu's back end has none.
 
-It lacks f16, bf16 on the scalar unit, formats of a chosen precision, and fields within words.
+It lacks `f16`, `bf16` on the scalar unit, formats of a chosen precision, and fields within words.
+
+| Type | Sign | Exponent | Mantissa | Bias |
+| f32  | 1    | 8        | 23       | 127  |
+| bf16 | 1    | 8        | 7        | 127  |
+| f16  | 1    | 5        | 10       | 15   |
+
+A *magnitude* is a float's bits without the sign. Magnitudes compare as the floats do, and that of
+a NaN is above that of infinity.
 """
 
-from functools import reduce
-
+from mosaic_opt.core.ir import element_type
+from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import Kind, attribute, is_float, width_of
-from mosaic_opt.passes.tpu.legalize.elementwise import Result
-from mosaic_opt.passes.tpu.legalize.rewriter import Rewriter, legalizes
+from mosaic_opt.mlir.dialects import arith, tpu
+from mosaic_opt.passes.rewrite import Replacement, RuleSet, integer_type
+from mosaic_opt.passes.tpu.legalize.writer import TpuWriter
+from mosaic_opt.passes.tpu.queries import rounding_mode
 
-_INFINITY, _HALF_INFINITY = 0x7F800000, 0x7C00
-_REBIAS = (127 - 15) << 23
-_SPARE_BITS = 13
-"""Of the mantissa of f32, beyond that of f16."""
+RULES = RuleSet[TpuWriter]()
 
-
-def _lacks(kind: Kind) -> bool:
-    return kind.element == "f16" or kind == Kind(None, "bf16")
-
-
-def _rounded(b: Rewriter, bits: ir.Value, dropped: int) -> ir.Value:
-    """Shifts right, with ties to even."""
-    odd = b.with_constant("arith.andi", b.with_constant("arith.shrui", bits, dropped), 1)
-    biased = b.same("arith.addi", b.with_constant("arith.addi", bits, (1 << dropped - 1) - 1), odd)
-    return b.with_constant("arith.shrui", biased, dropped)
+_F32_MANTISSA_BITS, _F32_EXPONENT_BITS, _F32_BIAS = 23, 8, 127
+_F32_MAGNITUDE, _F32_INFINITY = 0x7FFFFFFF, 0x7F800000
+_F16_MANTISSA_BITS, _F16_BIAS = 10, 15
+_F16_MAGNITUDE, _F16_INFINITY, _F16_NAN, _BF16_NAN = 0x7FFF, 0x7C00, 0x7E00, 0x7FC0
+_F16_LEAST_NORMAL = 1 << _F16_MANTISSA_BITS
+_F16_LEAST_SUBNORMAL = 2.0**-24
+_HALF_BITS, _HALF_SIGN = 16, 0x8000
+_SPARE_BITS = _F32_MANTISSA_BITS - _F16_MANTISSA_BITS
+_REBIAS = (_F32_BIAS - _F16_BIAS) << _F32_MANTISSA_BITS
+"""What turns an `f16` exponent into an `f32` one, once it is in the place of the latter."""
 
 
-@legalizes("arith.extf", "tpu.extf")
-def widen_by_bits(op: ir.Operation, b: Rewriter) -> Result:
-    source, result = Kind.of(op.operands[0]), Kind.of(op.result)
-    if not _lacks(source) or result.element != "f32":
+def _has_no_conversion(value: ir.Value) -> bool:
+    """Says whether a value is of `f16`, or is a scalar `bf16`."""
+    return isinstance(element_type(value), ir.F16Type) or isinstance(value.type, ir.BF16Type)
+
+
+def _shift_right_rounding(w: TpuWriter, bits: ir.Value, dropped: int) -> ir.Value:
+    """Drops the low bits, and rounds to the nearest, with ties to even."""
+    is_odd = w.with_constant("arith.andi", w.with_constant("arith.shrui", bits, dropped), 1)
+    almost_half = (1 << dropped - 1) - 1
+    biased = w.same("arith.addi", w.with_constant("arith.addi", bits, almost_half), is_odd)
+    return w.with_constant("arith.shrui", biased, dropped)
+
+
+@RULES.add("arith.extf", "tpu.extf")
+def widen_by_bits(op: arith.ExtFOp | tpu.ExtFOp, w: TpuWriter) -> Replacement:
+    f32 = element_type(op.out)
+    if not _has_no_conversion(op.in_) or not isinstance(f32, ir.F32Type):
         return None
-    half = b.widen(b.bitcast(op.operands[0], "i16"), signed=False)
-    if source.element == "bf16":
-        return b.bitcast(b.with_constant("arith.shli", half, 16), "f32")
-    size = b.with_constant("arith.andi", half, 0x7FFF)
-    moved = b.with_constant("arith.shli", size, _SPARE_BITS)
-    tiny = b.with_constant("arith.mulf", b.op("arith.sitofp", result, size), f"{2.0**-24:.17e}")
-    bits = b.with_constant("arith.addi", moved, _REBIAS)
-    bits = b.same("arith.select", b.compare("slt", size, 1 << 10), b.bitcast(tiny, "i32"), bits)
-    special = b.with_constant("arith.ori", moved, _INFINITY)
-    bits = b.same("arith.select", b.compare("sge", size, _HALF_INFINITY), special, bits)
-    sign = b.with_constant("arith.shli", b.with_constant("arith.andi", half, 0x8000), 16)
-    return b.bitcast(b.same("arith.ori", bits, sign), "f32")
+    half = w.widen(w.bitcast(op.in_, integer_type(_HALF_BITS)), signed=False)
+    if isinstance(op.in_.type, ir.BF16Type):
+        return w.bitcast(w.with_constant("arith.shli", half, _HALF_BITS), f32)
+
+    magnitude = w.with_constant("arith.andi", half, _F16_MAGNITUDE)
+    shifted = w.with_constant("arith.shli", magnitude, _SPARE_BITS)
+    # A subnormal's magnitude counts multiples of the least subnormal.
+    count = w.convert("arith.sitofp", magnitude, f32)
+    subnormal = w.with_constant("arith.mulf", count, _F16_LEAST_SUBNORMAL)
+    normal = w.with_constant("arith.addi", shifted, _REBIAS)
+    is_subnormal = w.compare("slt", magnitude, _F16_LEAST_NORMAL)
+    finite = w.select(is_subnormal, w.bitcast(subnormal, integer_type(32)), normal)
+    not_finite = w.with_constant("arith.ori", shifted, _F32_INFINITY)
+    bits = w.select(w.compare("sge", magnitude, _F16_INFINITY), not_finite, finite)
+    sign = w.with_constant("arith.andi", half, _HALF_SIGN)
+    sign = w.with_constant("arith.shli", sign, _HALF_BITS)
+    return w.bitcast(w.same("arith.ori", bits, sign), f32)
 
 
-@legalizes("arith.truncf", "tpu.truncf")
-def narrow_by_bits(op: ir.Operation, b: Rewriter) -> Result:
-    (value,), result = op.operands, Kind.of(op.result)
-    is_to_nearest = attribute(op, "rounding_mode") != "towards_zero"
-    if not _lacks(result) or Kind.of(value).element != "f32" or not is_to_nearest:
+@RULES.add("arith.truncf", "tpu.truncf")
+def narrow_by_bits(op: arith.TruncFOp | tpu.TruncFOp, w: TpuWriter) -> Replacement:
+    if (
+        not _has_no_conversion(op.out)
+        or not isinstance(element_type(op.in_), ir.F32Type)
+        or rounding_mode(op) == "towards_zero"
+    ):
         return None
-    word = b.bitcast(value, "i32")
-    size = b.with_constant("arith.andi", word, 0x7FFFFFFF)
-    if result.element == "bf16":
-        bits, nan = _rounded(b, size, 16), 0x7FC0
+    word = w.bitcast(op.in_, integer_type(32))
+    magnitude = w.with_constant("arith.andi", word, _F32_MAGNITUDE)
+    if isinstance(op.out.type, ir.BF16Type):
+        bits, nan = _shift_right_rounding(w, magnitude, _HALF_BITS), _BF16_NAN
     else:
-        bits, nan = _rounded(b, b.with_constant("arith.subi", size, _REBIAS), _SPARE_BITS), 0x7E00
-        bits = b.with_constant("arith.minsi", bits, _HALF_INFINITY)
-        # The last place of 0.5 is that of an f16 subnormal, so the addition rounds for us.
-        tiny = b.bitcast(b.with_constant("arith.addf", b.bitcast(size, "f32"), 0.5), "i32")
-        tiny = b.with_constant("arith.andi", tiny, 0x7FF)
-        bits = b.same("arith.select", b.compare("slt", size, _REBIAS + (1 << 23)), tiny, bits)
-    is_nan = b.compare("sgt", size, _INFINITY)
-    bits = b.same("arith.select", is_nan, b.constant(Kind.of(bits), nan), bits)
-    sign = b.with_constant("arith.andi", b.with_constant("arith.shrui", word, 16), 0x8000)
-    return b.bitcast(b.resize(b.same("arith.ori", bits, sign), "i16"), result.element)
+        bits, nan = _f16_magnitude(w, magnitude), _F16_NAN
+    is_nan = w.compare("sgt", magnitude, _F32_INFINITY)
+    bits = w.select(is_nan, w.constant(bits.type, nan), bits)
+    sign = w.with_constant("arith.shrui", word, _HALF_BITS)
+    sign = w.with_constant("arith.andi", sign, _HALF_SIGN)
+    half = w.resize(w.same("arith.ori", bits, sign), integer_type(_HALF_BITS))
+    return w.bitcast(half, element_type(op.out))
 
 
-@legalizes("tpu.reduce_precision")
-def round_by_bits(op: ir.Operation, b: Rewriter) -> Result:
-    """The smaller format has no subnormals."""
-    (value,), dropped = op.operands, 23 - attribute(op, "mantissa_bits")
-    word = b.bitcast(b.widen(value), "i32")
-    size = bits = b.with_constant("arith.andi", word, 0x7FFFFFFF)
-    if 0 < dropped <= 23:
-        bits = b.with_constant("arith.shli", _rounded(b, size, dropped), dropped)
-    if 0 < (exponent_bits := attribute(op, "exponent_bits")) < 8:
+def _f16_magnitude(w: TpuWriter, magnitude: ir.Value) -> ir.Value:
+    """Rounds the magnitude of an `f32` that is no NaN to that of an `f16`."""
+    rebiased = w.with_constant("arith.subi", magnitude, _REBIAS)
+    rounded = _shift_right_rounding(w, rebiased, _SPARE_BITS)
+    normal = w.with_constant("arith.minsi", rounded, _F16_INFINITY)
+    # The last place of 0.5 is that of an f16 subnormal, so the addition rounds for us. It may
+    # round up to the least normal number, which has one more bit.
+    total = w.with_constant("arith.addf", w.bitcast(magnitude, ir.F32Type.get()), 0.5)
+    total = w.bitcast(total, integer_type(32))
+    subnormal = w.with_constant("arith.andi", total, 2 * _F16_LEAST_NORMAL - 1)
+    is_subnormal = w.compare("slt", magnitude, _REBIAS + (1 << _F32_MANTISSA_BITS))
+    return w.select(is_subnormal, subnormal, normal)
+
+
+@RULES.add("tpu.reduce_precision")
+def round_by_bits(op: tpu.ReducePrecisionOp, w: TpuWriter) -> Replacement:
+    """Rounds the mantissa, and then limits the exponent. The smaller format has no subnormals."""
+    word = w.bitcast(w.widen(op.input), integer_type(32))
+    magnitude = bits = w.with_constant("arith.andi", word, _F32_MAGNITUDE)
+    dropped = _F32_MANTISSA_BITS - op.mantissa_bits.value
+    if 0 < dropped <= _F32_MANTISSA_BITS:
+        bits = w.with_constant("arith.shli", _shift_right_rounding(w, bits, dropped), dropped)
+    if 0 < (exponent_bits := op.exponent_bits.value) < _F32_EXPONENT_BITS:
         bias = (1 << exponent_bits - 1) - 1
-        for predicate, exponent, becomes in ("sge", 128 + bias, _INFINITY), ("slt", 128 - bias, 0):
-            outside = b.compare(predicate, bits, exponent << 23)
-            bits = b.same("arith.select", outside, b.constant(Kind.of(bits), becomes), bits)
-    signed = b.same("arith.ori", bits, b.same("arith.xori", word, size))
-    result = b.same("arith.select", b.compare("sgt", size, _INFINITY), word, signed)
-    return b.resize(b.bitcast(result, "f32"), Kind.of(value).element)
+        overflows = w.compare("sge", bits, (_F32_BIAS + bias + 1) << _F32_MANTISSA_BITS)
+        bits = w.select(overflows, w.constant(bits.type, _F32_INFINITY), bits)
+        underflows = w.compare("slt", bits, (_F32_BIAS - bias + 1) << _F32_MANTISSA_BITS)
+        bits = w.select(underflows, w.constant(bits.type, 0), bits)
+    sign = w.same("arith.xori", word, magnitude)
+    signed = w.same("arith.ori", bits, sign)
+    result = w.select(w.compare("sgt", magnitude, _F32_INFINITY), word, signed)
+    return w.resize(w.bitcast(result, ir.F32Type.get()), element_type(op.input))
 
 
-@legalizes("tpu.pack_elementwise")
-def pack_by_shifting(op: ir.Operation, b: Rewriter) -> Result:
-    field = str(op.attributes["target_type"])
-    width, words = width_of(field), []
-    for n, source in enumerate(op.operands):
-        if is_float(field):
-            source = b.bitcast(b.resize(source, field), f"i{width}")
-        bits = b.with_constant("arith.andi", b.widen(source, signed=False), (1 << width) - 1)
-        words.append(b.with_constant("arith.shli", bits, n * width))
-    whole = reduce(lambda x, y: b.same("arith.ori", x, y), words)
-    return b.resize(whole, Kind.of(op.result).element)
+@RULES.add("tpu.pack_elementwise")
+def pack_by_shifting(op: tpu.PackElementwiseOp, w: TpuWriter) -> Replacement:
+    """Narrows each source to a field of the word. The first source takes the lowest bits."""
+    field = op.target_type.value
+    width = bitwidth(field)
+    fields = []
+    for position, source in enumerate(op.sources):
+        if isinstance(field, ir.FloatType):
+            source = w.bitcast(w.resize(source, field), integer_type(width))
+        bits = w.with_constant("arith.andi", w.widen(source, signed=False), (1 << width) - 1)
+        fields.append(w.with_constant("arith.shli", bits, position * width))
+    word = fields[0]
+    for bits in fields[1:]:
+        word = w.same("arith.ori", word, bits)
+    return w.resize(word, element_type(op.output))
 
 
-@legalizes("tpu.unpack_elementwise")
-def unpack_by_shifting(op: ir.Operation, b: Rewriter) -> Result:
-    field, result = str(op.attributes["source_type"]), Kind.of(op.result).element
-    width = width_of(field)
-    above = 32 - width * (attribute(op, "index") + 1)
-    top = b.with_constant("arith.shli", b.widen(op.operands[0]), above)
-    if field == "bf16":
-        return b.bitcast(b.with_constant("arith.andi", top, -1 << 16), result)
-    return b.resize(b.with_constant("arith.shrsi", top, 32 - width), result)
+@RULES.add("tpu.unpack_elementwise")
+def unpack_by_shifting(op: tpu.UnpackElementwiseOp, w: TpuWriter) -> Replacement:
+    """Shifts the field to the top of the word. There a `bf16` is an `f32`; an integer goes down."""
+    field, element = op.source_type.value, element_type(op.output)
+    width = bitwidth(field)
+    bits_above = WORD_BITS - width * (op.index.value + 1)
+    top = w.with_constant("arith.shli", w.widen(op.source), bits_above)
+    if isinstance(field, ir.BF16Type):
+        return w.bitcast(w.with_constant("arith.andi", top, -1 << _HALF_BITS), element)
+    return w.resize(w.with_constant("arith.shrsi", top, WORD_BITS - width), element)

@@ -5,158 +5,156 @@ import math
 from typing import Any
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import nested_ops
-from mosaic_opt.dialects.tpu.attributes import number_lists
+from mosaic_opt.core.ir import Shape, element_type, is_integer, shape_of
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import Kind, attribute, definition, is_float, shape_of
-from mosaic_opt.passes.tpu.legalize.elementwise import Result
-from mosaic_opt.passes.tpu.legalize.rewriter import Rewriter, legalizes
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.passes.rewrite import Replacement, RuleSet, integer_type, type_like
+from mosaic_opt.passes.tpu import contractions
+from mosaic_opt.passes.tpu.contractions import matrix_numbers
+from mosaic_opt.passes.tpu.contractions import (
+    right_is_transposed as right_is_transposed,  # TRANSITIONAL
+)
+from mosaic_opt.passes.tpu.legalize.writer import ChipWriter, TpuWriter
+from mosaic_opt.passes.tpu.queries import element_bitwidth, is_float
 
+RULES = RuleSet[ChipWriter]()
 _EXACT_DEPTH = 256
-"""This many products of two bytes sum exactly in f32."""
+"""This many products of two bytes sum exactly in `f32`: 256 * 255 * 255 is below 2**24."""
+_BYTES_IN_A_WORD = 4
 
 
-def _plain_numbers(transposed: bool) -> list[Any]:
-    free = int(not transposed)
-    return [[1], [int(transposed)], [0], [free], [0, 0, 1, free], [], []]
+def dimension_numbers(op: ir.Operation) -> list[Any]:  # TRANSITIONAL
+    return [contractions.dimension_numbers(op).lhs_contracting]
 
 
-def dimension_numbers(op: ir.Operation) -> list[Any]:
-    stated = number_lists(op.attributes.get("dimension_numbers"), "dot_dimension_numbers")
-    return stated or _plain_numbers(attribute(op, "transpose_rhs", False))
+def spelled_numbers(transposed: bool) -> str:  # TRANSITIONAL
+    return str(matrix_numbers(transposed))
 
 
-def spelled_numbers(transposed: bool) -> str:
-    return f"#tpu.dot_dimension_numbers<{str(_plain_numbers(transposed))[1:-1]}>"
-
-
-def right_is_transposed(op: ir.Operation) -> bool | None:
-    """None unless this is a product of two matrices."""
-    return next(
-        (each for each in (False, True) if dimension_numbers(op) == _plain_numbers(each)), None
-    )
-
-
-def fold_transposes(function: ir.Operation) -> None:
-    for op in nested_ops(function):
-        if op.name != "tpu.matmul" or (transposed := right_is_transposed(op)) is None:
-            continue
-        source = definition(op.operands[1])
-        if (
-            source
-            and source.name.endswith(".transpose")
-            and attribute(source, "permutation") == [1, 0]
-        ):
-            op.operands[1] = source.operands[0]
-            op.attributes["dimension_numbers"] = ir.Attribute.parse(spelled_numbers(not transposed))
-            op.attributes["transpose_rhs"] = ir.BoolAttr.get(False)
-            if next(iter(source.result.uses), None) is None:
-                source.erase()
-
-
-def product(
-    b: Rewriter, lhs: ir.Value, rhs: ir.Value, acc: ir.Value, transposed: bool = False
+def write_matmul(
+    w: TpuWriter, lhs: ir.Value, rhs: ir.Value, acc: ir.Value, *, transposed: bool = False
 ) -> ir.Value:
-    attributes = {"dimension_numbers": spelled_numbers(transposed), "transpose_lhs_hint": "false"}
-    if "precision" in b.old.attributes and Kind.of(lhs).element == Kind.of(rhs).element == "f32":
-        attributes["precision"] = str(b.old.attributes["precision"])
-    return b.op("tpu.matmul", Kind.of(acc), lhs, rhs, acc, **attributes)
+    """Writes `acc + lhs @ rhs`, or `acc + lhs @ rhs.T`. In `f32` it has the old op's precision."""
+    attributes: dict[str, ir.Attribute] = {
+        "dimension_numbers": matrix_numbers(transposed),
+        "transpose_lhs_hint": ir.BoolAttr.get(False),
+    }
+    is_f32 = all(isinstance(element_type(side), ir.F32Type) for side in (lhs, rhs))
+    if is_f32 and "precision" in w.old.attributes:
+        attributes["precision"] = w.old.attributes["precision"]
+    return w.op("tpu.matmul", acc.type, lhs, rhs, acc, **attributes)
 
 
-@legalizes("tpu.matmul")
-def one_matrix_product_for_each_batch(op: ir.Operation, b: Rewriter) -> Result:
-    lhs, rhs, acc = op.operands
-    left_sum, right_sum, left_free, right_free, _, left_batch, right_batch = dimension_numbers(op)
-    if (
-        "dimension_numbers" not in op.attributes
-        and not len(shape_of(lhs)) == len(shape_of(rhs)) == 2
-    ):
-        raise OpError(op, "'tpu.matmul' needs dimension_numbers unless both operands have rank 2")
-
-    def sizes(value: ir.Value, dims: list[int]) -> tuple[int, ...]:
-        return tuple(shape_of(value)[dim] for dim in dims)
-
-    shape = sizes(lhs, left_batch + left_free) + sizes(rhs, right_free)
-    if shape_of(acc) != shape or sizes(lhs, left_sum) != sizes(rhs, right_sum):
-        raise OpError(op, f"'tpu.matmul' cannot multiply {lhs.type} and {rhs.type} into {acc.type}")
+@RULES.add("tpu.matmul")
+def one_matrix_product_for_each_batch(op: tpu.MatmulOp, w: TpuWriter) -> Replacement:
+    """Merges the batch, the free and the contracted dimensions, and multiplies batch by batch."""
+    numbers, shape = contractions.dimension_numbers(op), shape_of(op.acc)
+    _check_shapes(op, numbers)
     if right_is_transposed(op) is not None:
         return None
-    transposed = bool(right_free) and right_sum[-1] > right_free[-1]
-
-    def matrices(value: ir.Value, *groups: list[int]) -> list[ir.Value]:
-        count, *matrix = (math.prod(sizes(value, group)) for group in groups)
-        value = b.reshape(
-            b.transpose(value, [dim for group in groups for dim in group]), (count, *matrix)
-        )
-        return [b.reshape(b.slice(value, 0, i, 1), tuple(matrix)) for i in range(count)]
-
-    dims, batch, split = list(range(len(shape))), len(left_batch), len(left_batch + left_free)
-    triples = zip(
-        matrices(lhs, left_batch, left_free, left_sum),
-        matrices(
-            rhs, right_batch, *((right_free, right_sum) if transposed else (right_sum, right_free))
-        ),
-        matrices(acc, dims[:batch], dims[batch:split], dims[split:]),
+    # The matrix unit takes its right operand either way round, so the minor axis can stay minor.
+    transposed = bool(numbers.rhs_free) and numbers.rhs_contracting[-1] > numbers.rhs_free[-1]
+    rhs_rows, rhs_columns = numbers.rhs_contracting, numbers.rhs_free
+    if transposed:
+        rhs_rows, rhs_columns = rhs_columns, rhs_rows
+    dims, first_row = list(range(len(shape))), len(numbers.lhs_batch)
+    first_column = first_row + len(numbers.lhs_free)
+    batches = zip(
+        _matrices(w, op.lhs, numbers.lhs_batch, numbers.lhs_free, numbers.lhs_contracting),
+        _matrices(w, op.rhs, numbers.rhs_batch, rhs_rows, rhs_columns),
+        _matrices(w, op.acc, dims[:first_row], dims[first_row:first_column], dims[first_column:]),
         strict=True,
     )
-    products = [product(b, *triple, transposed) for triple in triples]
-    return b.reshape(
-        b.concatenate([b.reshape(each, (1, *shape_of(each))) for each in products], 0), shape
-    )
+    products = [write_matmul(w, lhs, rhs, acc, transposed=transposed) for lhs, rhs, acc in batches]
+    stacked = w.concatenate([w.reshape(matrix, (1, *shape_of(matrix))) for matrix in products], 0)
+    return w.reshape(stacked, shape)
 
 
-def _as_float(b: Rewriter, value: ir.Value) -> ir.Value:
-    """Exactly, but for the largest 32-bit integers."""
-    kind = Kind.of(value)
-    if kind.element in b.target.matmul_floats:
-        return value
-    element = "bf16" if kind.width <= 8 else "f32"
-    return (
-        b.resize(value, element)
-        if is_float(kind.element)
-        else b.op("arith.sitofp", kind.like(element), value)
-    )
+def _sizes(value: ir.Value, dims: list[int]) -> Shape:
+    shape = shape_of(value)
+    return tuple(shape[dim] for dim in dims)
 
 
-@legalizes("tpu.matmul")
-def types_of_the_matrix_unit(op: ir.Operation, b: Rewriter) -> Result:
-    lhs, rhs, acc = op.operands
-    kinds, transposed = [Kind.of(lhs), Kind.of(rhs)], bool(right_is_transposed(op))
-    elements = {kind.element for kind in kinds}
-    if is_float(Kind.of(acc).element):
-        if elements <= b.target.matmul_floats:
+def _check_shapes(op: tpu.MatmulOp, numbers: tpu.DotDimensionNumbersAttr) -> None:
+    """Raises `OpError` unless the accumulator has the batch, then the free dimensions, in order."""
+    lhs, rhs, acc = op.lhs, op.rhs, op.acc
+    if op.dimension_numbers is None and not len(shape_of(lhs)) == len(shape_of(rhs)) == 2:
+        raise OpError(op, "'tpu.matmul' needs dimension_numbers unless both operands have rank 2")
+    product = _sizes(lhs, numbers.lhs_batch + numbers.lhs_free) + _sizes(rhs, numbers.rhs_free)
+    depths_agree = _sizes(lhs, numbers.lhs_contracting) == _sizes(rhs, numbers.rhs_contracting)
+    if shape_of(acc) != product or not depths_agree:
+        raise OpError(op, f"'tpu.matmul' cannot multiply {lhs.type} and {rhs.type} into {acc.type}")
+
+
+def _matrices(
+    w: TpuWriter, value: ir.Value, batch: list[int], rows: list[int], columns: list[int]
+) -> list[ir.Value]:
+    """Splits a vector into one matrix for each index of its `batch` dimensions."""
+    count, height, width = (math.prod(_sizes(value, dims)) for dims in (batch, rows, columns))
+    stack = w.reshape(w.transpose(value, batch + rows + columns), (count, height, width))
+    return [w.reshape(w.slice(stack, 0, index, 1), (height, width)) for index in range(count)]
+
+
+@RULES.add("tpu.matmul")
+def convert_for_the_matrix_unit(op: tpu.MatmulOp, w: ChipWriter) -> Replacement:
+    """Gives a product of two matrices operands of types that the chip multiplies."""
+    lhs, rhs, acc, transposed = op.lhs, op.rhs, op.acc, bool(right_is_transposed(op))
+    elements = element_type(lhs), element_type(rhs)
+    if is_float(acc):
+        if _is_native_float(w, lhs) and _is_native_float(w, rhs):
             return None
-        b.allow_widening(" and ".join(sorted(elements)))
-        return product(b, _as_float(b, lhs), _as_float(b, rhs), acc, transposed)
-    if any(map(is_float, elements)):
+        w.check_may_widen(*elements)
+        floats = _as_native_float(w, lhs), _as_native_float(w, rhs)
+        return write_matmul(w, *floats, acc, transposed=transposed)
+    if is_float(lhs) or is_float(rhs):
         raise OpError(op, "'tpu.matmul' of floats needs a float accumulator")
-    if b.target.multiplies_i8 and elements == {"i8"}:
-        return None
-    if b.target.multiplies_i8 and max(kind.width for kind in kinds) <= 8:
-        return product(b, b.resize(lhs, "i8"), b.resize(rhs, "i8"), acc, transposed)
+    if w.target.multiplies_i8 and max(element_bitwidth(lhs), element_bitwidth(rhs)) <= 8:
+        if all(is_integer(element, 8) for element in elements):
+            return None
+        i8 = integer_type(8)
+        return write_matmul(w, w.resize(lhs, i8), w.resize(rhs, i8), acc, transposed=transposed)
+    w.check_may_widen(*elements)
+    return _multiply_by_bytes(w, lhs, rhs, acc, transposed=transposed)
 
-    b.allow_widening(" and ".join(sorted(elements)))
-    depth, zero = shape_of(lhs)[1], b.constant(Kind.of(acc).like("f32"), 0.0)
-    for (i, left), (j, right) in itertools.product(
-        *(enumerate(_bytes(b, each)) for each in (lhs, rhs))
-    ):
-        for start in range(0, depth, _EXACT_DEPTH) if i + j < 4 else ():
+
+def _is_native_float(w: ChipWriter, value: ir.Value) -> bool:
+    """A target outlives any MLIR context, so it lists its types by name."""
+    return str(element_type(value)) in w.target.matmul_floats
+
+
+def _as_native_float(w: ChipWriter, value: ir.Value) -> ir.Value:
+    """Converts to a float type of the matrix unit: exactly, but for the largest 32-bit integers."""
+    if _is_native_float(w, value):
+        return value
+    element = ir.BF16Type.get() if element_bitwidth(value) <= 8 else ir.F32Type.get()
+    if is_float(value):
+        return w.resize(value, element)
+    return w.convert("arith.sitofp", value, element)
+
+
+def _multiply_by_bytes(
+    w: TpuWriter, lhs: ir.Value, rhs: ir.Value, acc: ir.Value, *, transposed: bool
+) -> ir.Value:
+    """Multiplies integers exactly on a float unit, by long multiplication in base 256."""
+    depth, rhs_depth_axis = shape_of(lhs)[1], 1 if transposed else 0
+    zero = w.constant(type_like(acc, ir.F32Type.get()), 0.0)
+    lhs_digits, rhs_digits = enumerate(_digits(w, lhs)), enumerate(_digits(w, rhs))
+    for (lhs_place, left), (rhs_place, right) in itertools.product(lhs_digits, rhs_digits):
+        place = lhs_place + rhs_place
+        if place >= _BYTES_IN_A_WORD:
+            continue
+        for start in range(0, depth, _EXACT_DEPTH):
             size = min(_EXACT_DEPTH, depth - start)
-            part = product(
-                b,
-                b.slice(left, 1, start, size),
-                b.slice(right, int(transposed), start, size),
-                zero,
-                transposed,
-            )
-            whole = b.op("arith.fptosi", Kind.of(acc), part)
-            acc = b.same("arith.addi", acc, b.with_constant("arith.shli", whole, 8 * (i + j)))
+            parts = w.slice(left, 1, start, size), w.slice(right, rhs_depth_axis, start, size)
+            product = write_matmul(w, *parts, zero, transposed=transposed)
+            whole = w.op("arith.fptosi", acc.type, product)
+            acc = w.same("arith.addi", acc, w.with_constant("arith.shli", whole, 8 * place))
     return acc
 
 
-def _bytes(b: Rewriter, value: ir.Value) -> list[ir.Value]:
-    """Digits of base 256 in bf16, which holds them exactly. The last has the sign."""
-    count, wide = -(-Kind.of(value).width // 8), b.widen(value)
-    digits = [b.with_constant("arith.shrsi", wide, 8 * i) if i else wide for i in range(count)]
-    digits[:-1] = [b.with_constant("arith.andi", each, 255) for each in digits[:-1]]
-    return [b.op("arith.sitofp", Kind.of(value).like("bf16"), each) for each in digits]
+def _digits(w: TpuWriter, value: ir.Value) -> list[ir.Value]:
+    """Returns an integer's bytes as `bf16`, which holds them exactly. The last has the sign."""
+    count, wide = -(-element_bitwidth(value) // 8), w.widen(value)
+    digits = [wide, *(w.with_constant("arith.shrsi", wide, 8 * place) for place in range(1, count))]
+    digits[:-1] = [w.with_constant("arith.andi", digit, 0xFF) for digit in digits[:-1]]
+    return [w.convert("arith.sitofp", digit, ir.BF16Type.get()) for digit in digits]

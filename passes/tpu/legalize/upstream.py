@@ -1,107 +1,134 @@
-"""Ops of the `vector` dialect that have a plain spelling in the ops that we lower."""
+"""Ops of the `vector` dialect that can be written plainly in the ops that we lower."""
 
 import itertools
-import re
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import element_type, enum_case, shape_of
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import Kind, attribute, dense_array, shape_of
-from mosaic_opt.passes.tpu.legalize.elementwise import Result
-from mosaic_opt.passes.tpu.legalize.rewriter import Rewriter, legalizes
+from mosaic_opt.mlir.dialects import tpu, vector
+from mosaic_opt.passes.rewrite import Replacement, RuleSet, integer_type
+from mosaic_opt.passes.tpu.legalize.writer import TpuWriter
+
+RULES = RuleSet[TpuWriter]()
 
 
-@legalizes("vector.contract")
-def contract_by_matmul(op: ir.Operation, b: Rewriter) -> Result:
-    maps = re.findall(r"-> \(([^)]*)\)", str(op.attributes["indexing_maps"]))
-    left, right, out = (re.findall(r"\d+", each) for each in maps)
-    if attribute(op, "kind", "add") != "add" or not out or not {*left} ^ {*right} <= {*out}:
-        raise OpError(
-            op, "the matrix unit only sums products into a vector; use vector.multi_reduction"
-        )
-    summed, batch = ([d for d in left if d in right and (d in out) == keep] for keep in (0, 1))
-    left_free, right_free = [d for d in left if d not in right], [d for d in right if d not in left]
+@RULES.add("vector.contract")
+def contract_by_matmul(op: vector.ContractionOp, w: TpuWriter) -> Replacement:
+    """Turns the indexing maps into dimension numbers, and transposes the result into their order.
 
-    def dims(names: list[str], of: list[str]) -> list[int]:
-        return [of.index(name) for name in names]
-
-    order = [n for dim in dims(batch + left_free, left) for n in (0, dim)]
-    order += [n for dim in dims(right_free, right) for n in (1, dim)]
-    lists = dims(summed, left), dims(summed, right), dims(left_free, left), dims(right_free, right)
-    numbers = str([*lists, order, dims(batch, left), dims(batch, right)])[1:-1]
+    Each map lists the loops that index an operand's dimensions. `lhs @ rhs` has the loops [0, 2]
+    on the left, [2, 1] on the right, and [0, 1] in the result.
+    """
+    left, right, out = (
+        [ir.AffineDimExpr(loop).position for loop in ir.AffineMapAttr(indexing).value.results]
+        for indexing in op.indexing_maps
+    )
+    left_free = [loop for loop in left if loop not in right]
+    right_free = [loop for loop in right if loop not in left]
+    if enum_case(op.kind) != "add" or not out or not {*left_free, *right_free} <= {*out}:
+        message = "the matrix unit only sums products into a vector; use vector.multi_reduction"
+        raise OpError(op, message)
+    summed = [loop for loop in left if loop in right and loop not in out]
+    batch = [loop for loop in left if loop in right and loop in out]
     produced = batch + left_free + right_free
-    result = Kind.of(op.result)
-    acc = b.widen(b.transpose(op.operands[2], dims(produced, out)))
-    attributes = {"dimension_numbers": f"#tpu.dot_dimension_numbers<{numbers}>"}
+
+    def dims(loops: list[int], indexing: list[int]) -> list[int]:
+        return [indexing.index(loop) for loop in loops]
+
+    output_order = []  # Pairs of an operand and one of its dimensions.
+    for dim in dims(batch + left_free, left):
+        output_order += [0, dim]
+    for dim in dims(right_free, right):
+        output_order += [1, dim]
+    attributes: dict[str, ir.Attribute] = {
+        "transpose_lhs_hint": ir.BoolAttr.get(False),
+        "dimension_numbers": tpu.DotDimensionNumbersAttr.get(
+            lhs_contracting=dims(summed, left),
+            rhs_contracting=dims(summed, right),
+            lhs_free=dims(left_free, left),
+            rhs_free=dims(right_free, right),
+            output_order=output_order,
+            lhs_batch=dims(batch, left),
+            rhs_batch=dims(batch, right),
+        ),
+    }
     if "precision" in op.attributes:
-        attributes["precision"] = str(op.attributes["precision"])
-    operands = op.operands[0], op.operands[1], acc
-    total = b.op("tpu.matmul", Kind.of(acc), *operands, transpose_lhs_hint="false", **attributes)
-    return b.resize(b.transpose(total, dims(out, produced)), result.element)
+        attributes["precision"] = op.attributes["precision"]
+    acc = w.widen(w.transpose(op.acc, dims(produced, out)))
+    total = w.op("tpu.matmul", acc.type, op.lhs, op.rhs, acc, **attributes)
+    return w.resize(w.transpose(total, dims(out, produced)), element_type(op.result))
 
 
-@legalizes("vector.constant_mask", "vector.create_mask")
-def mask_by_comparing(op: ir.Operation, b: Rewriter) -> Result:
+@RULES.add("vector.constant_mask", "vector.create_mask")
+def mask_by_comparing(op: vector.ConstantMaskOp | vector.CreateMaskOp, w: TpuWriter) -> Replacement:
+    """Compares each axis's index with the end of the true elements along that axis."""
     shape = shape_of(op.result)
-    ends = attribute(op, "mask_dim_sizes") or [
-        b.broadcast(b.op("arith.index_cast", Kind(None, "i32"), each), shape)
-        for each in op.operands
-    ]
-    mask = b.constant(Kind(shape, "i1"), "true")
+    ends: list[ir.Value | int]
+    if isinstance(op, vector.ConstantMaskOp):
+        ends = list(op.mask_dim_sizes)
+    else:
+        ends = [w.broadcast(w.resize(end, integer_type(32)), shape) for end in op.operands_]
+    mask = w.constant(op.result.type, True)
     for axis, end in enumerate(ends):
-        mask = b.same("arith.andi", mask, b.compare("slt", b.iota(shape, axis), end))
+        mask = w.same("arith.andi", mask, w.compare("slt", w.iota(shape, axis), end))
     return mask
 
 
-@legalizes("vector.shuffle")
-def shuffle_by_slicing(op: ir.Operation, b: Rewriter) -> Result:
-    both, picks = b.concatenate(list(op.operands), 0), enumerate(attribute(op, "mask"))
-    runs = [list(run) for _, run in itertools.groupby(picks, lambda at: max(at[1], 0) - at[0])]
-    return b.concatenate([b.slice(both, 0, max(run[0][1], 0), len(run)) for run in runs], 0)
+@RULES.add("vector.shuffle")
+def shuffle_by_slicing(op: vector.ShuffleOp, w: TpuWriter) -> Replacement:
+    """Takes each run of consecutive picks by one slice. A pick of -1 is poison, and takes row 0."""
+    both = w.concatenate([op.v1, op.v2], 0)
+    shifts = [max(pick, 0) - position for position, pick in enumerate(op.mask)]
+    parts, position = [], 0
+    for shift, run in itertools.groupby(shifts):
+        length = len(list(run))
+        parts.append(w.slice(both, 0, position + shift, length))
+        position += length
+    return w.concatenate(parts, 0)
 
 
-@legalizes("vector.interleave")
-def interleave_by_reshaping(op: ir.Operation, b: Rewriter) -> Result:
-    shape = shape_of(op.operands[0])
-    pairs = b.concatenate([b.reshape(each, (*shape, 1)) for each in op.operands], len(shape))
-    return b.reshape(pairs, shape_of(op.result))
+@RULES.add("vector.interleave")
+def interleave_by_reshaping(op: vector.InterleaveOp, w: TpuWriter) -> Replacement:
+    shape = shape_of(op.lhs)
+    columns = [w.reshape(side, (*shape, 1)) for side in (op.lhs, op.rhs)]
+    return w.reshape(w.concatenate(columns, len(shape)), shape_of(op.result))
 
 
-@legalizes("vector.deinterleave")
-def deinterleave_by_reshaping(op: ir.Operation, b: Rewriter) -> Result:
-    shape = shape_of(op.results[0])
-    pairs = b.reshape(op.operands[0], (*shape, 2))
-    return [b.reshape(b.slice(pairs, len(shape), half, 1), shape) for half in (0, 1)]
+@RULES.add("vector.deinterleave")
+def deinterleave_by_reshaping(op: vector.DeinterleaveOp, w: TpuWriter) -> Replacement:
+    shape = shape_of(op.res1)
+    pairs = w.reshape(op.source, (*shape, 2))
+    return [w.reshape(w.slice(pairs, len(shape), half, 1), shape) for half in (0, 1)]
 
 
-@legalizes("vector.from_elements")
-def join_scalars(op: ir.Operation, b: Rewriter) -> Result:
-    row = b.concatenate([b.broadcast(each, (1,)) for each in op.operands], 0)
-    return b.reshape(row, shape_of(op.result))
+@RULES.add("vector.from_elements")
+def join_scalars(op: vector.FromElementsOp, w: TpuWriter) -> Replacement:
+    row = w.concatenate([w.broadcast(element, (1,)) for element in op.elements], 0)
+    return w.reshape(row, shape_of(op.dest))
 
 
-@legalizes("vector.to_elements")
-def split_into_scalars(op: ir.Operation, b: Rewriter) -> Result:
-    row = b.reshape(op.operands[0], (len(op.results),))
-    return [
-        b.op("vector.extract", Kind.of(each), row, static_position=dense_array([n], "i64"))
-        for n, each in enumerate(op.results)
-    ]
+@RULES.add("vector.to_elements")
+def split_into_scalars(op: vector.ToElementsOp, w: TpuWriter) -> Replacement:
+    count = len(op.elements)
+    row = w.reshape(op.source, (count,))
+    return [w.extract(row, [position]) for position in range(count)]
 
 
-@legalizes("vector.maskedload")
-def load_and_select(op: ir.Operation, b: Rewriter) -> Result:
-    *place, mask, otherwise = op.operands
-    return b.same("arith.select", mask, b.op("vector.load", Kind.of(op.result), *place), otherwise)
+@RULES.add("vector.maskedload")
+def load_and_select(op: vector.MaskedLoadOp, w: TpuWriter) -> Replacement:
+    loaded = w.op("vector.load", op.result.type, op.base, *op.indices)
+    return w.select(op.mask, loaded, op.pass_thru)
 
 
-@legalizes("vector.maskedstore")
-def store_under_a_mask(op: ir.Operation, b: Rewriter) -> Result:
-    memref, *indices, mask, value = op.operands
-    shape = (*[1] * (len(indices) - len(shape_of(value))), *shape_of(value))
-    texts = {
-        "operandSegmentSizes": dense_array([1, 1, len(indices), 1]),
-        "strides": dense_array([]),
+@RULES.add("vector.maskedstore")
+def store_under_a_mask(op: vector.MaskedStoreOp, w: TpuWriter) -> Replacement:
+    """Uses a `tpu.vector_store`, whose vector and mask must have the rank of the memref."""
+    rank, shape = len(op.indices), shape_of(op.valueToStore)
+    shape = (1,) * (rank - len(shape)) + shape
+    value, mask = w.reshape(op.valueToStore, shape), w.reshape(op.mask, shape)
+    attributes = {
+        "operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 1, rank, 1]),
+        "strides": ir.DenseI32ArrayAttr.get([]),
     }
-    operands = b.reshape(value, shape), memref, *indices, b.reshape(mask, shape)
-    b.create("tpu.vector_store", [], operands, {k: ir.Attribute.parse(v) for k, v in texts.items()})
+    w.create("tpu.vector_store", [], [value, op.base, *op.indices, mask], attributes)
     return []
