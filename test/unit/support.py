@@ -1,17 +1,45 @@
-"""What tests share."""
+"""Paths and helpers that the unit tests share."""
 
+import functools
 import re
 from pathlib import Path
 
 import numpy as np
 
 import mosaic_opt
+from mosaic_opt.mlir import ir
 
 ROOT = Path(__file__).parents[2]
 KERNELS = sorted((ROOT / "test" / "kernels").glob("*.mlirbc"))
 SOFTMAX = ROOT / "examples" / "softmax.mlirbc"
 PYTHON_PATH = Path(mosaic_opt.__file__).parents[1]
 BUILD = PYTHON_PATH.parent
+
+
+@functools.cache
+def _context():
+    return ir.Context()
+
+
+def parse_trusted(text):
+    """Returns the kernel of text that a test wrote, without `parse`'s trial in another process."""
+    return mosaic_opt.Kernel(ir.Module.parse(text, _context()).operation, "<test>")
+
+
+def all_ops(kernel):
+    """Returns the ops of a kernel, at any depth."""
+    ops = []
+
+    def visit(op):
+        ops.append(op)
+        return ir.WalkResult.ADVANCE
+
+    kernel.module.walk(visit)
+    return ops
+
+
+def op_names(kernel):
+    return {op.name for op in all_ops(kernel)}
 
 
 def simulate(body, inputs=(), results=(), core_type="tc", first_contents=(), **options):
