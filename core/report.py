@@ -1,8 +1,19 @@
-"""What a backend is asked to explain, and the report that it gives."""
+"""What a backend is asked to explain, and the report that it gives.
 
-from collections.abc import Mapping
+A report has two faces. Its JSON is the backend's own. Its sections (`core/sections.py`) are the
+same for every backend, so the terminal and the page draw them without knowing which one made them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from mosaic_opt.core.sections import Section
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,11 +24,19 @@ class ExplainOptions:
     """One of the names in the backend's `targets`, or None for all of them."""
     memory_only: bool = False
     vmem_limit: int | None = None
-    operands: Mapping[str, Any] | None = None
+    operands: Mapping[str, ArrayLike] | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """What a backend says of a kernel."""
 
-    json: dict[str, Any]
+    kernel_name: str
+    json: Mapping[str, object]
+    """What `--json` writes. Each backend has a `TypedDict` for it."""
+    make_sections: Callable[[], Sequence[Section]]
+    """Builds a section for each chip. A caller that wants only the JSON does not pay for them."""
+    refusals: Sequence[str]
+    """The distinct errors of lowering, which make the command fail."""
+    overfull_targets: Sequence[str]
+    """The chips on which the kernel cannot fit, which make `--check` fail."""

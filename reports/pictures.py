@@ -1,214 +1,185 @@
-"""Where the elements of a layout sit: in the sublanes and lanes of vregs, or of memory."""
+"""Draws a `Picture`, as text or as SVG. A backend has worked out where each element sits."""
 
-import math
-import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.core.diagnostics import MosaicError, raising_errors
-from mosaic_opt.dialects.tpu.attributes import tiled_layout, vector_layouts
-from mosaic_opt.layout.tpu.tiled import TiledLayout
-from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
-from mosaic_opt.mlir import ir
-from mosaic_opt.reports.markup import tag
-from mosaic_opt.reports.source import printable
+from mosaic_opt.core.sections import Content, Panel, Picture
 
-MAX_ELEMENTS = 1 << 24
-"""Of a tiled shape, whose every address is computed."""
-PADDING, ELEMENT, COPY = range(3)
-_GLYPHS, _LANES_PER_GLYPH = "·█▒", 2
+_GLYPHS = {Content.ELEMENT: "█", Content.COPY: "▒", Content.PADDING: "·"}
+_LANES_PER_GLYPH = 2
+_MAX_LABELS_PER_ROW = 3
+
+# The measures of the SVG, in pixels.
+_SVG_WIDTH = 580
+_LEFT_MARGIN = 24
+_BOTTOM_MARGIN = 4
+_HEADING_HEIGHT = 20
+_LANE_WIDTH = 3
+_TALL_ROW, _SHORT_ROW = 12, 6
+_MAX_TALL_ROWS = 16
+"""A panel with more rows than this has short ones, and labels only every other."""
+
+_PADDING_FILL = "#e4e4e4"
+_HUES = (205, 217, 229, 241)
+"""The array's rows take these blues in turn, so that one can be followed from panel to panel."""
+_LIGHTNESS = {Content.ELEMENT: "48%", Content.COPY: "80%"}
 
 
-class Panel(NamedTuple):
-    """For each row and lane of one vreg: what is there, and the flat index of its element."""
+class Span(NamedTuple):
+    """Neighbouring lanes of one row that have the same `Content`."""
+
+    first_lane: int
+    lane_count: int
+    content: Content
+    label: str
+    """The elements that they hold, such as `[3, 0:128]`."""
+
+
+def _find_spans(picture: Picture, panel: Panel, row: int) -> list[Span]:
+    spans, lane = [], 0
+    for code, run in groupby(panel.contents[row].tolist()):
+        content, count = Content(code), len(list(run))
+        first_and_last = panel.elements[row, [lane, lane + count - 1]]
+        spans.append(Span(lane, count, content, _label(content, first_and_last, picture.shape)))
+        lane += count
+    return spans
+
+
+def _label(content: Content, first_and_last: np.ndarray, shape: tuple[int, ...]) -> str:
+    """Names the elements between two row-major indices, as a numpy index does.
+
+    >>> _label(Content.ELEMENT, np.array([600, 727]), (10, 200))
+    '[3, 0:128]'
+    """
+    if content == Content.PADDING:
+        return "padding"
+    ends_by_dim = np.unravel_index(first_and_last, shape or (1,))
+    index = ", ".join(
+        str(first) if first == last else f"{first}:{last + 1}" for first, last in ends_by_dim
+    )
+    return f"copies of [{index}]" if content == Content.COPY else f"[{index}]"
+
+
+def _element_labels(spans: list[Span]) -> list[str]:
+    return [span.label for span in spans if span.content != Content.PADDING]
+
+
+def render_text(picture: Picture) -> str:
+    """Draws each row of each panel as a bar, followed by the elements that it holds."""
+    key = "  ".join(f"{glyph} {content.name.lower()}" for content, glyph in _GLYPHS.items())
+    lines = [picture.caption, f"{key}; a character is {_LANES_PER_GLYPH} lanes"]
+    for panel in picture.panels:
+        lines += ["", panel.title]
+        for row, contents in enumerate(panel.contents):
+            bar = "".join(map(_glyph, contents.reshape(-1, _LANES_PER_GLYPH).tolist()))
+            labels = _element_labels(_find_spans(picture, panel, row))
+            if len(labels) > _MAX_LABELS_PER_ROW:
+                labels[_MAX_LABELS_PER_ROW:] = ["..."]
+            lines.append(f"{row:>4} {bar} {', '.join(labels)}".rstrip())
+    return "\n".join(lines)
+
+
+def _glyph(lanes: list[int]) -> str:
+    """Returns the character for a few lanes. An element hides a copy, and a copy hides padding."""
+    return next(glyph for content, glyph in _GLYPHS.items() if content in lanes)
+
+
+class SvgBox(NamedTuple):
+    """The rectangle of one `Span`."""
+
+    left: int
+    width: int
+    fill: str
+    hint: str
+    """What the browser shows under the pointer."""
+
+
+class SvgRow(NamedTuple):
+    """One row of a panel."""
+
+    top: int
+    boxes: list[SvgBox]
+    label: str | None
+    """Its first elements, or None if the row has no room for text."""
+
+
+class SvgPanel(NamedTuple):
+    """A title, and the rows beneath it."""
 
     title: str
-    kinds: np.ndarray
-    elements: np.ndarray
+    top: int
+    right: int
+    row_height: int
+    rows: list[SvgRow]
 
 
-class Picture(NamedTuple):
+class Svg(NamedTuple):
+    """A picture in pixels, ready for the template `picture.html`."""
+
     caption: str
-    shape: tuple[int, ...]
-    panels: list[Panel]
-
-    def spans(self, panel: Panel, row: int) -> Iterator[tuple[int, int, int, str]]:
-        """Runs of lanes: the first, the count, the kind, and the elements."""
-        lane = 0
-        for kind, run in groupby(panel.kinds[row].tolist()):
-            count = len(list(run))
-            ends = np.unravel_index(
-                panel.elements[row, [lane, lane + count - 1]], self.shape or (1,)
-            )
-            index = ", ".join(str(a) if a == b else f"{a}:{b + 1}" for a, b in ends)
-            yield (
-                lane,
-                count,
-                kind,
-                "padding" if kind == PADDING else f"{'copies of ' * (kind == COPY)}[{index}]",
-            )
-            lane += count
+    left: int
+    width: int
+    height: int
+    panels: list[SvgPanel]
 
 
-def _shown(count: int, most: int) -> list[int]:
-    """The first ones and the last, which is where padding is."""
-    return [*range(min(count, most) - 1), count - 1]
+def render_svg(picture: Picture) -> str:
+    """Returns the picture as a file of SVG."""
+    from mosaic_opt.reports.templates import render_template  # A picture in text needs no Jinja2.
+
+    return render_template("picture.html", svg=lay_out_svg(picture))
 
 
-def _caption(count: int, what: str, share: float, most: int) -> str:
-    shown = f"; the first {most - 1} and the last are shown" * (count > most)
-    return f"{what}, {share:.1%} padding{shown}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def of_vector(layout: VectorLayout, shape: tuple[int, ...], most: int) -> Picture:
-    grid, full = layout.vreg_grid(shape), layout.with_implicit(shape, 1)
-    window = np.indices(layout.window)
-    sublane, lane, subelement = layout.place(*window)
-    panels = []
-    for number in _shown(math.prod(grid), most):
-        *leading, down, across = place = [int(each) for each in np.unravel_index(number, grid)]
-        is_real, is_copy, index = (
-            np.ones(layout.window, np.bool_),
-            np.zeros(layout.window, np.bool_),
-            [],
-        )
-        for within, tile, size, extent, offset in zip(
-            window, (down, across), layout.window, full[-2:], layout.offsets, strict=True
-        ):
-            position = within * 0 if offset is None else tile * size + within - offset
-            is_real &= (position >= 0) & (position < extent)
-            is_copy |= (within > 0) & (offset is None)
-            index.append(position)
-        kinds, elements = np.zeros((2, SUBLANES * layout.packing, LANES), np.int64)
-        at = sublane * layout.packing + subelement, lane
-        kinds[at] = is_real * (ELEMENT + is_copy)
-        elements[at] = np.ravel_multi_index((*leading, *index), full, mode="clip")
-        panels.append(Panel(f"vreg {place}", kinds, elements))
-    sides = (
-        w if offset is None else n
-        for n, w, offset in zip(full[-2:], layout.window, layout.offsets, strict=True)
-    )
-    share = 1 - math.prod((*full[:-2], *sides)) / math.prod((*grid, *layout.window))
-    return Picture(
-        _caption(math.prod(grid), _counted(math.prod(grid), "vreg"), share, most), shape, panels
-    )
-
-
-def of_memory(layout: TiledLayout, shape: tuple[int, ...], packing: int, most: int) -> Picture:
-    size, extent = SUBLANES * LANES * packing, layout.extent(shape)
-    addresses = np.broadcast_to(layout.address(np.indices(shape, sparse=True)), shape).ravel()
-    panels = []
-    for number in _shown(-(-extent // size), most):
-        here = np.flatnonzero(addresses // size == number)
-        word, subelement = divmod(addresses[here] % size, packing)
-        count = -(-min(extent - number * size, size) // (LANES * packing))
-        kinds, elements = np.zeros((2, count * packing, LANES), np.int64)
-        at = word // LANES * packing + subelement, word % LANES
-        kinds[at], elements[at] = ELEMENT, here
+def lay_out_svg(picture: Picture) -> Svg:
+    """Stacks the picture's panels under its caption."""
+    panels, top = [], _HEADING_HEIGHT
+    for panel in picture.panels:
+        row_count, lane_count = panel.contents.shape
+        row_height = _TALL_ROW if row_count <= _MAX_TALL_ROWS else _SHORT_ROW
         panels.append(
-            Panel(
-                f"sublanes {number * SUBLANES} to {number * SUBLANES + count - 1}", kinds, elements
+            SvgPanel(
+                title=panel.title,
+                top=top,
+                right=_LEFT_MARGIN + lane_count * _LANE_WIDTH,
+                row_height=row_height,
+                rows=list(_lay_out_rows(picture, panel, top + _HEADING_HEIGHT, row_height)),
             )
         )
-    share = max(1 - math.prod(shape) / extent, 0)
-    sublanes = _counted(-(-extent // (LANES * packing)), "sublane")
-    return Picture(
-        _caption(-(-extent // size), f"{sublanes} in eights", share, most), shape, panels
+        top += _HEADING_HEIGHT + row_count * row_height
+    return Svg(
+        caption=picture.caption,
+        left=_LEFT_MARGIN,
+        width=_SVG_WIDTH,
+        height=top + _BOTTOM_MARGIN,
+        panels=panels,
     )
 
 
-def parsed(layout: str, shape: str, most: int) -> Picture:
-    """MLIR checks the layout. Its `#tpu.vpad<...>` or `#tpu.tiled<...>` may be left out."""
-    found = re.fullmatch(
-        r"(?:\w+<)?(\d{1,9}(?:[x,]\d{1,9}){0,11})(?:x[a-z]+(\d+)\w*)?>?", shape.replace(" ", "")
-    )
-    sizes = tuple(map(int, re.split("[x,]", found[1]))) if found else ()
-    if not found or not 0 < math.prod(sizes) < 1 << 40:
-        raise MosaicError.at("<shape>", f"'{printable(shape)}' is no shape; write one as in 5x200")
-    if not (layout := layout.strip()).startswith("#"):
-        layout = (
-            f"#tpu.tiled<{layout}>" if "[" in layout else f'#tpu.vpad<"{layout.strip(chr(34))}">'
-        )
-    with raising_errors(context := ir.Context(), "<layout>"), context, ir.Location.unknown():
-        attribute = ir.Attribute.parse(layout)
-        is_tiled = str(attribute).startswith("#tpu.tiled<")
-        tiled = (
-            tiled_layout(ir.MemRefType.get(sizes, ir.F32Type.get(), attribute))
-            if is_tiled
-            else None
-        )
-    if tiled is not None:
-        packing = tiled.tiles[-1][0] if len(tiled.tiles) > 1 and tiled.tiles[-1][-1] == 1 else 1
-        if None in tiled.strides or min(each or 0 for each in tiled.strides) < 0 or packing > 32:
-            raise MosaicError.at(
-                "<layout>", "it has no picture: give strides of 0 or more, and no ?"
-            )
-        if math.prod(sizes) > MAX_ELEMENTS:
-            raise MosaicError.at(
-                "<shape>", f"it has more than {MAX_ELEMENTS} elements, which is the limit"
-            )
-        return of_memory(tiled, sizes, packing, most)
-    vector = next(iter(vector_layouts(attribute)), None)
-    if vector is None:
-        raise MosaicError.at("<layout>", "give a #tpu.vpad of a vector, or a #tpu.tiled")
-    if len(sizes) + len(vector.implicit) < 2:
-        raise MosaicError.at(
-            "<layout>", "a vector of rank 1 needs an implicit dimension; end the layout with ,-2"
-        )
-    return of_vector(vector, sizes, most)
-
-
-def as_text(picture: Picture) -> Iterator[str]:
-    yield picture.caption
-    key = f"{_GLYPHS[ELEMENT]} element  {_GLYPHS[COPY]} copy  {_GLYPHS[PADDING]} padding"
-    yield f"{key}; a character is {_LANES_PER_GLYPH} lanes"
-    for panel in picture.panels:
-        yield f"\n{panel.title}"
-        for row, kinds in enumerate(panel.kinds):
-            groups = kinds.reshape(-1, _LANES_PER_GLYPH).tolist()
-            bar = "".join(_GLYPHS[ELEMENT if ELEMENT in each else max(each)] for each in groups)
-            labels = [label for *_, kind, label in picture.spans(panel, row) if kind != PADDING]
-            yield f"{row:>4} {bar} {', '.join(labels[:3])}{', ...' * (len(labels) > 3)}".rstrip()
-
-
-def as_svg(picture: Picture) -> str:
-    """Rows of the array have colours in turn, so that one can be followed from vreg to vreg."""
-    left, lane_width, top = 24, 3, 20
-    columns = picture.shape[-1] if picture.shape else 1
-    parts = [tag("text", picture.caption, x=left, y=12, font_weight="bold")]
-    for panel in picture.panels:
-        height = 12 if len(panel.kinds) <= 16 else 6
-        parts.append(tag("text", panel.title, x=left, y=top + 14))
-        top += 20
-        for row in range(len(panel.kinds)):
-            spans = list(picture.spans(panel, row))
-            for lane, count, kind, label in spans:
-                hue = 205 + int(panel.elements[row, lane]) // columns % 4 * 12
-                fill = ("#e4e4e4", f"hsl({hue},60%,48%)", f"hsl({hue},60%,80%)")[kind]
-                hint = tag("title", f"row {row}, lanes {lane} to {lane + count - 1}: {label}")
-                x, width = left + lane * lane_width, count * lane_width
-                parts.append(
-                    tag("rect", hint, x=x, y=top, width=width, height=height - 1, fill=fill)
+def _lay_out_rows(picture: Picture, panel: Panel, top: int, row_height: int) -> Iterator[SvgRow]:
+    array_columns = picture.shape[-1] if picture.shape else 1
+    for row in range(len(panel.contents)):
+        spans, boxes = _find_spans(picture, panel, row), []
+        for span in spans:
+            array_row = int(panel.elements[row, span.first_lane]) // array_columns
+            last_lane = span.first_lane + span.lane_count - 1
+            boxes.append(
+                SvgBox(
+                    left=_LEFT_MARGIN + span.first_lane * _LANE_WIDTH,
+                    width=span.lane_count * _LANE_WIDTH,
+                    fill=_fill(span.content, array_row),
+                    hint=f"row {row}, lanes {span.first_lane} to {last_lane}: {span.label}",
                 )
-            label = next((label for *_, kind, label in spans if kind != PADDING), "")
-            if height > 6 or row % 2 == 0:
-                parts.append(tag("text", row, x=left - 4, y=top + 9, text_anchor="end"))
-                parts.append(tag("text", label, x=left + LANES * lane_width + 6, y=top + 9))
-            top += height
-    return tag(
-        "svg",
-        *parts,
-        xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"0 0 580 {top + 4}",
-        width=580,
-        height=top + 4,
-        font_family="monospace",
-        font_size=10,
-    )
+            )
+        label = None
+        if row_height == _TALL_ROW or row % 2 == 0:
+            label = next(iter(_element_labels(spans)), "")
+        yield SvgRow(top + row * row_height, boxes, label)
+
+
+def _fill(content: Content, array_row: int) -> str:
+    if content == Content.PADDING:
+        return _PADDING_FILL
+    return f"hsl({_HUES[array_row % len(_HUES)]},60%,{_LIGHTNESS[content]})"

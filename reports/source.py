@@ -3,23 +3,22 @@
 import linecache
 from pathlib import Path
 
-_SUFFIXES, _MAX_BYTES = (".py", ".mlir"), 16 << 20
+_SOURCE_SUFFIXES = (".py", ".mlir")
+_MAX_SOURCE_BYTES = 16 << 20
 
 
-def printable(text: str) -> str:
-    """Names and lines come from users, and may hold a terminal's control codes."""
-    return "".join(each if each.isprintable() else " " if each.isspace() else "?" for each in text)
+def read_source_line(file: str | None, line: int | None, folder: Path) -> str | None:
+    """Returns a line of a file that is at its recorded path, or else in `folder`.
 
-
-def line_of(file: str | None, line: int | None, folder: Path) -> str | None:
-    """A kernel may come from anyone, so only source files are read. `folder` is also searched."""
-    if not file or not line or not file.endswith(_SUFFIXES):
+    A kernel may come from anyone and name any file, so only source files of a sane size are read.
+    """
+    if not file or not line or not file.endswith(_SOURCE_SUFFIXES):
         return None
     for path in Path(file), folder / file, folder / Path(file).name:
         try:
-            if path.is_file() and path.stat().st_size <= _MAX_BYTES:
+            if path.is_file() and path.stat().st_size <= _MAX_SOURCE_BYTES:
                 linecache.checkcache(str(path))
                 return linecache.getline(str(path), line).rstrip().expandtabs(4) or None
-        except (OSError, ValueError):
+        except (OSError, ValueError):  # The name is too long, say, or has a null byte.
             continue
     return None

@@ -1,156 +1,136 @@
 """A report as text."""
 
-from collections.abc import Iterator
-from pathlib import PurePath
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
 
-from rich.console import RenderableType
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from mosaic_opt.reports.source import printable
-from mosaic_opt.reports.tpu.memory import CANNOT_FIT, FITS, MAY_NOT_FIT
-from mosaic_opt.reports.tpu.shrinking import dims, size
-from mosaic_opt.reports.tpu.subject import Record
+from mosaic_opt.core.report import Report
+from mosaic_opt.core.sections import AdviceRow, BufferRow, CostTable, Section, Verdict
+from mosaic_opt.reports.formatting import format_bytes, format_line_cells, printable
 
-_COLOURS = {FITS: "bold green", MAY_NOT_FIT: "bold yellow", CANNOT_FIT: "bold red"}
-_MOST_ROWS = 12
-UNIT_NAMES = {
-    "matrix": "matrix",
-    "vector": "vector",
-    "cross_lane": "x-lane",
-    "load": "load",
-    "store": "store",
+_VERDICT_STYLES = {
+    Verdict.FITS: "bold green",
+    Verdict.MAY_NOT_FIT: "bold yellow",
+    Verdict.CANNOT_FIT: "bold red",
 }
+_MAX_ROWS = 12
+"""How many lines, and how many relayouts, are listed: the most expensive ones."""
+_MAX_SOURCE_WIDTH = 80
+_FILE_WIDTH = 160
+"""The width of the tables in a file or a pipe, which has none of its own."""
+
+_Block = Table | Text
 
 
-def where(record: Record) -> str:
-    return f"{PurePath(record['file']).name}:{record['line']}" if record["file"] else "no location"
+def render(report: Report, *, for_terminal: bool) -> str:
+    """Returns the report's text. Only for a terminal is it coloured, and its prose wrapped."""
+    console = Console() if for_terminal else Console(width=_FILE_WIDTH, color_system=None)
+    with console.capture() as captured:
+        for block in _report_blocks(report):
+            console.print(block, soft_wrap=not for_terminal and isinstance(block, Text))
+    return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 
-def line_name(line: Record) -> str:
-    return where(line) if line["file"] else str(line["op"])
+def _report_blocks(report: Report) -> Iterator[_Block]:
+    """Summarizes the chips side by side. The details are those of the first chip that has them."""
+    sections = report.make_sections()
+    yield _plain(report.kernel_name, "bold")
+    yield _summary_table(sections)
+    yield Text()
+    yield from _buffer_blocks(sections[0].buffers)
+    for section in sections:
+        if section.cost is not None:
+            yield Text()
+            yield _plain(f"{section.cost.title}, on {section.target}", "bold")
+            yield from _cost_blocks(section.cost)
+            break
+    yield from _advice_blocks(sections)
 
 
-def counts(line: Record) -> list[str]:
-    """The ops of each unit, and the padding."""
-    ops = [f"{line['ops'][unit]:,}" if line["ops"][unit] else "" for unit in UNIT_NAMES]
-    return [*ops, f"{line['padding']:.0%}" if line["padding"] else ""]
+def _plain(text: str, style: str = "") -> Text:
+    """Wraps text so that neither rich nor the terminal finds a command in it."""
+    return Text(printable(text), style)
 
 
-def _table(headings: list[str], rows: list[list[object]], words: tuple[int, ...] = (0,)) -> Table:
-    """Columns hold numbers, but for those in `words`."""
+def _table(
+    headings: Sequence[str], rows: Iterable[Sequence[str | Text]], text_columns: Container[str]
+) -> Table:
+    """Builds a table. The columns that `text_columns` does not name hold numbers."""
     table = Table(box=None, pad_edge=False, padding=(0, 1))
-    for number, heading in enumerate(headings):
-        is_source = heading == "source"
+    for heading in headings:
         table.add_column(
-            heading,
-            justify="left" if number in words else "right",
+            _plain(heading),
+            justify="left" if heading in text_columns else "right",
             overflow="fold",
-            no_wrap=not is_source,
+            no_wrap=heading != "source",
         )
     for row in rows:
-        table.add_row(
-            *(each if isinstance(each, Text) else Text(printable(str(each))) for each in row)
-        )
+        table.add_row(*(cell if isinstance(cell, Text) else _plain(cell) for cell in row))
     return table
 
 
-def _verdict(word: str) -> Text:
-    return Text(word, _COLOURS[word])
+def _summary_table(sections: Sequence[Section]) -> Table:
+    verdicts = [_plain(section.verdict, _VERDICT_STYLES[section.verdict]) for section in sections]
+    rows: list[Sequence[str | Text]] = [["memory", *verdicts]]
+    # A chip for which the kernel was not lowered has only some of the labels.
+    for label in max((section.summary for section in sections), key=len):
+        rows.append([label, *(section.summary.get(label, "") for section in sections)])
+    return _table(["", *(section.target for section in sections)], rows, text_columns={""})
 
 
-def summary(report: Record) -> Iterator[tuple[str, str]]:
-    memory, cost = report["memory"], report["cost"]
-    vmem, smem, spills = memory["vmem"], memory["smem"], memory["spills"]
-    yield "VMEM buffers", size(vmem["total_bytes"])
-    if spills:
-        yield "spills, estimated", size(spills["likely_bytes"])
-        yield "peak of live vregs", f"{spills['peak_live_vregs']:,}"
-    yield (
-        "kernel's limit",
-        size(vmem["kernel_limit_bytes"]) if vmem["kernel_limit_bytes"] else "none",
-    )
-    yield "default limit", size(vmem["default_limit_bytes"])
-    yield "VMEM capacity", size(vmem["capacity_bytes"])
-    yield f"SMEM, of {size(smem['limit_bytes'])}", size(smem["total_bytes"])
-    if cost:
-        yield "vreg ops a step", f"{cost['total']:,}"
-        yield "matrix FLOPs a step", f"{cost['flops']['matrix']:,}"
-        yield "vector FLOPs a step", f"{cost['flops']['vector']:,}"
-        yield "bytes moved a step", size(sum(cost["bytes"].values()))
-
-
-def _buffers(memory: Record) -> Iterator[RenderableType]:
-    rows: list[list[object]] = [
+def _buffer_blocks(buffers: Sequence[BufferRow]) -> Iterator[_Block]:
+    rows = [
         [
-            each["name"] + "*" * bool(each["doubt"]),
-            f"{each['memory']}, {each['scope']}",
-            dims([*each["shape"], each["type"]]),
-            size(each["logical_bytes"]),
-            size(each["padded_bytes"]),
-            each["buffers"],
-            size(each["total_bytes"]),
+            f"{buffer.name}*" if buffer.footnote else buffer.name,
+            f"{buffer.memory}, {buffer.scope}",
+            buffer.type,
+            format_bytes(buffer.logical_bytes),
+            format_bytes(buffer.padded_bytes),
+            str(buffer.copies),
+            format_bytes(buffer.total_bytes),
         ]
-        for each in memory["buffers"]
+        for buffer in buffers
     ]
-    yield _table(["buffer", "scope", "shape", "logical", "padded", "x", "total"], rows, (0, 1, 2))
-    for doubt in dict.fromkeys(each["doubt"] for each in memory["buffers"] if each["doubt"]):
-        yield Text(f"* libtpu may do without it: {doubt}")
+    headings = ["buffer", "scope", "shape", "logical", "padded", "x", "total"]
+    yield _table(headings, rows, text_columns={"buffer", "scope", "shape"})
+    for footnote in dict.fromkeys(buffer.footnote for buffer in buffers if buffer.footnote):
+        yield _plain(f"* {footnote}")
 
 
-def _lines(cost: Record) -> Iterator[RenderableType]:
-    dearest = sorted(cost["lines"], key=lambda each: -each["total"])[:_MOST_ROWS]
-    rows: list[list[object]] = [
+def _cost_blocks(cost: CostTable) -> Iterator[_Block]:
+    """Lists the most expensive lines in the order of the source, and then the relayouts."""
+    by_cost = sorted(range(len(cost.lines)), key=lambda number: -cost.lines[number].total)
+    shown = [cost.lines[number] for number in sorted(by_cost[:_MAX_ROWS])]
+    rows = [
         [
-            line_name(each) + "+" * each["has_unknown_trips"],
-            *counts(each),
-            (each["source"] or "").strip()[:80],
+            f"{line.name}+" if line.has_unknown_trips else line.name,
+            *format_line_cells(line),
+            line.source[:_MAX_SOURCE_WIDTH],
         ]
-        for each in cost["lines"]
-        if each in dearest
+        for line in shown
     ]
-    yield _table(["line", *UNIT_NAMES.values(), "padding", "source"], rows, (0, 7))
-    if more := len(cost["lines"]) - len(dearest):
-        yield Text(f"{more} cheaper lines are in --json and --html")
-    if any(each["has_unknown_trips"] for each in dearest):
+    yield _table(["line", *cost.units, "padding", "source"], rows, text_columns={"line", "source"})
+    if hidden_count := len(cost.lines) - len(shown):
+        yield Text(f"{hidden_count} cheaper lines are in --json and --html")
+    if any(line.has_unknown_trips for line in shown):
         yield Text("+ in a loop of unknown length, which counts as one trip")
-    for each in sorted(cost["relayouts"], key=lambda each: -each["ops"])[:_MOST_ROWS]:
-        yield Text(printable(relayout(each)))
+    for relayout in sorted(cost.relayouts, key=lambda relayout: -relayout.op_count)[:_MAX_ROWS]:
+        yield _plain(relayout.description)
 
 
-def relayout(record: Record) -> str:
-    ends = (
-        f"{end['op']} at {where(end)} ({end['layout']})" for end in (record["from"], record["to"])
-    )
-    return f"relayout of {record['type']}, {record['ops']} ops: {' to '.join(ends)}"
-
-
-def rendered(explanation: Record) -> Iterator[RenderableType]:
-    """With several targets, the details are those of the first that has them."""
-    reports = explanation["targets"]
-    yield Text(printable(explanation["kernel"]), "bold")
-    columns = [dict(summary(each)) for each in reports]
-    rows: list[list[object]] = [
-        ["memory", *(_verdict(each["memory"]["verdict"]) for each in reports)]
-    ]
-    rows += [[label, *(each.get(label, "") for each in columns)] for label in max(columns, key=len)]
-    yield _table(["", *(each["target"] for each in reports)], rows)
-    yield Text()
-    yield from _buffers(reports[0]["memory"])
-    if detailed := next((each for each in reports if each["cost"]), None):
-        yield Text(f"\nVreg ops in one grid step, on {detailed['target']}", "bold")
-        yield from _lines(detailed["cost"])
-    chips: dict[tuple[str, str, str], list[str]] = {}
-    for report in reports:
-        for each in report["advice"]:
-            chips.setdefault((where(each), each["message"], each["remedy"]), []).append(
-                report["target"]
-            )
-    for (position, message, remedy), names in chips.items():
-        only = f" [{', '.join(names)}]" * (len(names) < len(reports))
+def _advice_blocks(sections: Sequence[Section]) -> Iterator[_Block]:
+    """Gives each item of advice once, with the chips that it is for unless that is all of them."""
+    targets_of: dict[AdviceRow, list[str]] = defaultdict(list)
+    for section in sections:
+        for advice in section.advice:
+            targets_of[advice].append(section.target)
+    for advice, targets in targets_of.items():
+        heading = f"{advice.position}: "
+        if len(targets) < len(sections):
+            heading += f"[{', '.join(targets)}] "
         yield Text.assemble(
-            "\n",
-            (printable(f"{position}:{only} "), "bold"),
-            printable(message),
-            f"\n  {printable(remedy)}",
+            "\n", _plain(heading, "bold"), _plain(advice.message), "\n  ", _plain(advice.remedy)
         )

@@ -1,25 +1,59 @@
-"""The `mosaic-explain` command."""
+"""The `mosaic-explain` command.
+
+Each form of output imports its own library when it is chosen: rich, Jinja2 or numpy.
+"""
 
 import json
 import sys
+from typing import Any
 
 import click
 
-from mosaic_opt.api.explanation import explain
+from mosaic_opt.api.backends import TARGET_NAMES
+from mosaic_opt.api.explanation import draw_layout, make_report
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.layout.tpu.targets import TARGETS
-from mosaic_opt.reports.tpu.memory import CANNOT_FIT
-from mosaic_opt.tools.commands import SETTINGS, kernel_option, output_option, run_command, write
+from mosaic_opt.core.report import ExplainOptions
+from mosaic_opt.tools.commands import (
+    SETTINGS,
+    kernel_option,
+    output_option,
+    run_command,
+    version_option,
+    write,
+)
 
-_WIDTH_OF_A_FILE = 160
+
+class GroupWithDefault(click.Group):
+    """A group that acts as its default command unless the first argument names another.
+
+    The default has no name that could hide a file's, and `--help` lists its flags.
+    """
+
+    def __init__(self, default: click.Command, commands: list[click.Command]) -> None:
+        super().__init__(commands=commands)
+        self._default = default
+
+    def make_context(
+        self,
+        info_name: str | None,
+        args: list[str],
+        parent: click.Context | None = None,
+        **extra: Any,
+    ) -> click.Context:
+        if args and args[0] in self.commands:
+            return super().make_context(info_name, args, parent, **extra)
+        return self._default.make_context(info_name, args, parent, **extra)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        return super().invoke(ctx) if ctx.command is self else self._default.invoke(ctx)
 
 
 @click.command(context_settings=SETTINGS)
 @click.argument("path", metavar="FILE")
 @kernel_option
 @click.option(
-    "--target", type=click.Choice(list(TARGETS)), help="The chip. With none, all side by side."
+    "--target", type=click.Choice(TARGET_NAMES), help="The chip. With none, all side by side."
 )
 @click.option("--memory-only", is_flag=True, help="Only the buffers, with no estimate of spills.")
 @click.option(
@@ -33,20 +67,23 @@ _WIDTH_OF_A_FILE = 160
 )
 @click.option(
     "--args",
+    "args_path",
     metavar="FILE",
     help="An .npz as for mosaic-run: the arrays' shapes, and prefetched values.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @click.option("--html", "as_html", is_flag=True, help="Write one self-contained page.")
 @output_option
-def command(
+@version_option
+def explain_command(
+    *,
     path: str,
     kernel_name: str | None,
     target: str | None,
     memory_only: bool,
     check: bool,
     vmem_limit: int | None,
-    args: str | None,
+    args_path: str | None,
     as_json: bool,
     as_html: bool,
     output: str | None,
@@ -54,72 +91,66 @@ def command(
     """Say whether a kernel fits in memory, what each line costs, and what to change.
 
     FILE is in any form that mosaic-translate reads; - is stdin. To draw a layout, see
-    `mosaic-explain layout --help`.
+    `mosaic-explain layout --help`. A file of that name goes after `--`.
     """
     if as_json and as_html:
         raise click.UsageError("Give --json or --html, not both.")
     kernel, operands = load(path, name=kernel_name), None
-    if args:
+    if args_path:
         from mosaic_opt.api.npz import Archive
 
-        operands = Archive(args)
-    result = explain(
-        kernel, target, memory_only=memory_only, vmem_limit=vmem_limit, operands=operands
+        operands = Archive(args_path)
+    options = ExplainOptions(
+        target=target, memory_only=memory_only, vmem_limit=vmem_limit, operands=operands
     )
+    report = make_report(kernel, options)
+
     if as_json:
-        write(f"{json.dumps(result, indent=2)}\n".encode(), output)
+        text = f"{json.dumps(report.json, indent=2)}\n"
     elif as_html:
         from mosaic_opt.reports import page
 
-        write(page.rendered(result).encode(errors="replace"), output)
+        text = page.render(report)
     else:
-        _print(result, output)
-    problems = [*dict.fromkeys(each["refusal"] for each in result["targets"] if each["refusal"])]
-    if check and (
-        chips := [
-            each["target"] for each in result["targets"] if each["memory"]["verdict"] == CANNOT_FIT
-        ]
-    ):
-        problems.append(f"{kernel.source_name}: error: the kernel cannot fit on {', '.join(chips)}")
-    if problems:
-        raise MosaicError("\n".join(problems))
+        from mosaic_opt.reports import terminal
+
+        text = terminal.render(report, for_terminal=not output and sys.stdout.isatty())
+    write(text.encode(errors="replace"), output)
+
+    errors = list(report.refusals)
+    if check and report.overfull_targets:
+        chips = ", ".join(report.overfull_targets)
+        errors.append(f"{kernel.source_name}: error: the kernel cannot fit on {chips}")
+    if errors:
+        raise MosaicError("\n".join(errors))
 
 
-def _print(result: dict[str, object], output: str | None) -> None:
-    from rich.console import Console
-
-    from mosaic_opt.reports import terminal
-
-    is_shown = not output and sys.stdout.isatty()
-    console = Console() if is_shown else Console(width=_WIDTH_OF_A_FILE, color_system=None)
-    with console.capture() as captured:
-        for each in terminal.rendered(result):
-            console.print(each, soft_wrap=not is_shown and not hasattr(each, "columns"))
-    lines = (f"{line.rstrip()}\n" for line in captured.get().splitlines())
-    write("".join(lines).encode(errors="replace"), output)
-
-
-@click.command(context_settings=SETTINGS)
+@click.command("layout", context_settings=SETTINGS)
 @click.argument("layout")
 @click.argument("shape")
 @click.option("--svg", "as_svg", is_flag=True, help="Write SVG.")
 @click.option(
-    "--most", metavar="N", type=click.IntRange(2, 1024), default=8, help="The most vregs to draw."
+    "--most",
+    "max_panels",
+    metavar="N",
+    type=click.IntRange(2, 1024),
+    default=8,
+    help="The most vregs to draw.",
 )
 @output_option
-def layout_command(layout: str, shape: str, as_svg: bool, most: int, output: str | None) -> None:
+def layout_command(
+    *, layout: str, shape: str, as_svg: bool, max_panels: int, output: str | None
+) -> None:
     """Draw where the elements of a #tpu.vpad or #tpu.tiled layout sit.
 
     For example: mosaic-explain layout '32,{3,*},(8,128)' 10x200
     """
     from mosaic_opt.reports import pictures
 
-    picture = pictures.parsed(layout, shape, most)
-    text = pictures.as_svg(picture) if as_svg else "\n".join(pictures.as_text(picture))
+    picture = draw_layout(layout, shape, max_panels)
+    text = pictures.render_svg(picture) if as_svg else pictures.render_text(picture)
     write(f"{text}\n".encode(), output)
 
 
 def main() -> int:
-    if sys.argv[1:2] == ["layout"]:
-        return run_command(layout_command, "mosaic-explain layout", sys.argv[2:])
-    return run_command(command, "mosaic-explain")
+    return run_command(GroupWithDefault(explain_command, [layout_command]), "mosaic-explain")

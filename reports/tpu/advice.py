@@ -1,109 +1,144 @@
 """What to change in a kernel's body, each item at a source line and with a remedy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 
-from mosaic_opt.core.diagnostics import source_line
-from mosaic_opt.core.ir import vector_ops
+from mosaic_opt.core.ir import element_type, is_vector, vector_ops
+from mosaic_opt.core.locations import source_line
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import Kind, is_float, is_vector
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.passes.tpu.apply.lowering import Lowering
 from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETIC
-from mosaic_opt.reports.tpu.cost import Tally, padding_share, times
-from mosaic_opt.reports.tpu.subject import Record, Subject, advice
+from mosaic_opt.reports.tpu.cost import Relayout, Tally
+from mosaic_opt.reports.tpu.schema import AdviceJson, make_advice
+from mosaic_opt.reports.tpu.subject import Subject
+from mosaic_opt.reports.tpu.work import count_runs
 
-_COSTLY, _NOTICEABLE = 2, 8
-"""A relayout is worth a word from this many ops for each vreg, and this many in all."""
+# A relayout gets advice from this many ops for each vreg, and this many in all.
+_COSTLY_OPS_PER_VREG = 2
+_NOTICEABLE_OPS = 8
 
-
-def _is_native(op: ir.Operation, elements: set[str]) -> Callable[[Target], bool] | None:
-    """Whether a chip computes an op in its own types. None if every chip does."""
-    if op.name == "tpu.matmul":
-        return lambda chip: (
-            elements <= chip.matmul_floats or (elements == {"i8"} and chip.multiplies_i8)
-        )
-    is_narrow = Kind.of(op.operands[0]).width < 32
-    if is_narrow and op.name in (*FLOAT_ARITHMETIC, *INTEGER_ARITHMETIC):
-        return lambda chip: elements == {"bf16"} and op.name in chip.bf16_ops
-    return None
+_ARITHMETIC = frozenset((*FLOAT_ARITHMETIC, *INTEGER_ARITHMETIC))
+_TRANSPOSES = ("tpu.transpose", "vector.transpose")
 
 
-def widened_types(subject: Subject, target: Target) -> Iterator[Record]:
-    for op in vector_ops(subject.signature.function):
-        elements = {Kind.of(each).element for each in list(op.operands)[:2] if is_vector(each)}
-        is_native = elements and _is_native(op, elements)
-        if is_native and not is_native(target):
-            chips = ", ".join(name for name, chip in TARGETS.items() if is_native(chip))
-            wide = "f32" if any(map(is_float, elements)) else "i32"
-            remedy = (
-                "cast the operands once, outside any loop"
-                if op.name == "tpu.matmul"
-                else f"cast to {wide} once, and back after the last op"
-            )
-            types = " and ".join(sorted(elements))
-            elsewhere = f"it is native on {chips}" if chips else "we know no chip that has it"
-            yield advice(
-                "widened_type",
-                op.location,
-                f"{target.name} has no {op.name} of {types}, so it is widened",
-                f"{remedy}; {elsewhere}",
-            )
-
-
-def unused_operands(subject: Subject) -> Iterator[Record]:
-    for each in subject.operands:
-        if each.role == "input" and each.space in ("vmem", "smem") and not each.uses:
-            message = f"{each.name} is fetched and never read"
-            yield advice(
+def advise_on_unused_operands(subject: Subject) -> Iterator[AdviceJson]:
+    """Yields an item for each operand that the pipeline moves for nothing."""
+    for memref in subject.operands:
+        if not memref.is_buffer:
+            continue
+        if memref.role == Role.INPUT and not memref.uses:
+            yield make_advice(
                 "unread_operand",
-                each.location,
-                message,
-                "drop it, or leave it in HBM with memory_space=pl.ANY",
+                memref.location,
+                message=f"{memref.name} is fetched and never read",
+                remedy="drop it, or leave it in HBM with memory_space=pl.ANY",
             )
-        elif (
-            each.role == "output"
-            and each.space in ("vmem", "smem")
-            and not any(is_write for _, is_write in each.uses)
-        ):
-            message = f"{each.name} is written back, but nothing is ever stored in it"
-            yield advice("unwritten_block", each.location, message, "store to it, or drop it")
+        elif memref.role == Role.OUTPUT and not any(use.writes for use in memref.uses):
+            yield make_advice(
+                "unwritten_block",
+                memref.location,
+                message=f"{memref.name} is written back, but nothing is ever stored in it",
+                remedy="store to it, or drop it",
+            )
 
 
-def unproven_alignments(tally: Tally) -> Iterator[Record]:
-    for op, dim, needed, proved in tally.ctx.unaligned:
-        yield advice(
+def advise_on_widening(subject: Subject, target: Target) -> Iterator[AdviceJson]:
+    """Yields an item for each op that this chip computes in a wider type than it was written in."""
+    for op in vector_ops(subject.function):
+        elements = _elements_that_may_widen(op)
+        names = {str(element) for element in elements}
+        if not elements or _is_native(op, names, target):
+            continue
+        if op.name == "tpu.matmul":
+            remedy = "cast the operands once, outside any loop"
+        else:
+            wide = "f32" if any(isinstance(type, ir.FloatType) for type in elements) else "i32"
+            remedy = f"cast to {wide} once, and back after the last op"
+        if chips := [chip.name for chip in TARGETS.values() if _is_native(op, names, chip)]:
+            remedy += f"; it is native on {', '.join(chips)}"
+        else:
+            remedy += "; we know no chip that has it"
+        types = " and ".join(sorted(names))
+        yield make_advice(
+            "widened_type",
+            op.location,
+            message=f"{target.name} has no {op.name} of {types}, so it is widened",
+            remedy=remedy,
+        )
+
+
+def _elements_that_may_widen(op: ir.Operation) -> list[ir.Type]:
+    """Returns the element types of a matmul's factors or of narrow arithmetic, and else none."""
+    view = op.opview
+    if isinstance(view, tpu.MatmulOp):
+        return [element_type(view.lhs), element_type(view.rhs)]
+    if op.name not in _ARITHMETIC:
+        return []
+    elements = [element_type(operand) for operand in op.operands if is_vector(operand)]
+    return elements if elements and bitwidth(elements[0]) < WORD_BITS else []
+
+
+def _is_native(op: ir.Operation, elements: set[str], chip: Target) -> bool:
+    """Says whether a chip computes the op in these types, named as a `Target` names them."""
+    if op.name == "tpu.matmul":
+        return elements <= chip.matmul_floats or (elements == {"i8"} and chip.multiplies_i8)
+    return elements == {"bf16"} and op.name in chip.bf16_ops
+
+
+def advise_on_alignment(lowering: Lowering) -> Iterator[AdviceJson]:
+    """Yields an item for each access whose run-time index may be off the edge of a tile."""
+    for op, dim, needed, proven in lowering.unaligned:
+        yield make_advice(
             "unproven_alignment",
             op.location,
-            f"the index in dimension {dim} is not known to be a multiple of {needed}, "
-            f"only of {proved}, so whole tiles are moved and rotated",
-            f"if it is one, say so with pl.multiple_of(..., {needed})",
+            message=f"the index in dimension {dim} is not known to be a multiple of {needed}, "
+            f"only of {proven}, so whole tiles are moved and rotated",
+            remedy=f"if it is one, say so with pl.multiple_of(..., {needed})",
         )
 
 
-def hidden_moves(subject: Subject, tally: Tally) -> Iterator[Record]:
-    ops = vector_ops(subject.signature.function)
-    written = {source_line(op.location) for op in ops if op.name.endswith(".transpose")}
-    hidden = [
+def advise_on_movement(
+    subject: Subject, tally: Tally, relayouts: Sequence[Relayout]
+) -> Iterator[AdviceJson]:
+    """Yields an item for each transpose that the user did not write, and each costly relayout."""
+    lines_with_transposes = {
+        source_line(op.location) for op in vector_ops(subject.function) if op.name in _TRANSPOSES
+    }
+    hidden_transposes = [
         op
-        for op in tally.ctx.replaced
-        if op in tally.transposers and source_line(op.location) not in written
+        for op in tally.transposing_ops()
+        if source_line(op.location) not in lines_with_transposes
     ]
-    for op in hidden:
-        yield advice(
+    for op in hidden_transposes:
+        yield make_advice(
             "hidden_transpose",
             op.location,
-            "this line needs the transpose unit, as rows become lanes",
-            "keep one dimension last: use keepdims, and contract the left operand's last",
+            message="this line needs the transpose unit, as rows become lanes",
+            remedy="keep one dimension last: use keepdims, and contract the left operand's last",
         )
-    for op, relayout in tally.relayouts():
-        least = max(_NOTICEABLE, _COSTLY * padding_share(tally.ctx, op.result)[0]) * times(op)
-        if op not in hidden and relayout["ops"] >= least:
-            made = relayout["from"]
-            at = f" at line {made['line']}" * bool(made["line"])
-            yield advice(
-                "costly_relayout",
-                op.location,
-                f"{relayout['ops']} ops move a {relayout['type']} from how {made['op']}{at} "
-                f"leaves it to how {relayout['to']['op']} needs it",
-                "slice, join and reshape at multiples of 8 rows and 128 lanes, "
-                "or slice the ref and not the value",
-            )
+    for relayout in relayouts:
+        if relayout.op not in hidden_transposes and _is_costly(relayout):
+            yield _describe_costly_relayout(relayout)
+
+
+def _is_costly(relayout: Relayout) -> bool:
+    least_per_run = max(_NOTICEABLE_OPS, _COSTLY_OPS_PER_VREG * relayout.vreg_count)
+    return relayout.json["ops"] >= least_per_run * count_runs(relayout.op)
+
+
+def _describe_costly_relayout(relayout: Relayout) -> AdviceJson:
+    json = relayout.json
+    producer = json["from"]["op"]
+    if json["from"]["line"]:
+        producer += f" at line {json['from']['line']}"
+    return make_advice(
+        "costly_relayout",
+        relayout.op.location,
+        message=f"{json['ops']} ops move a {json['type']} from how {producer} leaves it "
+        f"to how {json['to']['op']} needs it",
+        remedy="slice, join and reshape at multiples of 8 rows and 128 lanes, "
+        "or slice the ref and not the value",
+    )

@@ -1,68 +1,84 @@
 """The part of a report that needs the kernel lowered, and its grid walked."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+from numpy.typing import ArrayLike
+
+from mosaic_opt.core.diagnostics import locating_errors
+from mosaic_opt.core.pipelines import run_pipeline
+from mosaic_opt.dialects.tpu.convention import find_kernel
 from mosaic_opt.layout.tpu.targets import Target
-from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply.driver import finish, recorded
-from mosaic_opt.passes.tpu.ir_views import width_of
-from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES
-from mosaic_opt.reports.source import line_of
-from mosaic_opt.reports.tpu import advice, cost, spills
+from mosaic_opt.passes.tpu.apply.lowering import Lowering
+from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES, stages
+from mosaic_opt.reports.tpu import advice
+from mosaic_opt.reports.tpu.cost import UNITS, Line, Tally
 from mosaic_opt.reports.tpu.grid import Grid
-from mosaic_opt.reports.tpu.subject import Record, Subject
+from mosaic_opt.reports.tpu.schema import AdviceJson, CostJson, SpillsJson
+from mosaic_opt.reports.tpu.spills import estimate_spills
+from mosaic_opt.reports.tpu.subject import Subject
+from mosaic_opt.reports.tpu.work import count_flops, count_traffic
 from mosaic_opt.sim.errors import Fault
 
 
-class Analysis:
-    """What is the same for every chip is worked out once."""
+class LoweringResult(NamedTuple):
+    """What lowering a kernel for one chip shows."""
 
-    def __init__(self, subject: Subject, given: Mapping[str, Any], source_name: str) -> None:
-        self.subject, self._folder = subject, Path(source_name).parent
+    spills: SpillsJson
+    cost: CostJson
+    lines: list[Line]
+    advice: list[AdviceJson]
+
+
+class Analysis:
+    """Works out once what holds on every chip, and then lowers the kernel for any of them.
+
+    `given` may hold the dynamic grid bounds and the prefetched arrays, by the names of `--args`.
+    """
+
+    def __init__(self, subject: Subject, given: Mapping[str, ArrayLike]) -> None:
+        self._subject = subject
         try:
             grid = Grid(subject, given)
-            self.advice = [*advice.unused_operands(subject), *grid.advice()]
-            moved = {"input": 0.0, "output": 0.0}
-            for each in subject.operands:
-                if each.role in moved and each.space in ("vmem", "smem"):
-                    shape = (
-                        each.window.shape if each.window else [max(n, 1) for n in each.type.shape]
-                    )
-                    size = math.prod(shape) * width_of(str(each.type.element_type)) / 8
-                    moved[each.role] += size * grid.copies_per_step(each)
+            self.advice = [*advice.advise_on_unused_operands(subject), *grid.advise_on_outputs()]
+            """The advice that holds on every chip."""
+            self._traffic = count_traffic(subject, grid)
         except Fault as fault:
-            raise fault.to_error(source_name) from None
-        self._bytes = {
-            "fetched": round(moved["input"]),
-            "written": round(moved["output"]),
-            "copied": cost.copied_bytes(subject.signature),
-        }
-        self._flops = cost.flops(subject.signature)
+            raise fault.to_error(subject.kernel.source_name) from None
+        self._flops = count_flops(subject.function)
 
-    def on(self, target: Target, function: ir.Operation) -> tuple[Record, Record, list[Record]]:
-        """The spills, the cost and the advice. `function` has its layouts, and is used up."""
-        tally = cost.Tally(recorded(function, target, (target.mxu_size,) * 2, SCRATCH_SUBLANES))
-        lines: list[Record] = [
-            each | {"source": line_of(each["file"], each["line"], self._folder)}
-            for each in tally.lines()
-        ]
-        totals = {unit: sum(each["ops"][unit] for each in lines) for unit in cost.UNITS}
-        counts = {
-            "ops": totals,
-            "total": sum(totals.values()),
-            "flops": self._flops,
-            "bytes": self._bytes,
-            "lines": lines,
-            "relayouts": [record for _, record in tally.relayouts()],
-        }
-        items = [
-            *advice.widened_types(self.subject, target),
-            *advice.unproven_alignments(tally),
-            *advice.hidden_moves(self.subject, tally),
-        ]
-        estimate = spills.estimate(tally.ctx.builder, target)
-        finish(function, tally.ctx)  # It refuses the copies that the chip cannot make.
-        return estimate, counts, items
+    def lower_for(self, target: Target) -> LoweringResult:
+        """Lowers a copy of the kernel. Raises `MosaicError` if the chip cannot have it."""
+        # The last stage is run by hand, to read its vreg ops while the logical ones still stand.
+        *choosing_layouts, _ = stages(target)
+        kernel = run_pipeline(self._subject.kernel, f"func.func({','.join(choosing_layouts)})")
+        with locating_errors(kernel.module, kernel.source_name):
+            function, mxu = find_kernel(kernel.module), (target.mxu_size, target.mxu_size)
+            lowering = recorded(function, target, mxu, SCRATCH_SUBLANES)
+            result = self._read_lowering(lowering, target)
+            finish(function, lowering)  # It refuses the copies that the chip cannot make.
+        return result
+
+    def _read_lowering(self, lowering: Lowering, target: Target) -> LoweringResult:
+        tally = Tally(lowering)
+        lines = tally.lines(source_folder=Path(self._subject.kernel.source_name).parent)
+        relayouts = tally.relayouts()
+        return LoweringResult(
+            spills=estimate_spills(lowering.builder, target),
+            cost={
+                "ops": {unit: sum(line.json["ops"][unit] for line in lines) for unit in UNITS},
+                "total": sum(line.json["total"] for line in lines),
+                "flops": self._flops,
+                "bytes": self._traffic,
+                "lines": [line.json for line in lines],
+                "relayouts": [relayout.json for relayout in relayouts],
+            },
+            lines=lines,
+            advice=[
+                *advice.advise_on_widening(self._subject, target),
+                *advice.advise_on_alignment(lowering),
+                *advice.advise_on_movement(self._subject, tally, relayouts),
+            ],
+        )

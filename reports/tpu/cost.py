@@ -1,181 +1,196 @@
-"""What each line of the source costs: static counts, from a lowering that is recorded."""
+"""What each line of the source costs: static counts of the vreg ops in a recorded lowering."""
 
 import math
-import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import get_args
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, get_args
 
-from mosaic_opt.core.diagnostics import source_line
-from mosaic_opt.core.ir import nested_ops, vector_ops
-from mosaic_opt.dialects.tpu.convention import KernelFunction
+from mosaic_opt.core.ir import Shape, definition, element_type, is_vector, shape_of
+from mosaic_opt.core.locations import source_line
+from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.layout.tpu.costs import Unit, unit_of
-from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.targets import VREG_BYTES
+from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.passes.tpu.accesses import LOADS
 from mosaic_opt.passes.tpu.apply.builder import Node, Scope, reachable
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
-from mosaic_opt.passes.tpu.ir_views import (
-    Kind,
-    definition,
-    is_float,
-    is_vector,
-    shape_of,
-    trip_count,
-    width_of,
-)
-from mosaic_opt.passes.tpu.legalize.matmul import dimension_numbers
-from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, FOLLOWERS, REDUCTIONS
-from mosaic_opt.reports.tpu.subject import Record, place
+from mosaic_opt.passes.tpu.op_classes import FOLLOWERS
+from mosaic_opt.reports.source import read_source_line
+from mosaic_opt.reports.tpu.layouts import padding_share
+from mosaic_opt.reports.tpu.schema import LineJson, RelayoutJson, ValueJson, place_of
 
 UNITS: tuple[Unit, ...] = get_args(Unit)
+_SHARE_DIGITS = 4
 
 
-def _vregs(type: str) -> int:
-    return -(-math.prod(map(int, re.findall(r"\d+", type)[:3])) // (SUBLANES * LANES * 32))
+class PlacedVector(NamedTuple):
+    """A vector that an op gives, in its layout. It outlives the IR, so a page can draw it."""
+
+    op_name: str
+    type: str
+    shape: Shape
+    element: str
+    layout: VectorLayout
+
+    @property
+    def vreg_count(self) -> int:
+        return self.layout.vreg_count(self.shape)
+
+    @property
+    def padding(self) -> float:
+        return padding_share(self.layout, self.shape)
+
+    def to_json(self) -> ValueJson:
+        return {
+            "op": self.op_name,
+            "type": self.type,
+            "layout": str(self.layout),
+            "vregs": self.vreg_count,
+            "padding": round(self.padding, _SHARE_DIGITS),
+        }
 
 
-def counted(node: Node) -> tuple[Unit, int] | None:
-    """A matmul or transpose counts the vregs that go in and come out."""
-    spec = node.spec
-    if not spec.cost or (unit := unit_of(spec.name, dict(spec.attributes))) is None:
-        return None
-    if spec.name not in ("tpu.matmul", "tpu.transpose"):
-        return unit, 1
-    return unit, sum(_vregs(each.spec.type) for each in (*node.operands[:2], node))
+class Line(NamedTuple):
+    """The cost of one line of the source, and the distinct vectors that it computes."""
+
+    json: LineJson
+    vectors: list[PlacedVector]
 
 
-def runs(scope: Scope) -> tuple[int, bool]:
-    """How often a block runs in a grid step, and whether a loop of unknown length counts as 1."""
-    trips = [each.trips for each in scope.visible]
-    return math.prod(1 if each is None else each for each in trips), None in trips
+class Relayout(NamedTuple):
+    """A `tpu.relayout` that takes some vreg ops."""
 
-
-def times(op: ir.Operation) -> int:
-    count = 1
-    while (parent := op.parent) is not None:
-        trips, op = trip_count(parent), parent
-        count *= 1 if trips is None else trips
-    return count
-
-
-def padding_share(ctx: Lowering, value: ir.Value) -> tuple[int, float]:
-    """A value's vregs, and how much of them holds no element. Copies are no padding."""
-    layout, shape = ctx.layout(value), shape_of(value)
-    *leading, rows, columns = layout.with_implicit(shape, 1)
-    sides = (
-        n if offset is not None else w
-        for n, offset, w in zip((rows, columns), layout.offsets, layout.window, strict=True)
-    )
-    count = layout.vreg_count(shape)
-    return count, 1 - math.prod((*leading, *sides)) / (count * math.prod(layout.window))
+    op: ir.Operation
+    vreg_count: int
+    json: RelayoutJson
 
 
 class Tally:
-    def __init__(self, ctx: Lowering) -> None:
-        self.ctx = ctx
-        self.by_op: dict[ir.Operation, Counter[str]] = defaultdict(Counter)
-        self.open_ended: set[ir.Operation] = set()
-        self.transposers: set[ir.Operation] = set()
-        groups = Counter[tuple[ir.Operation, Scope, Unit]]()
-        for node in reachable(ctx.builder.effects):
-            if found := counted(node):
-                groups[node.place.origin, node.place.scope, found[0]] += found[1]
-                if node.spec.name == "tpu.transpose":
-                    self.transposers.add(node.place.origin)
-        for (op, scope, unit), count in groups.items():
-            repeats, is_open = runs(scope)
-            self.by_op[op][unit] += count * repeats
-            self.open_ended |= {op} if is_open else set()
+    """The vreg ops of one grid step, each charged to the logical op that it came from.
 
-    def lines(self) -> list[Record]:
-        """Ops that have no location are put together by name."""
-        ops: dict[tuple[str, int], list[ir.Operation]] = defaultdict(list)
-        for op in self.ctx.replaced:
-            ops[source_line(op.location) or (op.name, 0)].append(op)
-        records = (self._line(ops[key]) for key in sorted(ops))
-        return [each for each in records if each["total"]]
+    It reads the logical ops, so it is of use only until the lowering is finished.
+    """
 
-    def _line(self, ops: list[ir.Operation]) -> Record:
-        units = sum((self.by_op.get(op, Counter()) for op in ops), Counter[str]())
-        values, shares = {}, []
-        for op in ops:
-            for value in filter(is_vector, op.results):
-                count, share = padding_share(self.ctx, value)
-                record = {
-                    "op": op.name,
-                    "type": str(value.type),
-                    "layout": str(self.ctx.layout(value)),
-                }
-                values[tuple(record.values())] = record | {
-                    "vregs": count,
-                    "padding": round(share, 4),
-                }
-                if op.name not in FOLLOWERS or op.name in LOADS:
-                    shares.append((count, share))
-        vregs = sum(count for count, _ in shares)
-        return {
-            **place(ops[0].location),
-            "op": max(ops, key=lambda op: self.by_op.get(op, Counter()).total()).name,
-            "ops": {unit: units[unit] for unit in UNITS},
-            "total": units.total(),
-            "has_unknown_trips": not self.open_ended.isdisjoint(ops),
-            "padding": round(sum(count * share for count, share in shares) / vregs, 4)
-            if vregs
-            else None,
-            "values": list(values.values()),
+    def __init__(self, lowering: Lowering) -> None:
+        self._lowering = lowering
+        self._counts: dict[ir.Operation, Counter[Unit]] = defaultdict(Counter)
+        self._in_unknown_loops: set[ir.Operation] = set()
+        self._transposing: set[ir.Operation] = set()
+
+        per_run = Counter[tuple[ir.Operation, Scope, Unit]]()
+        for node in reachable(lowering.builder.effects):
+            template, place = node.template, node.place
+            unit = unit_of(template.name, dict(template.attributes)) if template.cost else None
+            if unit is not None:
+                per_run[place.origin, place.scope, unit] += _weigh(node)
+                if template.name == "tpu.transpose":
+                    self._transposing.add(place.origin)
+        for (op, scope, unit), count in per_run.items():
+            trips = [enclosing.trips for enclosing in scope.visible]
+            self._counts[op][unit] += count * math.prod(n for n in trips if n is not None)
+            if None in trips:
+                self._in_unknown_loops.add(op)
+
+    def transposing_ops(self) -> list[ir.Operation]:
+        """Returns the logical ops that use the transpose unit, in order."""
+        return [op for op in self._lowering.replaced if op in self._transposing]
+
+    def lines(self, source_folder: Path) -> list[Line]:
+        """Returns the lines that cost something. Ops with no location are grouped by name."""
+        ops_by_line: dict[tuple[str, int], list[ir.Operation]] = defaultdict(list)
+        for op in self._lowering.replaced:
+            ops_by_line[source_line(op.location) or (op.name, 0)].append(op)
+        return [
+            self._describe_line(ops_by_line[key], source_folder)
+            for key in sorted(ops_by_line)
+            if any(map(self._total, ops_by_line[key]))
+        ]
+
+    def _total(self, op: ir.Operation) -> int:
+        return self._counts[op].total()
+
+    def _describe_line(self, ops: list[ir.Operation], source_folder: Path) -> Line:
+        counts = sum((self._counts[op] for op in ops), Counter[Unit]())
+        vectors = [vector for op in ops for vector in self._results(op)]
+        distinct, place = list(dict.fromkeys(vectors)), place_of(ops[0].location)
+        json: LineJson = {
+            **place,
+            "op": max(ops, key=self._total).name,
+            "ops": {unit: counts[unit] for unit in UNITS},
+            "total": counts.total(),
+            "has_unknown_trips": not self._in_unknown_loops.isdisjoint(ops),
+            "padding": _mean_padding(vectors),
+            "values": [vector.to_json() for vector in distinct],
+            "source": read_source_line(place["file"], place["line"], source_folder),
         }
+        return Line(json, distinct)
 
-    def relayouts(self) -> Iterator[tuple[ir.Operation, Record]]:
-        """Those that take some op. The others fold into a load, or find the vregs as they are."""
-        for op in (each for each in self.ctx.replaced if each.name == "tpu.relayout"):
-            source, count = op.operands[0], self.by_op.get(op, Counter()).total()
-            user = next((use.owner.operation for use in op.result.uses), op)
-            if count:
-                maker = definition(source)
-                yield (
-                    op,
-                    {
-                        **place(op.location),
-                        "type": str(source.type),
-                        "ops": count,
-                        "from": {
-                            "op": maker.name if maker else "an argument",
-                            **place(source.location),
-                            "layout": str(self.ctx.layout(source)),
-                        },
-                        "to": {
-                            "op": user.name,
-                            **place(user.location),
-                            "layout": str(self.ctx.layout(op.result)),
-                        },
-                    },
-                )
+    def _results(self, op: ir.Operation) -> Iterator[PlacedVector]:
+        for value in filter(is_vector, op.results):
+            yield PlacedVector(
+                op_name=op.name,
+                type=str(value.type),
+                shape=shape_of(value),
+                element=str(element_type(value)),
+                layout=self._lowering.layout(value),
+            )
+
+    def relayouts(self) -> list[Relayout]:
+        """Returns the relayouts that take some op.
+
+        The others fold into a load, or find their vregs as they need them.
+        """
+        views = (op.opview for op in self._lowering.replaced if self._total(op))
+        return [self._describe_relayout(op) for op in views if isinstance(op, tpu.RelayoutOp)]
+
+    def _describe_relayout(self, op: tpu.RelayoutOp) -> Relayout:
+        producer = definition(op.input)
+        consumer = next((use.owner for use in op.output.uses), op)
+        new_layout = self._lowering.layout(op.output)
+        place = place_of(op.location)
+        json: RelayoutJson = {
+            "file": place["file"],
+            "line": place["line"],
+            "type": str(op.input.type),
+            "ops": self._total(op.operation),
+            "from": {
+                "op": producer.operation.name if producer else "an argument",
+                **place_of(op.input.location),
+                "layout": str(self._lowering.layout(op.input)),
+            },
+            "to": {
+                "op": consumer.operation.name,
+                **place_of(consumer.location),
+                "layout": str(new_layout),
+            },
+        }
+        return Relayout(op.operation, new_layout.vreg_count(shape_of(op.output)), json)
 
 
-def flops(signature: KernelFunction) -> Record:
-    """Of the kernel as it was written. A product and a sum are two."""
-    matrix = vector = 0
-    for op in vector_ops(signature.function):
-        if op.name == "tpu.matmul":
-            depth = math.prod(shape_of(op.operands[0])[dim] for dim in dimension_numbers(op)[0])
-            matrix += 2 * depth * math.prod(shape_of(op.result)) * times(op)
-        elif op.name in (*FLOAT_ARITHMETIC, *REDUCTIONS) and is_float(
-            Kind.of(op.operands[0]).element
-        ):
-            vector += math.prod(shape_of(op.operands[0])) * times(op)
-    return {"matrix": matrix, "vector": vector}
+def _weigh(node: Node) -> int:
+    """Returns 1, or for a matmul or transpose the number of vregs that go in and come out."""
+    if node.template.name not in ("tpu.matmul", "tpu.transpose"):
+        return 1
+    # A matmul's third operand, its accumulator, does not pass through the unit.
+    return sum(map(_count_vregs, (*node.operands[:2], node)))
 
 
-def copied_bytes(signature: KernelFunction) -> int:
-    """By the kernel's own DMAs. A dynamic size counts as 1."""
-    total = 0
-    for op in (each for each in nested_ops(signature.function) if each.name == "tpu.enqueue_dma"):
-        type = ir.MemRefType(op.operands[0].type)
-        total += (
-            math.prod(max(each, 1) for each in type.shape)
-            * width_of(str(type.element_type))
-            // 8
-            * times(op)
-        )
-    return total
+def _count_vregs(node: Node) -> int:
+    type = ir.VectorType(ir.Type.parse(node.template.type))
+    return -(-math.prod(type.shape) * bitwidth(type.element_type) // (8 * VREG_BYTES))
+
+
+def _mean_padding(vectors: Iterable[PlacedVector]) -> float | None:
+    """Returns the share of padding in the vectors that are loaded or computed.
+
+    The result of a reshape or the like is left out, as it may never be put in vregs.
+    """
+    held = [v for v in vectors if v.op_name in LOADS or v.op_name not in FOLLOWERS]
+    vreg_count = sum(vector.vreg_count for vector in held)
+    if not vreg_count:
+        return None
+    padded_vregs = sum(vector.vreg_count * vector.padding for vector in held)
+    return round(padded_vregs / vreg_count, _SHARE_DIGITS)

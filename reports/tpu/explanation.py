@@ -1,116 +1,115 @@
-"""Explaining a kernel. Only the full report imports numpy and the lowering."""
+"""Puts a TPU kernel's report together.
+
+Autotuners ask for the buffers alone, many times over. So numpy, the simulator and the lowering are
+imported only for the full report.
+"""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from mosaic_opt.core.diagnostics import MosaicError, OpError, locating_errors
+from mosaic_opt.core.diagnostics import MosaicError, locating_errors
 from mosaic_opt.core.kernel import Call, Kernel
-from mosaic_opt.core.pipelines import copy_kernel, run_in_place, run_pipeline
 from mosaic_opt.core.report import ExplainOptions, Report
-from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.dialects.tpu.convention import KernelFunction, find_kernel
+from mosaic_opt.core.sections import Verdict
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
-from mosaic_opt.passes.tpu.passes import stages
+from mosaic_opt.reports.tpu.buffers import Buffer, find_buffers
+from mosaic_opt.reports.tpu.memory import judge_memory
+from mosaic_opt.reports.tpu.schema import SCHEMA, AdviceJson, ReportJson, TargetJson
+from mosaic_opt.reports.tpu.sections import make_section
+from mosaic_opt.reports.tpu.shrinking import advise_on_padding, advise_on_size
+from mosaic_opt.reports.tpu.subject import Subject, prepare_subject
+from mosaic_opt.serde.tpu import payload
 
 if TYPE_CHECKING:
-    from mosaic_opt.reports.tpu.analysis import Analysis
-    from mosaic_opt.reports.tpu.subject import Record, Subject
+    from numpy.typing import ArrayLike
 
-SCHEMA = 1
-_VMEM = 1
-"""Its number among the memory spaces of a `backend_config`."""
+    from mosaic_opt.reports.tpu.analysis import Analysis
+    from mosaic_opt.reports.tpu.cost import Line
+
+
+class _ChipReport(NamedTuple):
+    """The JSON for one chip, with the objects from which its pictures are drawn."""
+
+    json: TargetJson
+    buffers: Sequence[Buffer]
+    lines: Sequence[Line]
 
 
 def explain(kernel: Kernel, options: ExplainOptions) -> Report:
-    target, memory_only = options.target, options.memory_only
-    vmem_limit, operands = options.vmem_limit, options.operands
-    chips = TARGETS.values() if target is None else [TARGETS[target]]
-    limit, simple = vmem_limit or _own_limit(kernel), copy_kernel(kernel)
-    subject = _subject(simple, _call(operands) or kernel.call)
-    with locating_errors(simple.module, kernel.source_name):
+    """Returns the report. A chip that the kernel cannot be lowered for still gets its memory."""
+    targets = TARGETS.values() if options.target is None else [TARGETS[options.target]]
+    vmem_limit = options.vmem_limit or payload.vmem_limit(kernel.config)
+    given = options.operands or {}
+    subject = prepare_subject(kernel, _call_of(given) or kernel.call)
+    with locating_errors(subject.kernel.module, kernel.source_name):
         analysis = None
-        if not memory_only:
+        if not options.memory_only:
             from mosaic_opt.reports.tpu.analysis import Analysis
 
-            analysis = Analysis(subject, operands or {}, kernel.source_name)
-        reports = [_report(simple, subject, analysis, each, limit) for each in chips]
+            analysis = Analysis(subject, given)
+        chips = [_explain_for(target, subject, analysis, vmem_limit) for target in targets]
+
+    json: ReportJson = {
+        "schema": SCHEMA,
+        "kernel": kernel.name,
+        "grid": list(subject.signature.grid),
+        "targets": [chip.json for chip in chips],
+    }
+    refusals = (chip["refusal"] for chip in json["targets"])
     return Report(
-        {
-            "schema": SCHEMA,
-            "kernel": kernel.name,
-            "grid": list(subject.signature.grid),
-            "targets": reports,
-        }
+        kernel_name=kernel.name,
+        json=json,
+        make_sections=lambda: [make_section(chip.json, chip.buffers, chip.lines) for chip in chips],
+        refusals=list(dict.fromkeys(refusal for refusal in refusals if refusal)),
+        overfull_targets=[
+            chip["target"]
+            for chip in json["targets"]
+            if chip["memory"]["verdict"] == Verdict.CANNOT_FIT
+        ],
     )
 
 
-def _own_limit(kernel: Kernel) -> int | None:
-    """XLA's own JSON has 64-bit numbers as strings."""
-    entries = kernel.config.get("scoped_memory_configs")
-    for each in entries if isinstance(entries, list) else ():
-        if isinstance(each, dict) and str(each.get("memory_space")) == str(_VMEM):
-            return int(size) if re.fullmatch(r"\d{1,18}", size := str(each.get("size"))) else None
-    return None
-
-
-def _call(operands: Mapping[str, Any] | None) -> Call | None:
-    """If there are outputs among them, they are taken to be all."""
-    if not operands or "out0" not in operands:
+def _call_of(given: Mapping[str, ArrayLike]) -> Call | None:
+    """Takes arrays that include an output for all those of the call, and returns their shapes."""
+    if "out0" not in given:
         return None
-    from numpy import shape
+    import numpy as np
 
     def shapes(prefix: str) -> list[tuple[int, ...]]:
-        names = (f"{prefix}{number}" for number in range(len(operands)))
-        return [shape(operands[name]) for name in names if name in operands]
+        names = (f"{prefix}{number}" for number in range(len(given)))
+        return [np.shape(given[name]) for name in names if name in given]
 
-    return Call(shapes("in"), shapes("out"))
-
-
-def _subject(kernel: Kernel, call: Call | None) -> Subject:
-    """Simplifies the kernel in place."""
-    from mosaic_opt.reports.tpu.subject import Subject, fix_single_steps, operands_of
-
-    with locating_errors(kernel.module, kernel.source_name):
-        signature = KernelFunction.of(function := find_kernel(kernel.module))
-        if CoreType.of(function.attributes.get("tpu.core_type")) not in (
-            None,
-            CoreType.TENSOR_CORE,
-        ):
-            raise OpError(
-                function, "this is a SparseCore kernel; only a TensorCore's can be explained"
-            )
-        fix_single_steps(kernel.module, signature)
-    run_in_place(kernel, "canonicalize")
-    with locating_errors(kernel.module, kernel.source_name):
-        return Subject(kernel.module, signature, operands_of(kernel.module, signature, call))
+    return Call(inputs=shapes("in"), outputs=shapes("out"))
 
 
-def _report(
-    kernel: Kernel, subject: Subject, analysis: Analysis | None, target: Target, limit: int | None
-) -> Record:
-    from mosaic_opt.reports.tpu import memory, shrinking
-
-    spills = cost = refusal = None
-    items: list[Record] = []
+def _explain_for(
+    target: Target, subject: Subject, analysis: Analysis | None, vmem_limit: int | None
+) -> _ChipReport:
+    lowered = refusal = None
     if analysis is not None:
-        items += analysis.advice
         try:
-            laid_out = run_pipeline(kernel, f"func.func({','.join(stages(target)[:-1])})")
-            with locating_errors(laid_out.module, kernel.source_name):
-                spills, cost, more = analysis.on(target, find_kernel(laid_out.module))
-            items += more
+            lowered = analysis.lower_for(target)
         except MosaicError as error:
             refusal = str(error)
-    buffers = memory.buffers(subject, target)
-    table = memory.report(buffers, target, limit, spills)
-    items = [*shrinking.to_fit(buffers, table), *shrinking.padding(buffers), *items]
-    return {
+    buffers = find_buffers(subject, target)
+    memory = judge_memory(buffers, target, vmem_limit, lowered.spills if lowered else None)
+    advice = [*advise_on_size(buffers, memory), *advise_on_padding(buffers)]
+    if analysis is not None:
+        advice += analysis.advice
+    if lowered is not None:
+        advice += lowered.advice
+    json: TargetJson = {
         "target": target.name,
-        "memory": table,
-        "cost": cost,
+        "memory": memory,
+        "cost": lowered.cost if lowered else None,
         "refusal": refusal,
-        "advice": list({tuple(each.values()): each for each in items}.values()),
+        "advice": _without_repeats(advice),
     }
+    return _ChipReport(json, buffers, lowered.lines if lowered else ())
+
+
+def _without_repeats(advice: Iterable[AdviceJson]) -> list[AdviceJson]:
+    """Keeps one of equal items, such as those of a line that was unrolled or inlined."""
+    return list({tuple(item.values()): item for item in advice}.values())

@@ -3,162 +3,174 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from functools import cached_property
 
-import numpy as np
+from numpy.typing import ArrayLike
 
-import mosaic_opt.sim.tpu.ops  # noqa: F401  # It registers the rules.
-from mosaic_opt.core.ir import functions
-from mosaic_opt.reports.tpu.subject import Operand, Record, Subject, advice
-from mosaic_opt.sim import arrays
-from mosaic_opt.sim.elements import I32, Type
+from mosaic_opt.core.ir import Shape
+from mosaic_opt.core.launch import GridIndex
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.convention import Window
+from mosaic_opt.reports.tpu.schema import AdviceJson, make_advice
+from mosaic_opt.reports.tpu.subject import Memref, Subject
 from mosaic_opt.sim.errors import Fault
-from mosaic_opt.sim.interpreter import Program
-from mosaic_opt.sim.memory.buffer import Buffer
-from mosaic_opt.sim.memory.view import View
-from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.machine import Machine, Settings
-from mosaic_opt.sim.tpu.topology import CoreId
-from mosaic_opt.sim.tpu.windows import IndexMap
-from mosaic_opt.sim.values import Value
+from mosaic_opt.sim.tpu.index_maps import IndexMaps
 
-Index = tuple[int, ...]
-MAX_STEPS = 1 << 17
-"""Longer grids are not walked."""
+BlockIndex = tuple[int, ...]
+
+_MAX_WALKED_STEPS = 1 << 17
+"""A longer grid is not walked, as that would take seconds."""
+_PARALLEL_SEMANTICS = ("parallel", "core_parallel", "subcore_parallel")
 
 
 class Grid:
-    """`given` may have the dynamic bounds and the prefetched arrays, by the names of `--args`."""
+    """A kernel's grid, and the blocks that its windows visit.
 
-    def __init__(self, subject: Subject, given: Mapping[str, Any]) -> None:
-        self.subject, self._given, self._core = subject, given, Core(Machine(Settings()), CoreId())
-        self._program = Program(subject.module, self._core.poison)
-        names = (f"in{number}" for number in itertools.count())
-        bounds = [
-            self._number(next(names)) if each is None else each for each in subject.signature.grid
-        ]
-        self.bounds = tuple(each for each in bounds if each is not None and each >= 0)
-        self.is_known = len(self.bounds) == len(bounds)
-        self._prefetch = [
-            self._view(next(names), Type.of(each.type)) for each in subject.signature.prefetch
-        ]
-        self._visits: dict[str, list[Index] | None] = {}
+    `given` may hold the dynamic bounds and the prefetched arrays, by the names of `--args`. An
+    index map that does something undefined raises a `Fault`.
+    """
 
-    def _number(self, name: str) -> int | None:
-        array = np.asarray(self._given.get(name, ()))
-        return int(array.item()) if array.size == 1 and array.dtype.kind in "iu" else None
+    def __init__(self, subject: Subject, given: Mapping[str, ArrayLike]) -> None:
+        self._subject = subject
+        self._index_maps = IndexMaps(subject.kernel.module, subject.signature, given)
+        known = tuple(bound for bound in self._index_maps.bounds if bound is not None)
+        self.bounds = known if len(known) == len(self._index_maps.bounds) else None
+        """The size of each dimension, or None if any is known only at run time."""
+        self._visits: dict[str, list[BlockIndex]] = {}
 
-    def _view(self, name: str, type: Type) -> View | None:
-        if name not in self._given:
-            return None
-        array = np.atleast_1d(self._given[name])
-        buffer = Buffer(name, Value(arrays.to_bits(name, array, type.element)), type.element.width)
-        return View.over(buffer, Type(type.element), array.shape)
+    @cached_property
+    def _steps(self) -> list[GridIndex]:
+        """Every step in order, or none if the grid is too long or its size is not known."""
+        if self.bounds is None or math.prod(self.bounds) > _MAX_WALKED_STEPS:
+            return []
+        return list(itertools.product(*map(range, self.bounds)))
 
-    def indices(self, operand: Operand, steps: Sequence[Index]) -> list[Index] | None:
-        """None if they depend on what only the caller knows."""
-        if operand.window is None or not self.is_known:
-            return None
-        function = functions(self.subject.module)[operand.window.index_map]
-        memrefs = list(function.regions[0].blocks[0].arguments)[len(self.bounds) :]
-        if any(
-            view is None and any(each.uses)
-            for each, view in zip(memrefs, self._prefetch, strict=False)
-        ):
-            return None
-        index_map, known = IndexMap(self._program, operand.name, operand.window), {}
-        self._core.grid, dims = self.bounds, sorted(frozenset[int]().union(*operand.grid_dims))
+    def blocks_at(self, memref: Memref, steps: Sequence[GridIndex]) -> list[BlockIndex]:
+        """Returns the window's block at each step, or nothing if only the caller can know it."""
+        if memref.window is None:
+            return []
+        # Steps that agree in the dimensions that the index map reads have the same block.
+        dims = sorted(frozenset[int]().union(*memref.grid_dims))
         keys = [tuple(step[dim] for dim in dims) for step in steps]
+        first_steps: dict[tuple[int, ...], GridIndex] = {}
         for key, step in zip(keys, steps, strict=True):
-            if key not in known:
-                self._core.begin_step(step)
-                arguments = [*(Value(I32.bits(each)) for each in step), *self._prefetch]
-                with np.errstate(all="ignore"):
-                    known[key] = index_map.index(self._core, arguments)
-        return [known[key] for key in keys]
+            first_steps.setdefault(key, step)
+        blocks = self._index_maps.block_indices(
+            memref.name, memref.window, list(first_steps.values())
+        )
+        if blocks is None:
+            return []
+        block_of = dict(zip(first_steps, blocks, strict=True))
+        return [block_of[key] for key in keys]
 
-    def steps(self) -> list[Index]:
-        is_short = self.is_known and math.prod(self.bounds) <= MAX_STEPS
-        return list(itertools.product(*map(range, self.bounds))) if is_short else []
+    def _walk(self, memref: Memref) -> list[BlockIndex]:
+        """Returns the window's block at every step, or nothing if the grid cannot be walked."""
+        if memref.name not in self._visits:
+            self._visits[memref.name] = self.blocks_at(memref, self._steps)
+        return self._visits[memref.name]
 
-    def visits(self, operand: Operand) -> list[Index] | None:
-        if operand.name not in self._visits:
-            self._visits[operand.name] = self.indices(operand, self.steps()) or None
-        return self._visits[operand.name]
+    def copies_per_step(self, memref: Memref) -> float:
+        """Returns the share of the steps at which an operand is fetched or written back."""
+        if visits := self._walk(memref):
+            change_count = sum(1 for _ in itertools.groupby(visits))
+            return change_count / len(visits)
+        if memref.moves or self.bounds is None:
+            return 1
+        return 1 / max(math.prod(self.bounds), 1)
 
-    def copies_per_step(self, operand: Operand) -> float:
-        """How often a window is fetched or written back. If that is not known, at each step."""
-        if (visits := self.visits(operand)) is None:
-            return 1 if operand.moves or not self.is_known else 1 / max(math.prod(self.bounds), 1)
-        return sum(1 for _ in itertools.groupby(visits)) / len(visits)
+    def advise_on_outputs(self) -> Iterator[AdviceJson]:
+        """Yields, for each output, its first clash of two steps and its first skipped block."""
+        for output in self._subject.operands:
+            if output.role != Role.OUTPUT or output.window is None:
+                continue
+            if visits := self._walk(output):
+                yield from itertools.islice(self._find_clashes(output, output.window, visits), 1)
+                yield from _find_gap(output, output.window, visits)
 
-    def advice(self) -> Iterator[Record]:
-        for operand in (each for each in self.subject.operands if each.role == "output"):
-            if visits := self.visits(operand):
-                yield from itertools.islice(self._clashes(operand, visits), 1)
-                yield from self._gaps(operand, visits)
-
-    def _clashes(self, operand: Operand, visits: list[Index]) -> Iterator[Record]:
-        semantics, first = self.subject.signature.semantics, dict[Index, Index]()
-        parallel = [dim for dim, each in enumerate(semantics) if str(each).endswith("parallel")]
-        for step, block, before in zip(self.steps(), visits, [None, *visits], strict=False):
-            earlier = first.setdefault(block, step)
-            both = f"block {list(block)} of {operand.name}"
-            if dims := [dim for dim in parallel if earlier[dim] != step[dim]]:
-                yield advice(
+    def _find_clashes(
+        self, output: Memref, window: Window, visits: list[BlockIndex]
+    ) -> Iterator[AdviceJson]:
+        """Yields an item for each step that may lose what an earlier one wrote to its block."""
+        semantics = self._subject.entry.semantics
+        parallel_dims = [dim for dim, kind in enumerate(semantics) if kind in _PARALLEL_SEMANTICS]
+        first_visit: dict[BlockIndex, GridIndex] = {}
+        previous_block = None
+        for step, block in zip(self._steps, visits, strict=True):
+            earlier = first_visit.setdefault(block, step)
+            if racing_dims := [dim for dim in parallel_dims if earlier[dim] != step[dim]]:
+                yield make_advice(
                     "parallel_writes",
-                    operand.location,
-                    f"steps {list(earlier)} and {list(step)} both write {both}, "
-                    "and may run at once",
-                    f"make grid dimension {dims[0]} arbitrary, or use its index in the index map",
+                    output.location,
+                    message=f"steps {list(earlier)} and {list(step)} both write "
+                    f"block {list(block)} of {output.name}, and may run at once",
+                    remedy=f"make grid dimension {racing_dims[0]} arbitrary, "
+                    "or use its index in the index map",
                 )
-            elif (
-                earlier != step
-                and block != before
-                and not (operand.window and operand.window.revisits_any_block)
-            ):
-                yield advice(
+            elif earlier != step and block != previous_block and not window.revisits_any_block:
+                yield make_advice(
                     "revisited_block",
-                    operand.location,
-                    f"step {list(step)} comes back to {both}, "
-                    f"which does not have what step {list(earlier)} wrote",
-                    "put the grid dimensions that this index map ignores last",
+                    output.location,
+                    message=f"step {list(step)} comes back to block {list(block)} of "
+                    f"{output.name}, which does not have what step {list(earlier)} wrote",
+                    remedy="put the grid dimensions that this index map ignores last",
                 )
-
-    def _gaps(self, operand: Operand, visits: list[Index]) -> Iterator[Record]:
-        if operand.window is None or operand.window.padding:
-            return
-        counts = [max(each) + 1 for each in zip(*visits, strict=True)]
-        if operand.whole is not None:
-            counts = [
-                -(-size // block)
-                for size, block in zip(operand.whole, operand.window.shape, strict=True)
-            ]
-        seen = {
-            each for each in visits if all(0 <= i < n for i, n in zip(each, counts, strict=True))
-        }
-        if (missing := math.prod(counts) - len(seen)) > 0 and min(counts) > 0:
-            blocks = (np.unravel_index(number, counts) for number in range(len(seen) + 1))
-            block = next(each for each in blocks if each not in seen)
-            yield advice(
-                "unwritten_block",
-                operand.location,
-                f"the grid never writes {missing} of the {math.prod(counts)} blocks of "
-                f"{operand.name}, first {[*map(int, block)]}",
-                "make the grid and the index map cover the array, unless it aliases an input",
-            )
+            previous_block = block
 
 
-def least_span(subject: Subject, operand: Operand) -> tuple[int, ...] | None:
-    """The shape that reaches the block of the grid's last step."""
-    grid, window = Grid(subject, {}), operand.window
+def _find_gap(output: Memref, window: Window, visits: list[BlockIndex]) -> Iterator[AdviceJson]:
+    """Yields an item if the grid skips blocks of an output.
+
+    If the array's shape is not known, it is taken to end with the farthest block that is visited.
+    """
+    if window.padding:  # Its index map counts elements, so the array has no fixed blocks.
+        return
+    if output.whole_shape is None:
+        counts = [max(indices) + 1 for indices in zip(*visits, strict=True)]
+    else:
+        sizes = zip(output.whole_shape, window.shape, strict=True)
+        counts = [-(-whole // block) for whole, block in sizes]
+    written = {
+        block
+        for block in visits
+        if all(0 <= index < count for index, count in zip(block, counts, strict=True))
+    }
+    block_count = math.prod(counts)
+    if len(written) >= block_count or min(counts) <= 0:
+        return
+    in_order = (_nth_block(number, counts) for number in range(block_count))
+    first_skipped = next(block for block in in_order if block not in written)
+    yield make_advice(
+        "unwritten_block",
+        output.location,
+        message=f"the grid never writes {block_count - len(written)} of the {block_count} "
+        f"blocks of {output.name}, first {list(first_skipped)}",
+        remedy="make the grid and the index map cover the array, unless it aliases an input",
+    )
+
+
+def _nth_block(number: int, counts: Sequence[int]) -> BlockIndex:
+    """Counts blocks in row-major order. There may be more of them than numpy can index.
+
+    >>> _nth_block(7, [4, 3])
+    (2, 1)
+    """
+    return tuple(number // math.prod(counts[dim + 1 :]) % counts[dim] for dim in range(len(counts)))
+
+
+def least_whole_shape(subject: Subject, memref: Memref) -> Shape | None:
+    """Returns the least shape that holds the window's block at the last step, if that is known."""
+    grid, window = Grid(subject, {}), memref.window
+    if grid.bounds is None or window is None:
+        return None
+    last_step = tuple(max(bound - 1, 0) for bound in grid.bounds)
     try:
-        found = grid.indices(operand, [tuple(max(each - 1, 0) for each in grid.bounds)])
+        blocks = grid.blocks_at(memref, [last_step])
     except Fault:
         return None
-    if found is None or window is None:
+    if not blocks:
         return None
+    strides = (1,) * len(window.shape) if window.padding else window.shape
     return tuple(
-        max(i, 0) * (1 if window.padding else n) + n
-        for i, n in zip(found[0], window.shape, strict=True)
+        max(index, 0) * stride + size
+        for index, stride, size in zip(blocks[0], strides, window.shape, strict=True)
     )

@@ -1,116 +1,167 @@
-"""Which buffer to shrink and by how much, and which are mostly padding."""
+"""Advice on memory: which buffer to shrink and by how much, and which are mostly padding.
+
+A block size is seldom one buffer's alone. In a matmul, `in0` (m, k) and `out0` (m, n) both step
+through their rows by grid dimension 0, so halving m halves both. Such dimensions are *tied*, and
+the advice counts what all of them give up.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from mosaic_opt.core.sections import Verdict
+from mosaic_opt.core.signature import Role
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.reports.tpu.memory import FITS, MIB, Buffer
-from mosaic_opt.reports.tpu.subject import Record, advice
+from mosaic_opt.reports.formatting import KIB, MIB, format_bytes, format_shape
+from mosaic_opt.reports.tpu.buffers import Buffer
+from mosaic_opt.reports.tpu.memory import usage_by_space
+from mosaic_opt.reports.tpu.schema import AdviceJson, MemoryJson, make_advice
+from mosaic_opt.reports.tpu.subject import GridDims
 
-_WASTEFUL, _NOTICEABLE = 4, 64 << 10
-_SMEM_RESERVE = 4096
+# Padding gets advice if it makes a buffer this many times larger, and at least this large.
+_WASTEFUL_GROWTH = 4
+_NOTICEABLE_BYTES = 64 * KIB
 
-
-def size(count: float) -> str:
-    for unit, scale in ("GiB", 1 << 30), ("MiB", MIB), ("KiB", 1 << 10):
-        if count >= scale:
-            return f"{count / scale:.3f}".rstrip("0").rstrip(".") + f" {unit}"
-    return f"{count:.0f} B"
-
-
-def dims(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape))
-
-
-def _grid_dims(found: Sequence[Buffer], buffer: Buffer) -> tuple[frozenset[int], ...]:
-    """Scratch with the shape of a window, as an accumulator has, is taken to follow that."""
-    rank = len(buffer.shape)
-    alike = (
-        each.operand.grid_dims[-rank:]
-        for each in reversed(found)
-        if each.operand.moves and each.shape[-rank:] == buffer.shape
-    )
-    own = buffer.operand.grid_dims or (frozenset(),) * rank
-    return next(alike, own) if buffer.operand.role == "scratch" else own
+_SMEM_RESERVE = 4 * KIB
+"""What a remedy leaves free for libtpu's own use."""
+_SPILL_MARGIN = 0.5
+"""How much more than the estimated spills a suggested limit has room for."""
+_UNTIED_PREFERENCE = 0.2
+"""The weight of shrinking a dimension that no grid index steps through, which changes the grid."""
 
 
-def _tied(found: Sequence[Buffer], buffer: Buffer, dim: int) -> list[tuple[Buffer, int]]:
-    """The dimensions that the same grid index steps through: one block size, in effect."""
-    steps = _grid_dims(found, buffer)[dim]
-    return [
-        (other, i)
-        for other in found
-        for i, own in enumerate(_grid_dims(found, other))
-        if own and own == steps and other.shape[i] == buffer.shape[dim]
-    ]
+class _Axis(NamedTuple):
+    """One dimension of one buffer."""
+
+    buffer: Buffer
+    dim: int
+
+    @property
+    def size(self) -> int:
+        return self.buffer.shape[self.dim]
+
+    @property
+    def granule(self) -> int:
+        """The number that Pallas wants a block's size in this dimension to be a multiple of."""
+        from_end = len(self.buffer.shape) - self.dim
+        return {1: LANES, 2: SUBLANES}.get(from_end, 1)
+
+    @property
+    def bytes_per_index(self) -> float:
+        """The bytes that the buffer gives up for each unit by which this dimension shrinks."""
+        return self.buffer.total_bytes / self.buffer.padded_shape[self.dim]
 
 
-def _step(buffer: Buffer, dim: int) -> int:
-    """What Pallas wants a block's size to be a multiple of."""
-    return {1: LANES, 2: SUBLANES}.get(len(buffer.shape) - dim, 1)
+class _Remedy(NamedTuple):
+    """One way to fit. The best has the highest score, as it keeps the most of its block."""
+
+    score: float
+    text: str
 
 
-def _ways(found: Sequence[Buffer], buffer: Buffer, excess: int) -> Iterator[tuple[float, str]]:
-    """Each with how much of the block it keeps. One that changes the grid counts for less."""
-    for dim, length in enumerate(buffer.shape):
-        ties, weight = _tied(found, buffer, dim), 1.0
-        if not ties:
-            ties, weight = [(buffer, dim)], 0.2
-        each_row = sum(other.total / other.padded[i] for other, i in ties)
-        most = length - math.ceil(excess / each_row) if each_row else 0
-        holder, axis = max(ties, key=lambda tie: _step(*tie))
-        step, obstacle = _step(holder, axis), ""
-        if most >= step:
-            most -= most % step
-        elif most > 0 and _step(buffer, dim) == 1 and step == SUBLANES:
+def advise_on_size(buffers: Sequence[Buffer], memory: MemoryJson) -> Iterator[AdviceJson]:
+    """Yields an item for each memory that is over its limit."""
+    for space, usage, spill_bytes in usage_by_space(memory):
+        in_space = [buffer for buffer in buffers if buffer.memref.space == space]
+        if usage["verdict"] == Verdict.FITS or not in_space:
+            continue
+        needed = usage["total_bytes"] + spill_bytes
+        if space == "smem":
+            needed += _SMEM_RESERVE
+        excess = needed - usage["limit_bytes"]
+        if spill_bytes:  # Spills shrink with the blocks, so the buffers give up only their share.
+            excess = math.ceil(excess * usage["total_bytes"] / needed)
+
+        largest = max(in_space, key=lambda buffer: buffer.total_bytes)
+        fallback = _Remedy(0, f"shrink several buffers, {largest.name} first")
+        remedy = max(_ways_to_shrink(in_space, largest, excess), default=fallback).text
+        capacity = memory["vmem"]["capacity_bytes"]
+        if space == "smem":
+            remedy += "; or keep it in HBM, and copy in the part that a step needs"
+        elif needed <= capacity:
+            mib = min(math.ceil((needed + spill_bytes * _SPILL_MARGIN) / MIB), capacity // MIB)
+            remedy += f"; or set vmem_limit_bytes to {mib} MiB"
+
+        demand = f"{format_bytes(usage['total_bytes'])} of buffers"
+        if spill_bytes:
+            demand += f" and about {format_bytes(spill_bytes)} of spills"
+        limit = format_bytes(usage["limit_bytes"])
+        yield make_advice(
+            "too_large",
+            largest.memref.location,
+            message=f"{space.upper()} {usage['verdict']}: {demand}, against {limit}",
+            remedy=remedy,
+        )
+
+
+def _ways_to_shrink(buffers: Sequence[Buffer], buffer: Buffer, excess: int) -> Iterator[_Remedy]:
+    """Yields a remedy for each dimension of `buffer` that can give up `excess` bytes."""
+    for dim in range(len(buffer.shape)):
+        axis = _Axis(buffer, dim)
+        tied, weight = _tied_axes(buffers, axis), 1.0
+        if not tied:
+            tied, weight = [axis], _UNTIED_PREFERENCE
+        bytes_per_index = sum(other.bytes_per_index for other in tied)
+        new_size = axis.size - math.ceil(excess / bytes_per_index) if bytes_per_index else 0
+
+        strictest, obstacle = max(tied, key=lambda other: other.granule), ""
+        if new_size >= strictest.granule:
+            new_size -= new_size % strictest.granule
+        elif new_size > 0 and axis.granule == 1 and strictest.granule == SUBLANES:
             obstacle = (
-                f"; {holder.operand.name} ({dims(holder.shape)}) holds it at a multiple of "
-                f"{SUBLANES}, so first give that array a dimension of size 1 before its last"
+                f"; {strictest.buffer.name} ({format_shape(strictest.buffer.shape)}) holds it at "
+                f"a multiple of {SUBLANES}, so first give that array a dimension of size 1 "
+                "before its last"
             )
         else:
             continue
-        others = [other.operand.name for other, _ in ties if other is not buffer]
-        together = f", and with it {', '.join(others)}" * bool(others)
-        way = f"shrink dimension {dim} of {buffer.operand.name} from {length} to {most} or less"
-        yield weight * most / length, way + together + obstacle
+
+        text = f"shrink dimension {dim} of {buffer.name} from {axis.size} to {new_size} or less"
+        if others := [other.buffer.name for other in tied if other.buffer is not buffer]:
+            text += f", and with it {', '.join(others)}"
+        yield _Remedy(weight * new_size / axis.size, text + obstacle)
 
 
-def to_fit(found: Sequence[Buffer], memory: Record) -> Iterator[Record]:
-    for space in ("vmem", "smem"):
-        totals, own = memory[space], [each for each in found if each.operand.space == space]
-        if totals["verdict"] == FITS or not own:
+def _tied_axes(buffers: Sequence[Buffer], axis: _Axis) -> list[_Axis]:
+    """Returns the axes of this size that the same grid indices step through, itself among them.
+
+    The list is empty if no grid index steps through `axis`.
+    """
+    stepped_by = _grid_dims(buffers, axis.buffer)[axis.dim]
+    if not stepped_by:
+        return []
+    return [
+        _Axis(buffer, dim)
+        for buffer in buffers
+        for dim, grid_dims in enumerate(_grid_dims(buffers, buffer))
+        if grid_dims == stepped_by and buffer.shape[dim] == axis.size
+    ]
+
+
+def _grid_dims(buffers: Sequence[Buffer], buffer: Buffer) -> GridDims:
+    """Returns the grid dimensions that step through each dimension of a buffer.
+
+    Scratch with the shape of a window, as an accumulator has, is taken to follow that window.
+    """
+    rank = len(buffer.shape)
+    if buffer.memref.role == Role.SCRATCH:
+        for other in reversed(buffers):
+            if other.memref.moves and other.shape[-rank:] == buffer.shape:
+                return other.memref.grid_dims[-rank:]
+    return buffer.memref.grid_dims or (frozenset(),) * rank
+
+
+def advise_on_padding(buffers: Sequence[Buffer]) -> Iterator[AdviceJson]:
+    """Yields an item for each large buffer that is mostly padding."""
+    for buffer in buffers:
+        if not buffer.logical_bytes or buffer.total_bytes < _NOTICEABLE_BYTES:
             continue
-        spills = memory["spills"]["likely_bytes"] if space == "vmem" and memory["spills"] else 0
-        needed = totals["total_bytes"] + spills + _SMEM_RESERVE * (space == "smem")
-        largest, excess = max(own, key=lambda each: each.total), needed - totals["limit_bytes"]
-        # Spills shrink with the blocks, so the buffers need give up only their share.
-        ways = _ways(
-            own, largest, math.ceil(excess * totals["total_bytes"] / needed) if spills else excess
-        )
-        remedies = [
-            max(ways, default=(0, f"shrink several buffers, {largest.operand.name} first"))[1]
-        ]
-        if space == "smem":
-            remedies.append("or keep it in HBM, and copy in the part that a step needs")
-        elif needed <= totals["capacity_bytes"]:
-            mib = min(math.ceil((needed + spills / 2) / MIB), totals["capacity_bytes"] // MIB)
-            remedies.append(f"or set vmem_limit_bytes to {mib} MiB")
-        message = (
-            f"{space.upper()} {totals['verdict']}: {size(totals['total_bytes'])} of buffers"
-            f"{f' and about {size(spills)} of spills' * bool(spills)}, "
-            f"against {size(totals['limit_bytes'])}"
-        )
-        yield advice("too_large", largest.operand.location, message, "; ".join(remedies))
-
-
-def padding(found: Sequence[Buffer]) -> Iterator[Record]:
-    for each in found:
-        logical, padded = each.bytes_of(each.shape), each.bytes_of(each.padded)
-        if logical and padded >= _WASTEFUL * logical and each.total >= _NOTICEABLE:
-            yield advice(
+        growth = buffer.padded_bytes / buffer.logical_bytes
+        if growth >= _WASTEFUL_GROWTH:
+            yield make_advice(
                 "padding",
-                each.operand.location,
-                f"{each.operand.name} is padded {padded / logical:.4g}-fold, "
-                f"from {dims(each.shape)} to {dims(each.padded)}",
-                "reshape or transpose the array so that its longest dimensions come last",
+                buffer.memref.location,
+                message=f"{buffer.name} is padded {growth:.4g}-fold, "
+                f"from {format_shape(buffer.shape)} to {format_shape(buffer.padded_shape)}",
+                remedy="reshape or transpose the array so that its longest dimensions come last",
             )

@@ -1,160 +1,216 @@
-"""The kernel that is being explained, simplified as libtpu would, with a name for each operand."""
+"""The kernel that is being explained, simplified as libtpu would, and what its memrefs are."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from mosaic_opt.core.diagnostics import OpError, source_line
-from mosaic_opt.core.ir import functions, memory_uses
-from mosaic_opt.core.kernel import Call
-from mosaic_opt.dialects.tpu.attributes import MemorySpace
-from mosaic_opt.dialects.tpu.convention import KernelFunction, Window
+from mosaic_opt.core.diagnostics import OpError, locating_errors
+from mosaic_opt.core.ir import MemoryUse, Shape, definition, functions, memory_uses, nested_ops
+from mosaic_opt.core.kernel import Call, Kernel
+from mosaic_opt.core.locations import source_line
+from mosaic_opt.core.pipelines import copy_kernel, run_in_place
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
+from mosaic_opt.dialects.tpu.convention import (
+    KernelFunction,
+    Operand,
+    Signature,
+    Window,
+    find_kernel,
+    operand_for,
+)
+from mosaic_opt.dialects.tpu.types import is_semaphore
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.ir_views import definition
 
-Record = dict[str, Any]
+GridDims = tuple[frozenset[int], ...]
+"""For each dimension of a window, the grid dimensions that its block index depends on."""
 
-
-def place(location: ir.Location) -> Record:
-    file, line = source_line(location) or (None, None)
-    return {"file": file, "line": line}
-
-
-def advice(kind: str, location: ir.Location, message: str, remedy: str) -> Record:
-    return {"kind": kind, **place(location), "message": message, "remedy": remedy}
+_ALLOCATIONS = ("memref.alloca", "memref.alloc")
 
 
 @dataclass(frozen=True)
-class Operand:
-    name: str
-    role: str
-    """`prefetch`, `input`, `output` or `scratch`."""
+class Memref:
+    """An operand of the kernel or an allocation in it, with what its call and index map add."""
+
+    operand: Operand
     value: ir.Value
-    space: str
-    window: Window | None = None
-    whole: tuple[int, ...] | None = None
-    grid_dims: tuple[frozenset[int], ...] = ()
-    """For each dimension of a window, the grid dimensions that its index depends on."""
+    whole_shape: Shape | None = None
+    """The shape of the array that its window moves over, if the call says."""
+    grid_dims: GridDims = ()
+
+    @cached_property
+    def name(self) -> str:
+        """The operand's name, followed by that of the user's parameter if known: `in0 (x_ref)`."""
+        location = self.value.location
+        if isinstance(self.value, ir.BlockArgument) and location.is_a_name():
+            return f"{self.operand.name} ({location.name_str})"
+        return self.operand.name
+
+    @property
+    def role(self) -> Role:
+        return self.operand.role
+
+    @property
+    def window(self) -> Window | None:
+        return self.operand.window
 
     @property
     def type(self) -> ir.MemRefType:
         return ir.MemRefType(self.value.type)
 
+    @cached_property
+    def space(self) -> str:
+        """The memory that it is in, whether or not its type says so."""
+        if is_semaphore(self.operand.element_type):
+            return "semaphore_mem"
+        return self.operand.memory or ("smem" if self.role == Role.PREFETCH else "vmem")
+
+    @property
+    def is_buffer(self) -> bool:
+        """Whether it takes up some of the core's own memory."""
+        return self.space in ("vmem", "smem")
+
     @property
     def moves(self) -> bool:
+        """Whether it has a window whose block depends on the grid step."""
         return any(self.grid_dims)
 
     @cached_property
-    def uses(self) -> list[tuple[ir.Operation, bool]]:
+    def uses(self) -> list[MemoryUse]:
         return list(memory_uses(self.value))
 
     @property
     def location(self) -> ir.Location:
-        """JAX gives an argument only a name, so this is where it is used, or the kernel's own."""
+        """The best place to point at. JAX gives an argument no line, so that may be a use of it."""
+        for location in (self.value.location, *(use.op.location for use in reversed(self.uses))):
+            if source_line(location):
+                return location
         owner = self.value.owner
-        function = owner.owner if isinstance(owner, ir.Block) else owner
-        places = (self.value.location, *(op.location for op, _ in reversed(self.uses)))
-        return next((each for each in places if source_line(each)), function.location)
+        return (owner.owner if isinstance(owner, ir.Block) else owner).location
 
 
-def fix_single_steps(module: ir.Operation, signature: KernelFunction) -> None:
-    """An index along a grid dimension of size 1 is 0. `--canonicalize` then folds what it can."""
-    found, zero = functions(module), ir.Attribute.parse("0 : i32")
-    maps = {each.index_map for each in signature.windows if each}
-    for function in (signature.function, *(found[name] for name in maps & found.keys())):
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """A simplified copy of a TensorCore kernel. Nothing in it depends on the chip."""
+
+    kernel: Kernel
+    entry: KernelFunction
+    signature: Signature
+    operands: list[Memref]
+    """The operands of the signature that are memrefs, in its order."""
+    allocations: list[Memref]
+    """What the body allocates. Their names go on from those of the scratch operands."""
+
+    @property
+    def function(self) -> ir.Operation:
+        return self.entry.function
+
+
+def prepare_subject(kernel: Kernel, call: Call | None) -> Subject:
+    """Simplifies a copy of the kernel. Raises `MosaicError` if it cannot be explained."""
+    kernel = copy_kernel(kernel)
+    module = kernel.module
+    with locating_errors(module, kernel.source_name):
+        entry = KernelFunction.of(find_kernel(module))
+        if stated_core_type(entry.function) not in (None, CoreType.TENSOR_CORE):
+            message = "this is a SparseCore kernel; only a TensorCore's can be explained"
+            raise OpError(entry.function, message)
+        _zero_constant_indices(module, entry)
+    run_in_place(kernel, "canonicalize")
+    with locating_errors(module, kernel.source_name):
+        signature = entry.signature(_count_inputs(entry, call) if call else None)
+        return Subject(
+            kernel=kernel,
+            entry=entry,
+            signature=signature,
+            operands=list(_describe_operands(module, entry, signature, call)),
+            allocations=list(_describe_allocations(entry)),
+        )
+
+
+def _zero_constant_indices(module: ir.Operation, entry: KernelFunction) -> None:
+    """Puts 0 for the index of each grid dimension of size 1, so that what uses it can fold."""
+    defined, i32 = functions(module), ir.IntegerType.get_signless(32)
+    index_maps = {window.index_map for window in entry.windows if window} & defined.keys()
+    for function in (entry.function, *(defined[name] for name in index_maps)):
         block = function.regions[0].blocks[0]
-        for bound, index in zip(signature.grid, block.arguments, strict=False):
-            if bound == 1 and str(index.type) == "i32":
-                at = ir.InsertionPoint.at_block_begin(block)
-                constant = ir.Operation.create(
-                    "arith.constant", [index.type], [], {"value": zero}, ip=at
+        for bound, index in zip(entry.grid, block.arguments, strict=False):
+            if bound == 1 and index.type == i32:
+                zero = ir.Operation.create(
+                    "arith.constant",
+                    results=[i32],
+                    attributes={"value": ir.IntegerAttr.get(i32, 0)},
+                    ip=ir.InsertionPoint.at_block_begin(block),
                 )
-                index.replace_all_uses_with(constant.result)
+                index.replace_all_uses_with(zero.result)
 
 
-def _sources(value: ir.Value) -> Iterator[ir.Value]:
-    """The arguments that a value is computed from."""
+def _count_inputs(entry: KernelFunction, call: Call) -> int:
+    """Returns how many of `entry.operands` are inputs. Raises if the call does not suit them."""
+    input_count = len(entry.operands) - len(call.outputs)
+    passed_count = len(entry.signature(input_count=0).passed)
+    if input_count < 0 or len(call.inputs) + len(call.outputs) != passed_count:
+        raise OpError(
+            entry.function,
+            f"the call has {len(call.inputs)} inputs and {len(call.outputs)} outputs, "
+            f"but the kernel takes {passed_count} in all",
+        )
+    return input_count
+
+
+def _describe_operands(
+    module: ir.Operation, entry: KernelFunction, signature: Signature, call: Call | None
+) -> Iterator[Memref]:
+    whole_shapes: dict[str, Shape] = {}
+    if call is not None:
+        names = (operand.name for operand in signature.passed)
+        whole_shapes = dict(zip(names, (*call.inputs, *call.outputs), strict=True))
+    for operand in signature.operands:
+        if operand.value is None:
+            continue
+        if operand.window is None:
+            yield Memref(operand, operand.value)
+            continue
+        whole_shape = whole_shapes.get(operand.name)
+        if whole_shape is not None and len(whole_shape) != len(operand.window.shape):
+            whole_shape = None
+        grid_dims = _find_grid_dims(module, entry, operand.window)
+        yield Memref(operand, operand.value, whole_shape, grid_dims)
+
+
+def _describe_allocations(entry: KernelFunction) -> Iterator[Memref]:
+    values = [op.result for op in nested_ops(entry.function) if op.name in _ALLOCATIONS]
+    for number, value in enumerate(values, start=len(entry.scratch)):
+        yield Memref(operand_for(value, f"scratch{number}", Role.SCRATCH), value)
+
+
+def _find_grid_dims(module: ir.Operation, entry: KernelFunction, window: Window) -> GridDims:
+    """Reads an index map. For `lambda i, j: (j, 0)` this gives `({1}, {})`."""
+    function, rank = functions(module).get(window.index_map), len(window.shape)
+    body = None if function is None else function.regions[0].blocks[0]
+    if body is None or len(body.operations[-1].operands) != rank:
+        message = f"the index map @{window.index_map} must be a function with {rank} results"
+        raise OpError(entry.function, message)
+    dim_of = dict(zip(body.arguments, range(len(entry.grid)), strict=False))
+    return tuple(
+        frozenset(dim_of[source] for source in _source_arguments(result) if source in dim_of)
+        for result in body.operations[-1].operands
+    )
+
+
+def _source_arguments(value: ir.Value) -> Iterator[ir.Value]:
+    """Yields the block arguments that a value is computed from."""
     pending, seen = [value], {value}
     while pending:
-        if (op := definition(value := pending.pop())) is None:
+        value = pending.pop()
+        op = definition(value)
+        if op is None:
             yield value
             continue
-        inner = (
-            each for region in op.regions for block in region.blocks for each in block.operations
-        )
-        new = {each for user in (op, *inner) for each in user.operands} - seen
-        seen |= new
-        pending += new
-
-
-def _grid_dims(
-    module: ir.Operation, signature: KernelFunction, window: Window
-) -> tuple[frozenset[int], ...]:
-    function = functions(module).get(window.index_map)
-    block = None if function is None else function.regions[0].blocks[0]
-    if block is None or len(results := block.operations[-1].operands) != len(window.shape):
-        message = (
-            f"the index map @{window.index_map} must be a function with {len(window.shape)} results"
-        )
-        raise OpError(signature.function, message)
-    indices = {each: dim for dim, each in enumerate(list(block.arguments)[: len(signature.grid)])}
-    return tuple(
-        frozenset(indices[each] for each in _sources(value) if each in indices) for value in results
-    )
-
-
-def _space(value: ir.Value, default: str = "vmem") -> str:
-    if "semaphore" in str(ir.MemRefType(value.type).element_type):
-        return "semaphore_mem"
-    return space.name if (space := MemorySpace.of(value.type)) else default
-
-
-def _name(value: ir.Value, number: str) -> str:
-    location = value.location
-    return (
-        f"{number} ({location.name_str})"
-        if location.is_a_name() and isinstance(value, ir.BlockArgument)
-        else number
-    )
-
-
-def operands_of(
-    module: ir.Operation, signature: KernelFunction, call: Call | None
-) -> list[Operand]:
-    """Those of the call are named as `mosaic-run` names them."""
-    first, count = signature.grid.count(None), len(signature.operands)
-    inputs = count - len(call.outputs) if call else signature.guess_input_count()
-    leading = first + len(signature.prefetch)
-    if call and (inputs < 0 or len(call.inputs) != leading + inputs):
-        raise OpError(
-            signature.function,
-            f"the call has {len(call.inputs)} inputs and {len(call.outputs)} outputs, "
-            f"but the kernel takes {leading + count} in all",
-        )
-    wholes = [*call.inputs[leading:], *call.outputs] if call else [None] * count
-    found = [
-        Operand(_name(each, f"in{number}"), "prefetch", each, _space(each, "smem"))
-        for number, each in enumerate(signature.prefetch, first)
-    ]
-    for i, (each, window, whole) in enumerate(
-        zip(signature.operands, signature.windows, wholes, strict=True)
-    ):
-        role, number = (
-            ("input", f"in{leading + i}") if i < inputs else ("output", f"out{i - inputs}")
-        )
-        dims = _grid_dims(module, signature, window) if window else ()
-        whole = whole if whole is not None and window and len(whole) == len(window.shape) else None
-        found.append(Operand(_name(each, number), role, each, _space(each), window, whole, dims))
-    return found + [scratch(number, each) for number, each in enumerate(signature.scratch)]
-
-
-def scratch(number: int, value: ir.Value) -> Operand:
-    return Operand(_name(value, f"scratch{number}"), "scratch", value, _space(value))
-
-
-@dataclass(frozen=True)
-class Subject:
-    module: ir.Operation
-    signature: KernelFunction
-    operands: list[Operand]
+        users = [op]
+        for region in op.regions:
+            for block in region.blocks:
+                users += block.operations
+        unseen = {operand for user in users for operand in user.operands} - seen
+        seen |= unseen
+        pending += unseen

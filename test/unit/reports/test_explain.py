@@ -1,6 +1,7 @@
 """`explain`, its JSON and its page. The advice and the terminal's text have lit tests."""
 
 import base64
+import dataclasses
 import json
 import os
 import re
@@ -13,6 +14,8 @@ import pytest
 from support import PYTHON_PATH, ROOT, SOFTMAX
 
 import mosaic_opt
+from mosaic_opt.api.explanation import make_report
+from mosaic_opt.core.report import ExplainOptions
 from mosaic_opt.reports import page
 
 LIT = ROOT / "test" / "lit" / "reports" / "tpu"
@@ -80,8 +83,8 @@ def hostile_page(tmp_path):
     source = tmp_path / "<b>.py"
     source.write_text("</code><script>document.title = 'ran'</script> $name\n")
     text = re.sub(r"math.exp %v .*", rf'\g<0> loc("{source}":1:1)', (LIT / "cost.mlir").read_text())
-    explanation = mosaic_opt.explain(mosaic_opt.parse(text)) | {"kernel": "<img src=x>"}
-    return page.rendered(explanation)
+    kernel = dataclasses.replace(mosaic_opt.parse(text), name="<img src=x>")
+    return page.render(make_report(kernel, ExplainOptions()))
 
 
 def test_text_stays_text_and_the_page_loads_nothing(hostile_page):

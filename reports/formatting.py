@@ -1,0 +1,51 @@
+"""How names, sizes and counts are written, wherever a report is shown."""
+
+from collections.abc import Iterable
+
+from mosaic_opt.core.sections import LineRow
+
+KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+
+def printable(text: str) -> str:
+    r"""Returns the text with no control code in it, as a user's names and lines may have some.
+
+    >>> printable("red\x1b[31m\tname")
+    'red?[31m name'
+    """
+    if text.isprintable():
+        return text
+    return "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    if character.isprintable():
+        return character
+    return " " if character.isspace() else "?"
+
+
+def format_bytes(count: float) -> str:
+    """Writes a size in the largest unit that it reaches.
+
+    >>> format_bytes(512), format_bytes(1536), format_bytes(16 << 20)
+    ('512 B', '1.5 KiB', '16 MiB')
+    """
+    for unit, scale in ("GiB", GIB), ("MiB", MIB), ("KiB", KIB):
+        if count >= scale:
+            number = f"{count / scale:.3f}".rstrip("0").rstrip(".")
+            return f"{number} {unit}"
+    return f"{count:.0f} B"
+
+
+def format_shape(shape: Iterable[int], element: str | None = None) -> str:
+    """Writes a shape as MLIR does: `8x128`, or `8x128xf32` with the type of its elements."""
+    parts = [str(size) for size in shape]
+    if element is not None:
+        parts.append(element)
+    return "x".join(parts)
+
+
+def format_line_cells(line: LineRow) -> list[str]:
+    """Returns a line's ops on each unit, and then its padding. A zero is left blank."""
+    counts = [f"{count:,}" if count else "" for count in line.counts]
+    return [*counts, f"{line.padding:.0%}" if line.padding else ""]
