@@ -75,7 +75,8 @@ class Moment(NamedTuple):
             return f"on {self.core}{step}, {subject}{text}"
         return f"{subject}{text}{step}"
 
-    spell = describe  # TRANSITIONAL
+    def spell(self, text: str) -> str:  # TRANSITIONAL
+        return self.describe(text)
 
     def note(self, text: str) -> Note:
         return self.site, self.describe(text)
