@@ -1,226 +1,232 @@
 """Loads and stores. A position that a mask disables is neither accessed nor checked."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.sim.elements import I32, Array, Element, Type
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.sim.elements import I32, Array, Type
 from mosaic_opt.sim.errors import expect
-from mosaic_opt.sim.interpreter import Compute, Op, runs
-from mosaic_opt.sim.memory.placement import Index
+from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
 from mosaic_opt.sim.memory.view import View
-from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.ops.vreg import with_flags
-from mosaic_opt.sim.values import Value, choose, derived, placed
+from mosaic_opt.sim.ops.common.access import (
+    block_index,
+    block_load,
+    block_store,
+    enabled_index,
+    expand,
+    expect_same_width,
+    scatter,
+    under_mask,
+)
+from mosaic_opt.sim.tpu.ops.vreg import WORD_WIDTH, expect_mask, flag_converter
+from mosaic_opt.sim.tpu.views import TpuView
+from mosaic_opt.sim.values import Value, add
+
+RULES = RuleSet()
+added = add  # TRANSITIONAL
 
 
-def added(element: Element, a: Value, b: Value) -> Value:
-    return derived(
-        element.bits(element.number(a.bits) + element.number(b.bits)), element.width, a, b
+# Blocks of a logical vector's shape.
+
+
+@RULES.add("tpu.vector_load")
+def load(op: Op[tpu.VectorLoadOp]) -> Compute:
+    return block_load(op, op.view.base, op.view.indices, mask=op.view.mask)
+
+
+@RULES.add("tpu.vector_store")
+def store(op: Op[tpu.VectorStoreOp]) -> Compute:
+    view = op.view
+    return block_store(
+        op, view.valueToStore, view.base, view.indices, mask=view.mask, adds=view.add.value
     )
 
 
-def _block_shape(memref: Type, vector: Type) -> tuple[int, ...]:
-    """A vector of lower rank covers the minor dimensions."""
-    expect(vector.element.width == memref.element.width, "needs elements as wide as the memref's")
-    expect(len(vector.shape) <= len(memref.shape), "has a vector of higher rank than its memref")
-    return (1,) * (len(memref.shape) - len(vector.shape)) + vector.shape
+@RULES.add("tpu.strided_load")
+def strided_load(op: Op[tpu.StridedLoadOp]) -> Compute:
+    return block_load(op, op.view.base, op.view.indices, steps=list(op.view.strides))
 
 
-def _block_index(start: Sequence[int], shape: tuple[int, ...]) -> list[Array]:
-    return [first + grid for first, grid in zip(start, np.indices(shape, sparse=True), strict=True)]
+@RULES.add("tpu.strided_store")
+def strided_store(op: Op[tpu.StridedStoreOp]) -> Compute:
+    view = op.view
+    return block_store(op, view.valueToStore, view.base, view.indices, steps=list(view.strides))
 
 
-def _enabled(index: Index, mask: Array) -> list[Array]:
-    return [np.broadcast_to(each, mask.shape)[mask] for each in index]
+# Vregs, a sublane at a time.
 
 
-def _expanded(op: Op, found: Value, mask: Array, elsewhere: Value | None = None) -> Value:
-    """Puts the elements that were read at the enabled positions."""
-    origin = op.origin("a disabled position")
-    return placed(
-        found, mask, elsewhere or op.poison.fill(op.result.shape, op.result.element.width, origin)
-    )
+class _Sublanes(NamedTuple):
+    """Which sublanes of a vreg an op accesses, and where in memory each of those is."""
+
+    enabled: Array
+    """Booleans, of shape (sublanes,)."""
+    offsets: Array
+    """How many sublanes past the op's index each enabled one is, of shape (enabled,)."""
 
 
-def _scatter(op: Op, core: Core, view: View, index: Index, value: Value) -> None:
-    """Stores at distinct positions, or adds there."""
-    if op.attribute("add"):
-        value = added(view.element, view.gather(index), value)
-    core.note_store(value)
-    view.scatter(index, value)
-
-
-@runs("vector.load", "memref.load", "tpu.strided_load", "tpu.vector_load", "vector.maskedload")
-def load(op: Op) -> Compute:
-    shape, steps = _block_shape(op.operands[0], op.result), op.attribute("strides", ())
-
-    def compute(view: View, *operands: Value) -> Value:
-        start, (*masks,) = op.integers(operands[: len(shape)]), operands[len(shape) :]
-        if not masks:
-            return view.read(start, shape, steps).reshape(op.result.shape)
-        mask = np.broadcast_to(op.mask(masks[0]), op.result.shape)
-        found = view.gather(_enabled(_block_index(start, shape), mask.reshape(shape)))
-        return _expanded(op, found, mask, *masks[1:])
-
-    return compute
-
-
-@runs("vector.store", "memref.store", "tpu.strided_store", "tpu.vector_store")
-def store(op: Op) -> Compute:
-    shape, steps = _block_shape(op.operands[1], op.operands[0]), op.attribute("strides", ())
-    adds = op.attribute("add", False)
-
-    def compute(core: Core, value: Value, view: View, *operands: Value) -> None:
-        start, value = op.integers(operands[: len(shape)]), value.reshape(shape)
-        if masks := operands[len(shape) :]:
-            _masked_store(op, core, view, start, value, masks[0].reshape(shape))
-            return
-        value = added(view.element, view.read(start, shape), value) if adds else value
-        core.note_store(value)
-        view.write(start, value, steps)
-
-    return compute
-
-
-def _uncertain(value: Value, mask: Value, width: int) -> tuple[Value, Array]:
-    """What a store writes, and where. Under an undefined flag, memory becomes undefined."""
-    if mask.shadow is None:
-        return value, mask.bits.view(np.bool_)
-    unknown = mask.shadow != 0
-    return choose(unknown, derived(value.bits, width, mask), value), unknown | mask.bits.view(
-        np.bool_
-    )
-
-
-def _masked_store(
-    op: Op, core: Core, view: View, start: list[int], value: Value, mask: Value
-) -> None:
-    value, enabled = _uncertain(value, mask, view.element.width)
-    _scatter(op, core, view, _enabled(_block_index(start, value.shape), enabled), value[enabled])
-
-
-@runs("vector.maskedstore")
-def masked_store(op: Op) -> Compute:
-    shape = _block_shape(op.operands[0], op.operands[-1])
-
-    def compute(core: Core, view: View, *operands: Value) -> None:
-        *start, mask, value = operands
-        _masked_store(op, core, view, op.integers(start), value.reshape(shape), mask.reshape(shape))
-
-    return compute
-
-
-def _sublanes(op: Op, memref: Type, vreg: Type) -> tuple[Array, Array]:
-    """Which sublanes are enabled, and how many sublanes past the address each of those is."""
-    enabled = np.array(op.attribute("sublane_mask"), np.bool_)
+def _read_sublanes(
+    op: Op[tpu.LoadOp | tpu.StoreOp | tpu.ShuffledLoadOp | tpu.ShuffledStoreOp], vreg: Type
+) -> _Sublanes:
+    view, memref = op.view, op.type(op.view.base)
+    enabled = np.array(list(view.sublane_mask), np.bool_)
     expect(enabled.shape == vreg.shape[:1], "needs one flag for each sublane")
-    expect(vreg.element.width == memref.element.width, "needs elements as wide as the memref's")
-    steps = np.arange(len(enabled)) * op.attribute("sublane_stride", 1)
-    return enabled, np.array(op.attribute("sublane_offsets", steps))[enabled]
+    expect_same_width(memref, vreg)
+    expect(len(view.indices) == len(memref.shape), "needs an index for each dimension")
+    _expect_a_dimension(memref)
+    if isinstance(view, tpu.LoadOp | tpu.StoreOp):
+        offsets = np.arange(len(enabled)) * view.sublane_stride.value
+    else:
+        offsets = np.array(list(view.sublane_offsets))
+    return _Sublanes(enabled, offsets[enabled])
 
 
-@runs("tpu.load", "tpu.shuffled_load")
-def load_vreg(op: Op) -> Compute:
-    enabled, offsets = _sublanes(op, op.operands[0], op.result)
-    expect(len(op.operands) - 1 == len(op.operands[0].shape), "needs an index for each dimension")
-
-    def compute(view: View, *index: Value) -> Value:
-        found = view.read_sublanes(op.integers(index), offsets, op.result.shape[1:])
-        return found if len(offsets) == len(enabled) else _expanded(op, found, enabled)
-
-    return compute
+def _expect_a_dimension(memref: Type) -> None:
+    expect(memref.shape, "needs a memref of rank 1 or more")
 
 
-@runs("tpu.store", "tpu.shuffled_store")
-def store_vreg(op: Op) -> Compute:
-    vreg, memref = op.operands[:2]
-    (enabled, offsets), rank = _sublanes(op, memref, vreg), len(memref.shape)
-    words = vreg.shape if vreg.element.width >= 32 else vreg.shape[:-1]
-    indices = op.attribute("operandSegmentSizes", [0, 0, rank])[2]
-    expect(indices == rank, "needs an index for each dimension")
-    adds = op.attribute("add", False)
+@RULES.add("tpu.load", "tpu.shuffled_load")
+def load_vreg(op: Op[tpu.LoadOp | tpu.ShuffledLoadOp]) -> Compute:
+    enabled, offsets = _read_sublanes(op, op.result)
+    sublane_shape, is_whole = op.result.shape[1:], enabled.all()
 
-    def compute(core: Core, value: Value, view: View, *operands: Value) -> None:
-        where = np.ones(vreg.shape, np.bool_)
-        for mask in operands[rank:]:
-            flags = with_flags(op, mask, words, vreg.size // math.prod(words)).reshape(vreg.shape)
-            value, where = _uncertain(value, flags, vreg.element.width)
-        target = op.integers(operands[:rank]), offsets, vreg.shape[1:], where[enabled]
-        value = value[enabled][where[enabled]]
-        value = added(vreg.element, view.read_sublanes(*target), value) if adds else value
-        core.note_store(value)
-        view.write_sublanes(*target, value)
+    def compute(frame: Frame, view: TpuView, *index: Value) -> Value:
+        found = view.read_sublanes(op.integers(index), offsets, sublane_shape)
+        return found if is_whole else expand(op, found, enabled)
 
     return compute
 
 
-def _indexed(
-    op: Op, indices: Sequence[Value], masks: Sequence[Value], shape: tuple[int, ...]
+@RULES.add("tpu.store", "tpu.shuffled_store")
+def store_vreg(op: Op[tpu.StoreOp | tpu.ShuffledStoreOp]) -> Compute:
+    vreg = op.type(op.view.valueToStore)
+    enabled, offsets = _read_sublanes(op, vreg)
+    sublane_shape = vreg.shape[1:]
+    mask, adds = None, False
+    if isinstance(op.view, tpu.StoreOp):
+        mask, adds = op.view.mask, op.view.add.value
+    if mask is not None:
+        expect_mask(op, mask)
+        words = vreg.shape if vreg.element.width >= WORD_WIDTH else vreg.shape[:-1]
+        flag_per_element = flag_converter(
+            op, op.type(mask).size, words, count=vreg.size // math.prod(words)
+        )
+
+    def compute(
+        frame: Frame, value: Value, view: TpuView, indices: Sequence[Value], flags: Value | None
+    ) -> None:
+        if flags is None:
+            where = np.ones(vreg.shape, np.bool_)
+        else:
+            flags = flag_per_element(flags).reshape(vreg.shape)
+            value, where = under_mask(value, flags, vreg.element.width)
+        index = op.integers(indices)
+        where = where[enabled]  # (enabled sublanes, lanes, ...)
+        value = value[enabled][where]  # (stored elements,)
+        if adds:
+            old = view.read_sublanes(index, offsets, sublane_shape, where)
+            value = add(vreg.element, old, value)
+        frame.agent.note_store(value)
+        view.write_sublanes(index, offsets, sublane_shape, where, value)
+
+    return op.bind(compute, op.view.valueToStore, op.view.base, op.view.indices, mask)
+
+
+# An index for each element.
+
+
+def _read_indices(
+    op: Op, indices: Sequence[Value], flags: Value | None, shape: tuple[int, ...]
 ) -> tuple[list[Array], Array]:
-    mask = np.broadcast_to(op.mask(masks[0]) if masks else True, shape)
-    return [I32.signed(op.poison.require(each[mask], "an index")) for each in indices], mask
+    """Returns the enabled elements' index, an array (enabled,) a dimension, and which they are."""
+    enabled = np.broadcast_to(True if flags is None else op.mask(flags), shape)
+    index = [I32.signed(op.poison.require(vector[enabled], "an index")) for vector in indices]
+    return index, enabled
 
 
-@runs("tpu.vector_load_idx")
-def load_indexed(op: Op) -> Compute:
-    split = op.splitter()
+@RULES.add("tpu.vector_load_idx")
+def load_indexed(op: Op[tpu.VectorLoadIdxOp]) -> Compute:
+    def compute(frame: Frame, view: View, indices: Sequence[Value], flags: Value | None) -> Value:
+        index, enabled = _read_indices(op, indices, flags, op.result.shape)
+        # A memref of rank 0 gives one element for all.
+        found = view.gather(index).broadcast((int(enabled.sum()),))
+        return expand(op, found, enabled)
 
-    def compute(*operands: Any) -> Value:
-        (view,), indices, masks = split(operands)
-        index, mask = _indexed(op, indices, masks, op.result.shape)
-        return _expanded(op, view.gather(index).broadcast((int(mask.sum()),)), mask)
-
-    return compute
+    return op.bind(compute, op.view.base, op.view.indices, op.view.mask)
 
 
-@runs("tpu.vector_store_idx")
-def store_indexed(op: Op) -> Compute:
-    split = op.splitter()
+@RULES.add("tpu.vector_store_idx")
+def store_indexed(op: Op[tpu.VectorStoreIdxOp]) -> Compute:
+    adds = op.view.add.value
 
-    def compute(core: Core, *operands: Any) -> None:
-        (value,), (view,), indices, masks = split(operands)
-        index, mask = _indexed(op, indices, masks, value.shape)
-        value = value[mask]
+    def compute(
+        frame: Frame, value: Value, view: View, indices: Sequence[Value], flags: Value | None
+    ) -> None:
+        index, enabled = _read_indices(op, indices, flags, value.shape)
+        value = value[enabled]
         for lane in range(value.shape[0]):  # In order, since lanes may share an address.
-            _scatter(op, core, view, [each[lane] for each in index], value[lane])
+            scatter(frame, view, [along_dim[lane] for along_dim in index], value[lane], adds)
 
-    return compute
-
-
-def _compressed(op: Op, operands: Sequence[Value], vector: Type) -> tuple[list[Array], Array]:
-    """Where the enabled elements are in memory, and which they are."""
-    *start, flags = operands
-    index, mask = op.integers(start), op.mask(flags)
-    if op.name.endswith("_vreg"):
-        mask = np.broadcast_to(mask.reshape(-1, *[1] * (len(vector.shape) - 1)), vector.shape)
-        return [*index[:-1], index[-1] + np.arange(mask.sum())], mask
-    axis = op.attribute("compress_dim", op.attribute("expand_dim"))
-    grids = _block_index(index, vector.shape)
-    grids[axis] = index[axis] + np.cumsum(mask, axis) - 1
-    return _enabled(grids, mask), mask
+    return op.bind(compute, op.view.valueToStore, op.view.base, op.view.indices, op.view.mask)
 
 
-@runs("tpu.vector_expand_load", "tpu.expand_load_vreg")
-def expand_load(op: Op) -> Compute:
-    def compute(view: View, *operands: Value) -> Value:
-        index, mask = _compressed(op, operands, op.result)
-        return _expanded(op, view.gather(index), mask)
+# Compressed: the enabled elements lie side by side in memory.
 
-    return compute
+_Compressor = Callable[[list[int], Array], tuple[list[Array], Array]]
+"""Takes an op's index and mask. Returns the enabled elements' index, and each element's flag."""
 
 
-@runs("tpu.vector_compress_store", "tpu.compress_store_vreg")
-def compress_store(op: Op) -> Compute:
-    def compute(core: Core, value: Value, view: View, *operands: Value) -> None:
-        index, mask = _compressed(op, operands, op.operands[0])
-        _scatter(op, core, view, index, value[mask])
+def _compress_along(axis: int, shape: tuple[int, ...]) -> _Compressor:
+    """Each line of the vector along `axis` is compressed by itself."""
 
-    return compute
+    def compress(start: list[int], enabled: Array) -> tuple[list[Array], Array]:
+        index = block_index(start, shape)
+        index[axis] = start[axis] + np.cumsum(enabled, axis) - 1
+        return enabled_index(index, enabled), enabled
+
+    return compress
 
 
-@runs("memref.copy")
-def copy(op: Op) -> Compute:
-    return lambda source, target: target.copy_from(source)
+def _compress_vreg(memref: Type, shape: tuple[int, ...]) -> _Compressor:
+    """The mask has a flag for each word, and the enabled words go along the minor dimension."""
+    _expect_a_dimension(memref)
+
+    def compress(start: list[int], flags: Array) -> tuple[list[Array], Array]:
+        enabled = np.broadcast_to(flags.reshape(-1, *[1] * (len(shape) - 1)), shape)
+        return [*start[:-1], start[-1] + np.arange(enabled.sum())], enabled
+
+    return compress
+
+
+@RULES.add("tpu.vector_expand_load", "tpu.expand_load_vreg")
+def expand_load(op: Op[tpu.VectorExpandLoadOp | tpu.ExpandLoadVregOp]) -> Compute:
+    if isinstance(op.view, tpu.VectorExpandLoadOp):
+        compress = _compress_along(op.view.expand_dim.value, op.result.shape)
+    else:
+        compress = _compress_vreg(op.type(op.view.base), op.result.shape)
+
+    def compute(frame: Frame, view: View, start: Sequence[Value], flags: Value) -> Value:
+        index, enabled = compress(op.integers(start), op.mask(flags))
+        return expand(op, view.gather(index), enabled)
+
+    return op.bind(compute, op.view.base, op.view.indices, op.view.mask)
+
+
+@RULES.add("tpu.vector_compress_store", "tpu.compress_store_vreg")
+def compress_store(op: Op[tpu.VectorCompressStoreOp | tpu.CompressStoreVregOp]) -> Compute:
+    shape, adds = op.type(op.view.valueToStore).shape, op.view.add.value
+    if isinstance(op.view, tpu.VectorCompressStoreOp):
+        compress = _compress_along(op.view.compress_dim.value, shape)
+    else:
+        compress = _compress_vreg(op.type(op.view.base), shape)
+
+    def compute(
+        frame: Frame, value: Value, view: View, start: Sequence[Value], flags: Value
+    ) -> None:
+        index, enabled = compress(op.integers(start), op.mask(flags))
+        scatter(frame, view, index, value[enabled], adds)
+
+    return op.bind(compute, op.view.valueToStore, op.view.base, op.view.indices, op.view.mask)

@@ -1,147 +1,62 @@
-"""Loops, branches, calls and scopes. An op with a region can block, so each is a generator."""
+"""Scopes, and the bounds of the grid."""
 
-from collections.abc import Sequence
-from typing import Any
-
+from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.sim.elements import I32
-from mosaic_opt.sim.errors import Fault, Site, expect
-from mosaic_opt.sim.interpreter import Compute, Frame, Jump, Op, runs
+from mosaic_opt.sim.errors import Site, expect, expect_agreement
+from mosaic_opt.sim.interpreter import Compute, Frame, Op, Results, RuleSet
+from mosaic_opt.sim.ops.common.elementwise import is_interchangeable
+from mosaic_opt.sim.regions import Region
 from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.ops.integer import reader
-from mosaic_opt.sim.tpu.semaphores import Blocking
 from mosaic_opt.sim.values import Value
 
-Results = Blocking[Sequence[Any]]
+RULES = RuleSet()
 
 
-@runs("func.return", "scf.yield", "tpu.yield")
-def leave(op: Op) -> Compute:
-    return lambda *operands: operands
+def _translate_body(op: Op[tpu.RegionOp | tpu.TraceOp]) -> Region:
+    """Returns the op's region, having checked that it fits the op, which no verifier does."""
+    body = op.translate(op.view.region)
+    expect(len(body.blocks) == 1, "needs a body")
+    (block,) = op.view.region.blocks
+    expect(not block.arguments, "has a body with arguments, which nothing gives")
+    yielded, results = list(block.operations[-1].operands), list(op.view.results_)
+    expect(len(yielded) == len(results), "must yield one value for each of its results")
+    for value, result in zip(yielded, results, strict=True):
+        if not is_interchangeable(op, value, result):
+            expect_agreement(False, f"it yields {value.type} for a result of {result.type}")
+    return body
 
 
-@runs("scf.condition")
-def condition(op: Op) -> Compute:
-    return lambda flag, *operands: (bool(op.mask(flag, "a loop's condition")), *operands)
+@RULES.add("tpu.region")
+def scope(op: Op[tpu.RegionOp]) -> Compute:
+    """What is allocated inside the region lives until its end."""
+    body, end = _translate_body(op), Site("the end of a scope", op.site.location)
 
-
-@runs("scf.for")
-def counted_loop(op: Op) -> Compute:
-    body, element = op.region(0), op.operands[0].element
-    read = reader(element, "unsignedCmp" not in op.source.attributes)
-
-    def compute(frame: Frame, *operands: Any) -> Results:
-        first, end, step = (
-            int(read(op.poison.require(each, "a loop's bound"))) for each in operands[:3]
-        )
-        expect(step > 0, f"has a step of {step}, which must be positive")
-        carried: Sequence[Any] = operands[3:]
-        for number in range(first, end, step):
-            frame.agent.count_loop_step()
-            carried = yield from body.run(frame, (Value(element.bits(number)), *carried))
-        return carried
-
-    return compute
-
-
-@runs("scf.while")
-def loop(op: Op) -> Compute:
-    before, after = op.region(0), op.region(1)
-
-    def compute(frame: Frame, *operands: Any) -> Results:
-        carried: Sequence[Any] = operands
-        while True:
-            goes_on, *carried = yield from before.run(frame, carried)
-            if not goes_on:
-                break
-            frame.agent.count_loop_step()
-            carried = yield from after.run(frame, carried)
-        return carried
-
-    return compute
-
-
-@runs("scf.if")
-def branch(op: Op) -> Compute:
-    then, otherwise = op.region(0), op.region(1)
-
-    def compute(frame: Frame, flag: Value) -> Results:
-        taken = then if op.mask(flag, "a branch's condition") else otherwise
-        return (yield from taken.run(frame)) if taken.blocks else ()
-
-    return compute
-
-
-@runs("scf.index_switch")
-def switch(op: Op) -> Compute:
-    default = op.region(0)
-    cases = {case: op.region(number) for number, case in enumerate(op.attribute("cases"), 1)}
-
-    def compute(frame: Frame, index: Value) -> Results:
-        return (yield from cases.get(op.integer(index, "a switch's index"), default).run(frame))
-
-    return compute
-
-
-@runs("tpu.region", "tpu.trace", "scf.execute_region")
-def scope(op: Op) -> Compute:
-    body, end = op.region(0), Site("the end of a scope", op.site.location)
-
-    def compute(frame: Frame) -> Results:
-        outer = len(frame.agent.scoped)
+    def compute(frame: Frame[Core]) -> Results:
+        outer_count = len(frame.agent.scoped)
         results = yield from body.run(frame)
-        expect(len(results) == len(op.results), "must yield one value for each of its results")
-        if op.name == "tpu.region":
-            frame.agent.release(outer, end)
+        frame.agent.release(outer_count, end)
         return results
 
     return compute
 
 
-@runs("func.call")
-def call(op: Op) -> Compute:
-    callee = op.attribute("callee")
-
-    def compute(core: Core, *arguments: Any) -> Results:
-        core.count_loop_step()
-        try:
-            return (yield from op.program.function(callee).call(core, arguments))
-        except RecursionError:
-            raise Fault("recurses too deeply") from None
-
-    return compute
+@RULES.add("tpu.trace")
+def trace(op: Op[tpu.TraceOp]) -> Compute:
+    return _translate_body(op).run
 
 
-@runs("cf.br", "cf.cond_br")
-def jump(op: Op) -> Compute:
-    blocks = list(op.source.block.region.blocks)
-    targets = [blocks.index(successor) for successor in op.source.successors]
-    split = op.splitter() if op.name == "cf.cond_br" else None
-
-    def compute(core: Core, *operands: Any) -> Jump:
-        core.count_loop_step()
-        if split is None:
-            return Jump(targets[0], operands)
-        (flag,), *arguments = split(operands)
-        side = 0 if op.mask(flag, "a branch's condition") else 1
-        return Jump(targets[side], arguments[side])
-
-    return compute
+@RULES.add("tpu.yield")
+def leave(op: Op) -> Compute:
+    return lambda frame, *operands: operands
 
 
-@runs("cf.assert")
-def assertion(op: Op) -> Compute:
-    message = op.attribute("msg")
-    return lambda flag: expect(op.mask(flag, "an assertion's condition"), f"fails: {message}")
+@RULES.add("tpu.iteration_bound")
+def iteration_bound(op: Op[tpu.IterationBoundOp]) -> Compute:
+    dim = op.view.dim.value
 
-
-@runs("tpu.iteration_bound")
-def iteration_bound(op: Op) -> Compute:
-    dim = op.attribute("dim")
-
-    def compute(core: Core) -> Value:
-        expect(
-            0 <= dim < len(core.grid), f"asks for dimension {dim} of a grid with {len(core.grid)}"
-        )
-        return Value(I32.bits(core.grid[dim]))
+    def compute(frame: Frame[Core]) -> Value:
+        grid = frame.agent.grid
+        expect(0 <= dim < len(grid), f"asks for dimension {dim} of a grid with {len(grid)}")
+        return Value(I32.bits(grid[dim]))
 
     return compute

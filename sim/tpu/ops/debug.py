@@ -5,77 +5,106 @@ import sys
 
 import numpy as np
 
-from mosaic_opt.sim.elements import Element, element
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.sim.elements import Element, integer_element
 from mosaic_opt.sim.errors import expect
-from mosaic_opt.sim.interpreter import Compute, Op, runs
+from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
 from mosaic_opt.sim.memory.view import View
+from mosaic_opt.sim.ops.common.elementwise import do_nothing
 from mosaic_opt.sim.tpu.core import Core
 from mosaic_opt.sim.values import Value
 
-_SLOT = re.compile(r"\{\}|\$([suf]?)(\d{1,4})")
+RULES = RuleSet()
+
+_PLACEHOLDER = re.compile(r"\{\}|\$(?P<style>[suf]?)(?P<number>\d{1,4})")
+"""In a formatted tag, `{}` is the next value, and `$u1` is value 1, read as unsigned."""
 
 
-def spell(value: Value, type: Element) -> str:
-    """Every element, a row to a line, with `?` for an undefined one."""
-    texts = np.where(value.full_shadow() != 0, "?", np.asarray(type.number(value.bits)).astype(str))
+def format_value(value: Value, element: Element) -> str:
+    """Returns every element, a row to a line, with `?` for an undefined one."""
+    numbers = np.asarray(element.number(value.bits)).astype(str)
     return np.array2string(
-        texts, sys.maxsize, separator=", ", formatter={"all": str}, threshold=sys.maxsize
+        np.where(value.full_shadow() != 0, "?", numbers),
+        max_line_width=sys.maxsize,
+        separator=", ",
+        formatter={"all": str},
+        threshold=sys.maxsize,
     )
 
 
-@runs("tpu.log")
-def log(op: Op) -> Compute:
-    tag, formatted = op.attribute("tag"), op.attribute("formatted", False)
-    expect(
-        not formatted or tag.count("{}") in (0, len(op.operands)),
-        "needs one value for each {} in its tag",
-    )
+def _fill_tag(tag: str, values: list[tuple[Value, Element]]) -> str:
+    in_turn = iter(values)
 
-    def compute(core: Core, *operands: Value | View) -> None:
-        values = [each.read_all() if isinstance(each, View) else each for each in operands]
-        texts = [
-            spell(value, type.element) for value, type in zip(values, op.operands, strict=True)
+    def fill(placeholder: re.Match[str]) -> str:
+        if placeholder["number"] is None:
+            return format_value(*next(in_turn))
+        number = int(placeholder["number"])
+        if number >= len(values):
+            return placeholder[0]
+        value, element = values[number]
+        if placeholder["style"] == "u":
+            element = integer_element(element.width, "ui")
+        return format_value(value, element)
+
+    return _PLACEHOLDER.sub(fill, tag)
+
+
+@RULES.add("tpu.log")
+def log(op: Op[tpu.LogOp]) -> Compute:
+    tag, is_formatted = op.view.tag.value, op.view.formatted.value
+    elements = [operand.element for operand in op.operands]
+    if is_formatted:
+        expect(tag.count("{}") in (0, len(elements)), "needs one value for each {} in its tag")
+
+    def compute(frame: Frame[Core], *operands: Value | View) -> None:
+        values = [
+            (operand.read_all() if isinstance(operand, View) else operand, element)
+            for operand, element in zip(operands, elements, strict=True)
         ]
-        in_turn = iter(texts)
-
-        def fill(slot: re.Match[str]) -> str:
-            if slot[0] == "{}":
-                return next(in_turn)
-            if (number := int(slot[2])) >= len(values):
-                return slot[0]
-            unsigned = slot[1] == "u" and element(f"ui{op.operands[number].element.width}")
-            return spell(values[number], unsigned) if unsigned else texts[number]
-
-        core.log(_SLOT.sub(fill, tag) if formatted else " ".join(filter(None, [tag, *texts])))
+        if is_formatted:
+            frame.agent.log(_fill_tag(tag, values))
+        else:
+            words = [tag, *(format_value(value, element) for value, element in values)]
+            frame.agent.log(" ".join(word for word in words if word))
 
     return compute
 
 
-@runs("tpu.log_buffer")
-def log_buffer(op: Op) -> Compute:
-    tag, shape = op.attribute("tag"), tuple(op.attribute("shape"))
-    return lambda core, view: core.log(
-        f"{tag} {spell(view.read((0,) * len(shape), shape), view.element)}"
-    )
+@RULES.add("tpu.log_buffer")
+def log_buffer(op: Op[tpu.LogBufferOp]) -> Compute:
+    tag, shape = op.view.tag.value, tuple(op.view.shape)
+    expect(min(shape, default=0) >= 0, "has a negative size in its shape")
+
+    def compute(frame: Frame[Core], view: View) -> None:
+        contents = view.read((0,) * len(shape), shape)
+        frame.agent.log(f"{tag} {format_value(contents, view.element)}")
+
+    return compute
 
 
-@runs("tpu.trace_start", "tpu.trace_stop", "tpu.trace_value", "tpu.delay", "tpu.request_p_state")
+@RULES.add(
+    "tpu.trace_start", "tpu.trace_stop", "tpu.trace_value", "tpu.delay", "tpu.request_p_state"
+)
 def only_takes_time(op: Op) -> Compute:
-    return lambda *operands: None
+    return do_nothing
 
 
-@runs("tpu.prng_set_seed_32")
+@RULES.add("tpu.prng_set_seed_32")
 def set_seed(op: Op) -> Compute:
-    def compute(core: Core, *seeds: Value) -> None:
+    def compute(frame: Frame[Core], *seeds: Value) -> None:
         words = [int(op.poison.require(seed, "a seed")) for seed in seeds]
-        core.random = np.random.default_rng([*words, len(words)])
+        # numpy ignores zeros at the end of a seed, so the count tells (1,) from (1, 0).
+        frame.agent.random = np.random.default_rng([*words, len(words)])
 
     return compute
 
 
-@runs("tpu.prng_random_bits")
+@RULES.add("tpu.prng_random_bits")
 def random_bits(op: Op) -> Compute:
     shape, element = op.result.shape, op.result.element
-    return lambda core: Value(
-        core.random.integers(1 << element.width, size=shape, dtype=element.storage)
-    )
+
+    def compute(frame: Frame[Core]) -> Value:
+        rng = frame.agent.random
+        return Value(rng.integers(1 << element.width, size=shape, dtype=element.storage))
+
+    return compute

@@ -1,207 +1,120 @@
 """Ops that move the elements of logical vectors, or make them from positions."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from mosaic_opt.mlir import ir
-from mosaic_opt.sim.elements import I1, Array
-from mosaic_opt.sim.errors import Fault, expect, spell_shape
-from mosaic_opt.sim.interpreter import Compute, Op, runs
-from mosaic_opt.sim.values import Value, arrange, choose, derived, placed, regroup
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.sim.elements import I32
+from mosaic_opt.sim.errors import expect, format_shape
+from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
+from mosaic_opt.sim.ops import vector
+from mosaic_opt.sim.ops.common.elementwise import keep_bits
+from mosaic_opt.sim.ops.common.positions import bitcast_along, iota, positions
+from mosaic_opt.sim.values import Value, arrange, choose, derive
+
+RULES = RuleSet()
+
+RULES.add("tpu.reshape")(vector.reshape)
+RULES.add("tpu.transpose")(vector.transpose)
 
 
-@runs("tpu.assume_layout", "tpu.relayout", "arith.bitcast")
-def unchanged(op: Op) -> Compute:
-    source, result = op.operands[0], op.result
-    expect(
-        (source.shape, source.element.width) == (result.shape, result.element.width),
-        "must keep its type",
-    )
-    return lambda value: value
+@RULES.add("tpu.assume_layout", "tpu.relayout")
+def change_layout(op: Op[tpu.AssumeLayoutOp | tpu.RelayoutOp]) -> Compute:
+    """A logical vector is held in no layout, so nothing moves."""
+    return keep_bits(op, op.view.input)
 
 
-@runs("tpu.reshape", "vector.shape_cast")
-def reshape(op: Op) -> Compute:
-    return lambda value: value.reshape(op.result.shape)
+@RULES.add("tpu.concatenate")
+def concatenate(op: Op[tpu.ConcatenateOp]) -> Compute:
+    axis = op.view.dimension.value
+    return lambda frame, *sources: arrange(lambda *arrays: np.concatenate(arrays, axis), *sources)
 
 
-@runs("vector.broadcast")
-def broadcast(op: Op) -> Compute:
-    return lambda value: value.broadcast(op.result.shape)
-
-
-@runs("tpu.transpose", "vector.transpose")
-def transpose(op: Op) -> Compute:
-    permutation = op.attribute("permutation")
-    return lambda value: value.move(lambda array: np.transpose(array, permutation))
-
-
-@runs("tpu.concatenate", "tpu.repeat")
-def concatenate(op: Op) -> Compute:
-    axis, times = op.attribute("dimension"), op.attribute("times", 1)
-    return lambda *values: arrange(lambda *arrays: np.concatenate(arrays * times, axis), *values)
-
-
-@runs("tpu.bitcast", "vector.bitcast")
-def bitcast(op: Op) -> Compute:
-    widths = op.operands[0].element.width, op.result.element.width
-    expect(max(widths) % min(widths) == 0, "needs widths of which one divides the other")
-    return lambda value: regroup(value, *widths, axis=-2 if op.name == "tpu.bitcast" else -1)
-
-
-def positions(shape: Sequence[int], dims: Sequence[int]) -> Array:
-    """Each element's row-major position over `dims`, in an array that broadcasts to `shape`."""
-    grids, position = np.indices(shape, sparse=True), np.zeros((), np.int64)
-    for dim in dims:
-        position = position * shape[dim] + grids[dim]
-    return position
-
-
-@runs("tpu.iota", "vector.step")
-def iota(op: Op) -> Compute:
-    shape = op.result.shape
-    position = positions(shape, op.attribute("dimensions", range(len(shape))))
-    value = Value(op.result.element.bits(position)).broadcast(shape)
-    return lambda: value
-
-
-@runs("tpu.dynamic_rotate", "tpu.rotate")
-def rotate(op: Op) -> Compute:
-    shape, axis, fixed = op.result.shape, op.attribute("dimension"), op.attribute("amount")
-    stride = op.attribute("stride", 0)
-    taken = positions(shape, [axis]) - stride * positions(
-        shape, [op.attribute("stride_dimension", axis)]
+@RULES.add("tpu.repeat")
+def repeat(op: Op[tpu.RepeatOp]) -> Compute:
+    axis, times = op.view.dimension.value, op.view.times.value
+    return lambda frame, source: arrange(
+        lambda array: np.concatenate([array] * times, axis), source
     )
 
-    def compute(value: Value, *dynamic: Value) -> Value:
-        amount = int(dynamic[0].bits.view(np.int32)) if dynamic else fixed
-        if stride:
-            index = np.broadcast_to((taken - amount) % shape[axis], shape)
-            rolled = value.move(lambda array: np.take_along_axis(array, index, axis))
-        else:
-            rolled = value.move(lambda array: np.roll(array, amount, axis))
-        if dynamic and dynamic[0].shadow is not None:
-            return derived(rolled.bits, op.result.element.width, rolled, *dynamic)
-        return rolled
+
+@RULES.add("tpu.bitcast")
+def bitcast(op: Op[tpu.BitcastOp]) -> Compute:
+    """Narrow elements pack along the rows, and not along the columns as in `vector.bitcast`."""
+    return bitcast_along(-2, op.type(op.view.input), op.result)
+
+
+@RULES.add("tpu.iota")
+def count_along(op: Op[tpu.IotaOp]) -> Compute:
+    dims = op.view.dimensions
+    return iota(op.result, range(len(op.result.shape)) if dims is None else list(dims))
+
+
+def _rotation(op: Op[tpu.RotateOp | tpu.DynamicRotateOp]) -> Callable[[Value, int], Value]:
+    """Returns the function that rotates a value by an amount.
+
+    With a stride, each step along the stride's dimension rotates by that much more.
+    """
+    shape, axis = op.result.shape, op.view.dimension.value
+    stride, stride_dim = op.view.stride, op.view.stride_dimension
+    if stride is None or stride_dim is None or stride.value == 0:
+        return lambda value, amount: value.move(lambda array: np.roll(array, amount, axis))
+    taken = positions(shape, [axis]) - stride.value * positions(shape, [stride_dim.value])
+
+    def rotate_with_stride(value: Value, amount: int) -> Value:
+        index = np.broadcast_to((taken - amount) % shape[axis], shape)
+        return value.move(lambda array: np.take_along_axis(array, index, axis))
+
+    return rotate_with_stride
+
+
+@RULES.add("tpu.rotate")
+def rotate(op: Op[tpu.RotateOp]) -> Compute:
+    rotate_by, amount = _rotation(op), op.view.amount.value
+    return lambda frame, value: rotate_by(value, amount)
+
+
+@RULES.add("tpu.dynamic_rotate")
+def dynamic_rotate(op: Op[tpu.DynamicRotateOp]) -> Compute:
+    rotate_by, width = _rotation(op), op.result.element.width
+
+    def compute(frame: Frame, value: Value, amount: Value) -> Value:
+        result = rotate_by(value, int(I32.signed(amount.bits)))
+        return result if amount.shadow is None else derive(result.bits, width, result, amount)
 
     return compute
 
 
-@runs("tpu.gather")
-def gather(op: Op) -> Compute:
-    indices, axis, shape = op.attribute("indices"), op.attribute("dimension"), op.operands[0].shape
+@RULES.add("tpu.gather")
+def gather(op: Op[tpu.GatherOp]) -> Compute:
+    indices, axis = list(op.view.indices), op.view.dimension.value
+    source = op.type(op.view.source)
+    shape = source.shape
     expect(0 <= axis < len(shape), f"has no dimension {axis}")
     expect(all(0 <= i < shape[axis] for i in indices), f"has an index outside [0, {shape[axis]})")
     expected = (*shape[:axis], len(indices), *shape[axis + 1 :])
-    expect(op.result.shape == expected, f"must have a result of shape {spell_shape(expected)}")
-    return lambda value: value.move(lambda array: np.take(array, indices, axis))
+    expect(op.result.shape == expected, f"must have a result of shape {format_shape(expected)}")
+    expect(op.result.element.width == source.element.width, "must keep the element type")
+    return lambda frame, value: value.move(lambda array: np.take(array, indices, axis))
 
 
-@runs("tpu.dynamic_gather")
-def dynamic_gather(op: Op) -> Compute:
-    dims, (source, index_type) = op.attribute("dimensions"), op.operands
-    sizes, width = [source.shape[dim] for dim in dims], op.result.element.width
+@RULES.add("tpu.dynamic_gather")
+def dynamic_gather(op: Op[tpu.DynamicGatherOp]) -> Compute:
+    """An index is a row-major position over the op's dimensions, and wraps around."""
+    source_shape, index_type = op.type(op.view.source).shape, op.type(op.view.indices).element
+    sizes = {dim: source_shape[dim] for dim in op.view.dimensions}
+    shape, width = op.result.shape, op.result.element.width
 
-    def compute(value: Value, indices: Value) -> Value:
-        index = list(np.indices(op.result.shape, sparse=True))
-        flat = index_type.element.signed(indices.bits).astype(np.int64) % math.prod(sizes)
-        for dim, size in zip(dims[::-1], sizes[::-1], strict=True):
-            flat, index[dim] = divmod(flat, size)
+    def compute(frame: Frame, value: Value, indices: Value) -> Value:
+        position = index_type.signed(indices.bits).astype(np.int64) % math.prod(sizes.values())
+        index = list(np.indices(shape, sparse=True))
+        for dim, size in reversed(sizes.items()):
+            position, index[dim] = divmod(position, size)
         picked = value[tuple(index)]
         if indices.shadow is None:
             return picked
-        return choose(indices.shadow == 0, picked, derived(picked.bits, width, indices))
-
-    return compute
-
-
-@runs("vector.extract", "vector.insert")
-def at_position(op: Op) -> Compute:
-    static, is_insert = op.attribute("static_position"), op.name == "vector.insert"
-    shape = op.operands[is_insert].shape
-
-    def compute(*operands: Value) -> Value:
-        dynamic = iter(op.integers(operands[1 + is_insert :]))
-        where = tuple(next(dynamic) if ir.ShapedType.is_dynamic_size(i) else i for i in static)
-        if not all(0 <= i < size for i, size in zip(where, shape, strict=False)):
-            raise Fault(
-                f"uses position {list(where)}, out of bounds of a {spell_shape(shape)} vector"
-            )
-        if is_insert:
-            return placed(operands[0], where, operands[1])
-        return operands[0][where].reshape(op.result.shape)
-
-    return compute
-
-
-@runs("vector.extract_strided_slice")
-def extract_slice(op: Op) -> Compute:
-    offsets, sizes = op.attribute("offsets"), op.attribute("sizes")
-    where = tuple(slice(first, first + size) for first, size in zip(offsets, sizes, strict=True))
-    return lambda value: value[where]
-
-
-@runs("vector.insert_strided_slice")
-def insert_slice(op: Op) -> Compute:
-    offsets, shape = op.attribute("offsets"), op.operands[0].shape
-    sizes = (1,) * (len(offsets) - len(shape)) + shape
-    where = tuple(slice(first, first + size) for first, size in zip(offsets, sizes, strict=True))
-    return lambda part, whole: placed(part, where, whole)
-
-
-@runs("vector.from_elements")
-def from_elements(op: Op) -> Compute:
-    return lambda *values: arrange(
-        lambda *arrays: np.stack(arrays).reshape(op.result.shape), *values
-    )
-
-
-@runs("vector.to_elements")
-def to_elements(op: Op) -> Compute:
-    def compute(value: Value) -> Any:
-        elements = [value[index] for index in np.ndindex(value.shape)]
-        return elements if len(elements) > 1 else elements[0]
-
-    return compute
-
-
-@runs("vector.shuffle")
-def shuffle(op: Op) -> Compute:
-    mask, origin = np.array(op.attribute("mask")), op.origin("a position of -1")
-    defined = (mask >= 0).reshape(-1, *[1] * (len(op.result.shape) - 1))
-    pick = lambda a, b: np.concatenate([np.atleast_1d(a), np.atleast_1d(b)])[mask]  # noqa: E731
-    return lambda a, b: op.poison.keep(
-        defined, arrange(pick, a, b), op.result.element.width, origin
-    )
-
-
-@runs("vector.interleave")
-def interleave(op: Op) -> Compute:
-    return lambda a, b: arrange(lambda *pair: np.stack(pair, -1).reshape(op.result.shape), a, b)
-
-
-@runs("vector.deinterleave")
-def deinterleave(op: Op) -> Compute:
-    return lambda value: (value[..., 0::2], value[..., 1::2])
-
-
-def box_mask(shape: tuple[int, ...], low: Sequence[int], high: Sequence[int]) -> Value:
-    """True inside a box over the leading dimensions."""
-    inside = np.ones(shape, np.bool_)
-    for grid, first, end in zip(np.indices(shape, sparse=True), low, high, strict=False):
-        inside &= (first <= grid) & (grid < end)
-    return Value(I1.bits(inside))
-
-
-@runs("vector.constant_mask", "vector.create_mask")
-def prefix_mask(op: Op) -> Compute:
-    shape, fixed = op.result.shape, op.attribute("mask_dim_sizes")
-
-    def compute(*sizes: Value) -> Value:
-        ends = fixed or op.integers(sizes, "the size of a mask")
-        return box_mask(shape or (1,), [0] * len(ends), ends).reshape(shape)
+        return choose(indices.shadow == 0, picked, derive(picked.bits, width, indices))
 
     return compute

@@ -1,165 +1,183 @@
 """Reductions, scans and sorting."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from mosaic_opt.sim.elements import I1, Array, Element
-from mosaic_opt.sim.errors import expect
-from mosaic_opt.sim.interpreter import Compute, Op, runs
-from mosaic_opt.sim.tpu.ops.integer import reader
-from mosaic_opt.sim.values import Value, choose, derived, spread
+from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.sim.elements import I1, Array, Element, Type
+from mosaic_opt.sim.errors import expect, expect_agreement, format_shape
+from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
+from mosaic_opt.sim.ops.common.reduction import Combiner, reduction_result
+from mosaic_opt.sim.values import Value, choose, derive, spread
 
-_UFUNCS: dict[str, np.ufunc] = {
-    **dict.fromkeys(("sum", "add"), np.add),
-    **dict.fromkeys(("max", "maxf", "maximumf", "maxsi", "maxui"), np.maximum),
-    **dict.fromkeys(("min", "minf", "minimumf", "minsi", "minui"), np.minimum),
-    "mul": np.multiply,
-    "maxnumf": np.fmax,
-    "minnumf": np.fmin,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
+RULES = RuleSet()
+
+_COMBINERS = {
+    "sum": Combiner(np.add),
+    "max": Combiner(np.maximum),
+    "min": Combiner(np.minimum),
+    "maxf": Combiner(np.maximum),
+    "minf": Combiner(np.minimum),
+    "maxsi": Combiner(np.maximum),
+    "minsi": Combiner(np.minimum),
+    "maxui": Combiner(np.maximum, signed=False),
+    "minui": Combiner(np.minimum, signed=False),
 }
+"""By the cases of `#tpu.reduction_kind` that give a value, and not a position."""
 
 
-def _numbers(element: Element, kind: str) -> Callable[[Array], Array]:
-    return element.number if element.float_type else reader(element, not kind.endswith("ui"))
-
-
-def _over(value: Value, axes: tuple[int, ...], bits: Array, width: int) -> Value:
-    """The result of a reduction that keeps its axes. One undefined element spoils it."""
-    shadow = None if value.shadow is None else value.shadow.max(axes, keepdims=True)
-    return Value(bits, spread(shadow, width))
+def _kind(attribute: ir.Attribute) -> str:
+    return tpu.ReductionKindAttr(attribute).value
 
 
 def _reducer(
-    kind: str, source: Element, to: Element, axes: tuple[int, ...]
-) -> Callable[[Value], Value]:
-    """The reduced axes stay, with size 1."""
-    read = _numbers(source, kind)
+    kind: str, source: Element, result: Element, axes: tuple[int, ...]
+) -> Callable[[Array], Array]:
+    """Returns the function from the source's bits to the result's numbers. The axes keep size 1."""
+    if kind == "find_first_set":
+        (axis,) = axes
 
-    def reduce(value: Value) -> Value:
-        if kind == "find_first_set":  # With none set, the answer is the size.
-            found = value.bits.any(axes, keepdims=True)
-            numbers = np.where(
-                found, value.bits.argmax(axes[0], keepdims=True), value.shape[axes[0]]
-            )
-        elif kind in ("arg_max", "arg_min"):
-            find = np.argmax if kind == "arg_max" else np.argmin
-            numbers = find(read(value.bits), axes[0], keepdims=True)
-        else:
-            counts = source.width == 1 and to.width > 1
-            numbers = _UFUNCS[kind].reduce(
-                value.bits if counts else read(value.bits), axes, keepdims=True
-            )
-        return _over(value, axes, to.bits(numbers), to.width)
+        def find_first_set(bits: Array) -> Array:
+            """With none set, the answer is the size."""
+            is_found = bits.any(axis, keepdims=True)
+            return np.where(is_found, bits.argmax(axis, keepdims=True), bits.shape[axis])
 
-    return reduce
+        return find_first_set
+    if kind in ("arg_max", "arg_min"):
+        (axis,) = axes
+        find = np.argmax if kind == "arg_max" else np.argmin
+        return lambda bits: find(source.number(bits), axis, keepdims=True)
+    combiner = _COMBINERS[kind]
+    counts_flags = source.width == 1 and result.width > 1
+    read = source.reader(signed=combiner.signed and not counts_flags)
+    return lambda bits: combiner.function.reduce(read(bits), axes, keepdims=True)
 
 
-@runs("tpu.reduce", "tpu.reduce_index", "tpu.all_reduce")
-def reduce(op: Op) -> Compute:
-    source, result = op.operands[0], op.result
-    axes = tuple(op.attribute("dimensions", [op.attribute("axis", op.attribute("dim"))]))
-    expect(
-        all(0 <= axis < len(source.shape) for axis in axes), "reduces a dimension that is not there"
+def _reduce(op: Op, source: Type, kind: str, axes: tuple[int, ...]) -> Compute:
+    """Returns the compute of a reduction, whose answer is broadcast to the result's shape."""
+    element, shape = op.result.element, op.result.shape
+    rank = len(source.shape)
+    expect(all(0 <= axis < rank for axis in axes), "reduces a dimension that is not there")
+    reduced = [1 if dim in axes else size for dim, size in enumerate(source.shape)]
+    pairs = zip(reversed(reduced), reversed(shape), strict=False)
+    expect_agreement(
+        rank <= len(shape) and all(size in (1, wanted) for size, wanted in pairs),
+        f"it reduces to {format_shape(reduced)}, which does not broadcast to {format_shape(shape)}",
     )
-    reducer = _reducer(op.attribute("kind"), source.element, result.element, axes)
-    return lambda value: reducer(value).broadcast(result.shape)
+    reducer = _reducer(kind, source.element, element, axes)
 
-
-@runs("vector.multi_reduction", "vector.reduction")
-def reduce_into(op: Op) -> Compute:
-    kind, element = op.attribute("kind"), op.result.element
-    axes, read = tuple(op.attribute("reduction_dims", [0])), _numbers(element, kind)
-
-    def compute(value: Value, *accumulator: Value) -> Value:
-        numbers = _UFUNCS[kind].reduce(read(value.bits), axes if value.shape else (), keepdims=True)
-        for each in accumulator:
-            numbers = _UFUNCS[kind](numbers, read(each.bits).reshape(numbers.shape))
-        total = _over(value, axes, element.bits(numbers), element.width).reshape(op.result.shape)
-        return derived(total.bits, element.width, total, *accumulator)
+    def compute(frame: Frame, value: Value) -> Value:
+        bits = element.bits(reducer(value.bits))
+        return reduction_result(bits, element.width, value, axes).broadcast(shape)
 
     return compute
 
 
-@runs("tpu.scan")
-def scan(op: Op) -> Compute:
-    source, to = op.operands[0], op.result.element
-    axis, kind = op.attribute("dimension", len(source.shape) - 1), op.attribute("kind")
-    is_unsigned = kind in ("max", "min") or source.element.width == 1
-    read = _numbers(source.element, "ui" if is_unsigned else kind)
+@RULES.add("tpu.reduce")
+def reduce(op: Op[tpu.ReduceOp]) -> Compute:
+    return _reduce(op, op.type(op.view.input), _kind(op.view.kind), tuple(op.view.dimensions))
+
+
+@RULES.add("tpu.reduce_index")
+def reduce_index(op: Op[tpu.ReduceIndexOp]) -> Compute:
+    return _reduce(op, op.type(op.view.input), _kind(op.view.kind), (op.view.axis.value,))
+
+
+@RULES.add("tpu.all_reduce")
+def all_reduce(op: Op[tpu.AllReduceOp]) -> Compute:
+    return _reduce(op, op.type(op.view.input), _kind(op.view.kind), (op.view.dim.value,))
+
+
+@RULES.add("tpu.scan")
+def scan(op: Op[tpu.ScanOp]) -> Compute:
+    """Each position gets the reduction of the enabled elements up to and including it.
+
+    Before the first enabled position, a sum is undefined, and the other kinds keep the input.
+    """
+    source, element = op.type(op.view.input), op.result.element
+    rank, kind = len(source.shape), _kind(op.view.kind)
+    axis = rank - 1 if op.view.dimension is None else op.view.dimension.value
+    function, signed = _COMBINERS[kind]
+    if kind in ("max", "min") or source.element.width == 1:  # A scan reads these as unsigned.
+        signed = False
+    read = source.element.reader(signed)
     origin = op.origin("a position before the first enabled one")
 
-    def compute(value: Value, *mask: Value) -> Value:
-        enabled = op.mask(mask[0]) if mask else np.ones(source.shape[axis], np.bool_)
+    def compute(frame: Frame, value: Value, mask: Value | None = None) -> Value:
+        enabled = np.ones(source.shape[axis], np.bool_) if mask is None else op.mask(mask)
         if not enabled.any():
-            return op.poison.fill(source.shape, to.width, origin) if kind == "sum" else value
+            return op.poison.fill(source.shape, element.width, origin) if kind == "sum" else value
         kept = value.move(lambda array: np.compress(enabled, array, axis))
         shadow = None if kept.shadow is None else np.maximum.accumulate(kept.shadow, axis)
-        running = Value(
-            to.bits(_UFUNCS[kind].accumulate(read(kept.bits), axis)), spread(shadow, to.width)
-        )
-        latest = np.cumsum(enabled) - 1
-        started = np.expand_dims(latest >= 0, tuple(range(1, len(source.shape) - axis)))
+        bits = element.bits(function.accumulate(read(kept.bits), axis))
+        running = Value(bits, spread(shadow, element.width))
+        latest = np.cumsum(enabled) - 1  # For each position, the last kept element, or -1.
         result = running.move(lambda array: np.take(array, latest, axis))
+        has_started = np.expand_dims(latest >= 0, tuple(range(1, rank - axis)))
         if kind == "sum":
-            return op.poison.keep(started, result, to.width, origin)
-        return choose(started, result, value)
+            return op.poison.keep(has_started, result, element.width, origin)
+        return choose(has_started, result, value)
 
     return compute
 
 
-def _spoiled_rows(result: Value, width: int, *inputs: Value) -> Value:
-    """Undefined throughout each row in which one of the inputs is."""
-    for each in inputs:
-        if each.shadow is not None:
-            rows = _over(each, (-1,), each.bits, width)
-            result = choose(rows.shadow == 0, result, derived(result.bits, width, rows))
+def _spoil_rows(result: Value, element: Element, *inputs: Value) -> Value:
+    """Returns the result, undefined throughout each row in which one of the inputs is."""
+    for value in inputs:
+        if value.shadow is not None:
+            rows = reduction_result(value.bits, element.width, value, (-1,))
+            result = choose(rows.shadow == 0, result, derive(result.bits, element.width, rows))
     return result
 
 
-def _enabled_only(value: Value, mask: Value) -> Value:
+def _zero_disabled(value: Value, mask: Value) -> Value:
+    """Returns the value with defined zeros at the disabled positions, which decide nothing."""
     return choose(mask.bits.view(np.bool_), value, Value(np.zeros_like(value.bits)))
 
 
-@runs("tpu.scan_count")
-def scan_count(op: Op) -> Compute:
-    element, counter = op.operands[1].element, op.results[1].element
+@RULES.add("tpu.scan_count")
+def scan_count(op: Op[tpu.ScanCountOp]) -> Compute:
+    """Counts how often each enabled element has come so far in its row, and flags its last time."""
+    element, counter = op.type(op.view.values).element, op.type(op.view.counts).element
     origin = op.origin("a disabled position")
 
-    def compute(mask: Value, values: Value) -> tuple[Value, Value]:
+    def compute(frame: Frame, mask: Value, values: Value) -> tuple[Value, Value]:
         enabled, numbers = mask.bits.view(np.bool_), element.number(values.bits)
-        same = (numbers[..., :, None] == numbers[..., None, :]) | np.eye(
-            numbers.shape[-1], dtype=bool
-        )
-        same &= enabled[..., None, :]
-        counts, is_last = np.tril(same).sum(-1), enabled & ~np.triu(same, 1).any(-1)
-        inputs = mask, _enabled_only(values, mask)
-        defined = op.poison.keep(enabled, Value(counter.bits(counts)), 32, origin)
-        return _spoiled_rows(Value(I1.bits(is_last)), 1, *inputs), _spoiled_rows(
-            defined, 32, *inputs
-        )
+        # (..., lanes, lanes): whether lane j is enabled and equals lane i. A NaN equals itself.
+        same = numbers[..., :, np.newaxis] == numbers[..., np.newaxis, :]
+        same |= np.eye(numbers.shape[-1], dtype=np.bool_)
+        same &= enabled[..., np.newaxis, :]
+        is_last = Value(I1.bits(enabled & ~np.triu(same, 1).any(-1)))
+        counts = Value(counter.bits(np.tril(same).sum(-1)))
+        counts = op.poison.keep(enabled, counts, counter.width, origin)
+        inputs = mask, _zero_disabled(values, mask)
+        return _spoil_rows(is_last, I1, *inputs), _spoil_rows(counts, counter, *inputs)
 
     return compute
 
 
-@runs("tpu.sort")
-def sort(op: Op) -> Compute:
-    element, descending = op.operands[0].element, op.attribute("descending", False)
+@RULES.add("tpu.sort")
+def sort(op: Op[tpu.SortOp]) -> Compute:
+    """Sorts each row stably, with integer keys as unsigned, and the disabled positions last."""
+    key_type, value_type = op.type(op.view.keys).element, op.type(op.view.values).element
+    read, is_descending = key_type.reader(signed=False), op.view.descending.value
 
-    def compute(keys: Value, values: Value, *given: Value) -> Any:
-        mask = given[0] if given else Value(np.ones(keys.shape, I1.storage))
-        deciding = _enabled_only(keys, mask)
-        numbers = _numbers(element, "ui")(deciding.bits).astype(np.float64)
-        order = np.lexsort((-numbers if descending else numbers, 1 - mask.bits), axis=-1)
+    def compute(frame: Frame, keys: Value, values: Value, mask: Value | None = None) -> list[Value]:
+        flags = Value(np.ones(keys.shape, I1.storage)) if mask is None else mask
+        deciding = _zero_disabled(keys, flags)
+        numbers = read(deciding.bits).astype(np.float64)
+        order = np.lexsort((-numbers if is_descending else numbers, 1 - flags.bits), axis=-1)
+
+        def put_in_order(value: Value, element: Element) -> Value:
+            moved = value.move(lambda array: np.take_along_axis(array, order, -1))
+            return _spoil_rows(moved, element, deciding, flags)
+
         return [
-            _spoiled_rows(
-                each.move(lambda array: np.take_along_axis(array, order, -1)), width, deciding, mask
-            )
-            for each, width in ((mask, 1), (keys, 32), (values, 32))
+            put_in_order(flags, I1),
+            put_in_order(keys, key_type),
+            put_in_order(values, value_type),
         ]
 
     return compute

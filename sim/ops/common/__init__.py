@@ -1,0 +1,1 @@
+"""What the rules of several dialects are built from. No module here holds a rule."""
