@@ -6,73 +6,76 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-from mosaic_opt.api.kernels import chip_named, deserialized
+from mosaic_opt.api.backends import TPU, WIRE_FORMATS
+from mosaic_opt.api.kernels import deserialize, open_bytes
+from mosaic_opt.core.backend import check_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.serde.hosts import programs
-from mosaic_opt.serde.hosts.held import joined, opened, the_one
-from mosaic_opt.serde.hosts.recognition import recognize
+from mosaic_opt.serde.hosts.host import InputFile
+from mosaic_opt.serde.hosts.programs import TextProgram, find_configs
+from mosaic_opt.serde.hosts.recognition import STABLEHLO_TEXT
+from mosaic_opt.serde.hosts.stored_kernel import open_kernels
 
 HOOKED_RELEASES = ("0.10.2", "0.12.1")
-"""The first and last in which the private class that we hook into has been tried."""
-
-
-def _jax(caller: str, module: str = "jax") -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        message = f"this needs JAX ({error}); install this package with its `jax` extra"
-        raise MosaicError.at(caller, message) from None
+"""The first and last release in which we have tried the private class that we hook into."""
 
 
 def jax_kernels(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Kernel]:
-    """The Pallas kernels that a function calls, in order. It needs no TPU, and runs nothing.
+    """Returns the Pallas kernels that a function calls, in order.
 
-    The function may be jitted already. Arguments may be `jax.ShapeDtypeStruct`s.
+    It runs nothing, and needs no TPU. The function may be jitted already, and the arguments may be
+    `jax.ShapeDtypeStruct`s.
     """
-    jax, name = _jax("jax_kernels"), f"<{getattr(function, '__name__', 'function')}>"
-    jitted = function if hasattr(function, "trace") else jax.jit(function)
+    jax = _import_jax("jax_kernels")
+    # Jitting a jitted function again would trace its static arguments.
+    jitted = function if isinstance(function, jax.stages.Wrapped) else jax.jit(function)
     text = jitted.trace(*args, **kwargs).lower(lowering_platforms=("tpu",)).as_text()
-    errors: list[MosaicError] = []
-    host = programs.in_text(text.encode(), name, "StableHLO text")
-    kernels = [deserialized(each) for each in opened(host, None, errors)]
-    if errors:
-        raise joined(errors)
-    return kernels
+    file = InputFile(text.encode(), f"<{getattr(function, '__name__', 'function')}>", WIRE_FORMATS)
+    program = TextProgram(file, STABLEHLO_TEXT, find_configs(file))  # It may have no kernel.
+    return [deserialize(stored) for stored in open_kernels(program)]
 
 
 @contextmanager
 def experimental_lowering(target: str) -> Iterator[None]:
-    """Pallas kernels that JAX lowers inside the block get our lowering, in place of libtpu's.
+    """Gives the Pallas kernels that JAX lowers inside the block our lowering, in place of libtpu's.
 
     Experimental: the output is simulated and compiled by libtpu, but has never run on a TPU.
     It affects every thread, and clears JAX's caches on the way in and out.
     """
+    # Every command imports this module as it starts, and few need these two.
     from mosaic_opt.api.translation import Translation
-    from mosaic_opt.serde.framework.releases import numbers, release_named
+    from mosaic_opt.serde.framework.releases import version_numbers
 
     caller = "experimental_lowering"
-    chip_named(target)
-    jax, (first, last) = _jax(caller), HOOKED_RELEASES
-    if not numbers(first) <= numbers(jax.__version__) <= numbers(last):
+    check_target(TPU, target)
+    jax = _import_jax(caller)
+    first, last = HOOKED_RELEASES
+    if not version_numbers(first) <= version_numbers(jax.__version__) <= version_numbers(last):
         raise MosaicError.at(
             caller,
             f"this knows JAX {first} to {last}, and not {jax.__version__}; "
             "lower the program, and give it to `mosaic-translate --compile`",
         )
-    translation = Translation(compile_for=target, release=release_named(jax.__version__))
-    config = _jax(caller, "jax._src.tpu_custom_call").CustomCallBackendConfig
-    original = config.to_json
+    translation = Translation(compile_for=target, for_jax=jax.__version__)
+    config_class = _import_jax(caller, "jax._src.tpu_custom_call").CustomCallBackendConfig
+    original = config_class.to_json
 
     def to_json(self: Any, *args: Any, **kwargs: Any) -> bytes:
-        host = recognize(original(self, *args, **kwargs), "<pallas_call>")
-        new = translation.in_place(the_one(host, None, "<pallas_call>"))
-        return host.rewritten({0: new} if new else {})
+        return translation.rewrite(open_bytes(original(self, *args, **kwargs), "<pallas_call>"))
 
     jax.clear_caches()
-    config.to_json = to_json
+    config_class.to_json = to_json
     try:
         yield
     finally:
-        config.to_json = original
+        config_class.to_json = original
         jax.clear_caches()
+
+
+def _import_jax(caller: str, module: str = "jax") -> ModuleType:
+    """Imports a module of JAX. If it is missing, the error is at `caller`, and names the extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        message = f"this needs JAX ({error}); install this package with its `jax` extra"
+        raise MosaicError.at(caller, message) from None

@@ -1,59 +1,89 @@
-"""Loading kernels, running passes on them, and writing them back."""
+"""Loading kernels from files of any form, and serializing them."""
 
 import io
 import os
 
-from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.api.backends import WIRE_FORMATS, backend_of, backend_of_stored
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.pipelines import run_pipeline
-from mosaic_opt.layout.tpu.targets import TARGETS, Target
-from mosaic_opt.passes.tpu import passes  # noqa: F401  # It registers the passes.
-from mosaic_opt.serde.hosts.held import Held, the_one
+from mosaic_opt.mlir import ir
+from mosaic_opt.serde.compat import source
+from mosaic_opt.serde.hosts.host import Host
+from mosaic_opt.serde.hosts.modules import BareModule
 from mosaic_opt.serde.hosts.recognition import recognize
-from mosaic_opt.serde.tpu import serde_pass  # noqa: F401  # It registers the pass.
-from mosaic_opt.serde.tpu.versions import LATEST_VERSION
+from mosaic_opt.serde.hosts.stored_kernel import StoredKernel, select_kernel
+
+_JAX_BYTECODE_VERSION = 0
+"""The version of MLIR's bytecode that JAX stores kernels in, which every release reads."""
 
 
 def load(kernel: str | os.PathLike[str] | bytes, *, name: str | None = None) -> Kernel:
     """Opens a file, or a file's contents, in any form. `name` chooses among several kernels."""
-    if isinstance(kernel, bytes):
-        return _open(kernel, "<bytes>", name)
-    path = os.fspath(kernel)
-    return _open(read_input(path), display_name(path), name)
+    host = open_bytes(kernel, "<bytes>") if isinstance(kernel, bytes) else open_file(kernel)
+    return deserialize(select_kernel(host, name))
 
 
 def parse(text: str, *, name: str | None = None) -> Kernel:
-    """Like `load`, for text."""
-    return _open(text.encode(errors="replace"), "<text>", name)
+    """Does for a file's text what `load` does for its bytes."""
+    host = open_bytes(text.encode(errors="replace"), "<text>")
+    return deserialize(select_kernel(host, name))
 
 
-def _open(data: bytes, source_name: str, name: str | None) -> Kernel:
-    return deserialized(the_one(recognize(data, source_name), name, source_name))
+def serialize(kernel: Kernel, version: int | None = None, released_only: bool = False) -> bytes:
+    """Returns the kernel as JAX stores it in a custom call, before any base64.
+
+    `version` is the wire version, by default the newest. With `released_only`, forms that only
+    mosaic-opt reads are refused.
+    """
+    wire = backend_of(kernel).wire
+    if version is None:
+        version = wire.latest_version
+    return write_bytecode(wire.serialize(kernel, version, released_only=released_only).module)
 
 
-def deserialized(held: Held) -> Kernel:
-    kernel = Kernel(held.module, held.where, held.name, held.stored.config or {}, held.stored.call)
-    reading = "mosaic-serde{serialize=false keep-version-attr=false}"
-    return kernel if held.version is None else run_pipeline(kernel, reading)
+def open_file(path: str | os.PathLike[str]) -> Host:
+    """Finds the kernels of every backend in a file, or in stdin for `-`."""
+    path = os.fspath(path)
+    return open_bytes(read_input(path), display_name(path))
 
 
-def serialized(
-    kernel: Kernel, version: int = LATEST_VERSION, released_only: bool = False
-) -> Kernel:
-    options = f"serialize=true target-version={version:d} released-only={released_only:d}"
-    return run_pipeline(kernel, f"mosaic-serde{{{options}}}")
+def open_bytes(data: bytes, name: str) -> Host:
+    """Finds the kernels of every backend in a file's contents, which errors call `name`."""
+    return recognize(data, name, WIRE_FORMATS)
 
 
-def serialize(kernel: Kernel, version: int = LATEST_VERSION, released_only: bool = False) -> bytes:
-    """The kernel as JAX stores it in a custom call, before base64."""
-    serialized(kernel, version, released_only).module.write_bytecode(file := io.BytesIO(), 0)
+def deserialize(stored: StoredKernel) -> Kernel:
+    """Returns a stored kernel in today's ops, and settles its backend."""
+    backend = backend_of_stored(stored)
+    kernel = Kernel(
+        module=stored.module,
+        source_name=stored.where,
+        name=stored.name,
+        config=stored.payload.config or {},
+        call=stored.call,
+        backend=backend,
+    )
+    return kernel if stored.version is None else backend.wire.deserialize(kernel)
+
+
+def write_bytecode(module: ir.Operation) -> bytes:
+    """Returns a module's bytecode, in the version that JAX writes."""
+    file = io.BytesIO()
+    module.write_bytecode(file, _JAX_BYTECODE_VERSION)
     return file.getvalue()
 
 
-def chip_named(name: str) -> Target:
-    if name not in TARGETS:
-        raise MosaicError.at(
-            "<target>", f"there is no chip '{name}'; there are: {', '.join(TARGETS)}"
-        )
-    return TARGETS[name]
+def source_for_driver(data: bytes, name: str, choice: str | None) -> bytes:
+    """Returns what MLIR's own driver is to parse, which is the chosen kernel as it is stored.
+
+    A bare module is not parsed here, because the driver may be told to split it first.
+    """
+    host = open_bytes(data, name)
+    if isinstance(host, BareModule) and choice is None:
+        return source.prepare(data, name, host.file.quirks)
+    stored = select_kernel(host, choice)
+    if stored.is_text:
+        return source.prepare(stored.payload.body, name, host.file.quirks)
+    file = io.BytesIO()
+    stored.module.write_bytecode(file)  # Unlike the payload's body, this has the locations.
+    return file.getvalue()

@@ -1,46 +1,58 @@
-"""Writing a kernel for a JAX release, or for whichever releases read a wire version."""
+"""Choosing the release of JAX to write a kernel for, and saying which would do if none can."""
 
 from collections.abc import Sequence
 
-from mosaic_opt.api.kernels import serialized
-from mosaic_opt.core.diagnostics import MosaicError, locating_errors
+from mosaic_opt.api.backends import BACKENDS, backend_of, backend_of_stored
+from mosaic_opt.core.backend import Retargeted
+from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.pipelines import copy_kernel
-from mosaic_opt.passes.tpu.older_ops import rewrite_for
-from mosaic_opt.serde.framework.releases import Release, numbers, releases
-from mosaic_opt.serde.tpu import older_forms
-
-_FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
-"""Earlier releases call the kernel's function `main`."""
+from mosaic_opt.serde.framework.releases import Release
+from mosaic_opt.serde.hosts.stored_kernel import StoredKernel
 
 
-def _attempt(kernel: Kernel, release: Release, version: int) -> Kernel:
-    kernel = copy_kernel(kernel)
-    with locating_errors(kernel.module, kernel.source_name):
-        names_kernels = numbers(release.name) >= _FIRST_WITH_NAMED_KERNELS
-        rewrite_for(kernel.module, release.knows, names_kernels)
-    kernel = serialized(kernel, min(version, release.version), released_only=True)
-    with locating_errors(kernel.module, kernel.source_name):
-        older_forms.fit(kernel.module, release)
-    return kernel
+def find_release(name: str) -> Release:
+    """Returns a release as the first backend that knows it has it, or raises `ValueError`."""
+    refusals = []
+    for backend in BACKENDS:
+        try:
+            return backend.releases.named(name)
+        except ValueError as refusal:
+            refusals.append(refusal)
+    raise refusals[-1]
 
 
-def for_the_first_of(
-    kernel: Kernel, candidates: Sequence[Release], version: int
-) -> tuple[Kernel, Release]:
-    """The serialized kernel for the first candidate that can have it, at `version` or below."""
+def readers_of(stored: StoredKernel) -> list[Release]:
+    """Returns the releases that read a kernel as it is stored, the oldest first.
+
+    The kernel must be valid, which deserializing it shows.
+    """
+    if stored.version is None:
+        return []
+    releases = backend_of_stored(stored).releases
+    return releases.readers(stored.module, stored.version, stored.bytecode_files)
+
+
+def retarget_to_first(kernel: Kernel, candidates: Sequence[Release], version: int) -> Retargeted:
+    """Serializes a kernel, at `version` or below, for the first candidate that can read it.
+
+    If none can, the error is that of the last, with a note on the later releases.
+    """
+    backend = backend_of(kernel)
     for release in candidates:
         try:
-            return _attempt(kernel, release, version), release
+            return backend.retarget(kernel, release, min(version, release.version))
         except MosaicError as error:
             refusal = str(error)
-    raise MosaicError(f"{refusal}\n{kernel.source_name}: note: {_advice(kernel, candidates[-1])}")
+    advice = _advise_later_release(kernel, candidates[-1])
+    raise MosaicError(f"{refusal}\n{kernel.source_name}: note: {advice}")
 
 
-def _advice(kernel: Kernel, refuser: Release) -> str:
-    for release in releases()[releases().index(refuser) + 1 :]:
+def _advise_later_release(kernel: Kernel, refused: Release) -> str:
+    """Says which is the oldest release after `refused` that the kernel can be written for."""
+    backend = backend_of(kernel)
+    for release in backend.releases.since(refused)[1:]:
         try:
-            _attempt(kernel, release, release.version)
+            backend.retarget(kernel, release, release.version)
         except MosaicError:
             continue
         return (
@@ -49,7 +61,6 @@ def _advice(kernel: Kernel, refuser: Release) -> str:
     return "no later release of JAX would do either"
 
 
-def readers_of_version(version: int) -> list[Release]:
-    """The releases that read up to this version. If none stops there, those of the next one."""
-    least = min(each.version for each in releases() if each.version >= version)
-    return [each for each in releases() if each.version == least]
+def for_the_first_of(kernel, candidates, version):  # type: ignore  # TRANSITIONAL
+    retargeted = retarget_to_first(kernel, candidates, version)
+    return retargeted.kernel, retargeted.release

@@ -1,136 +1,158 @@
-"""Changing the kernels of a file, and writing them back or out."""
+"""Changing the kernels of a file, and writing them back into it or out of it."""
 
 import base64
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from mosaic_opt.api import retargeting
-from mosaic_opt.api.kernels import deserialized, serialized
+from mosaic_opt.api.backends import backend_of, backend_of_stored
+from mosaic_opt.api.kernels import deserialize, write_bytecode
+from mosaic_opt.api.retargeting import find_release, readers_of, retarget_to_first
+from mosaic_opt.core.backend import Retargeted, check_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.ir import functions
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.pipelines import run_pipeline
-from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.serde.framework import releases
-from mosaic_opt.serde.framework.releases import Release
-from mosaic_opt.serde.hosts import recognition
-from mosaic_opt.serde.hosts.held import Held
-from mosaic_opt.serde.hosts.host import Host, Replacement
-from mosaic_opt.serde.tpu import older_forms
-from mosaic_opt.serde.tpu import payload as config
-from mosaic_opt.serde.tpu.versions import LATEST_VERSION
+from mosaic_opt.serde.framework.payload import Replacement
+from mosaic_opt.serde.framework.releases import version_numbers
+from mosaic_opt.serde.hosts.host import Host
+from mosaic_opt.serde.hosts.stored_kernel import StoredKernel, open_kernels
 
-Form = Literal["text", "bytecode", "base64", "json"]
+OutputForm = Literal["text", "bytecode", "base64", "json"]
+"""The forms in which one kernel is written alone."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Translation:
-    """What to do to each kernel, in this order."""
+    """What to do to each kernel, in the order of the fields. docs/translate.md has the flags."""
 
     pipeline: str | None = None
+    """Passes to run, written as for `--pass-pipeline`."""
     compile_for: str | None = None
+    """The name of the chip to lower for."""
     strip_locations: bool = False
-    release: Release | None = None
+    for_jax: str | None = None
+    """The name of the release of JAX that is to read the result."""
     version: int | None = None
+    """The wire version to write."""
     warn: Callable[[str], None] = print
 
     @property
     def retargets(self) -> bool:
-        return bool(self.release or self.version)
+        return bool(self.for_jax or self.version)
 
     @property
     def changes(self) -> bool:
+        """Whether there is anything to do."""
         return bool(self.retargets or self.pipeline or self.compile_for or self.strip_locations)
 
-    def check_program(self, host: Host, name: str) -> None:
-        needed = releases.numbers(host.stablehlo or "")
-        if self.release and needed > releases.numbers(self.release.stablehlo):
-            self.warn(
-                f"{name}: warning: the program itself is StableHLO {host.stablehlo}, "
-                f"but JAX {self.release.name} reads up to {self.release.stablehlo}; only the "
-                "kernels were retargeted, so export the program with that release"
-            )
+    def rewrite(self, host: Host, choice: str | None = None) -> bytes:
+        """Returns the file with the chosen kernels translated, each in the form that it had.
 
-    def in_place(self, held: Held) -> Replacement | None:
-        """None if the kernel is to stay as it is. It is read all the same."""
-        if not self.changes:
-            _kernel_in(held)
-            return None
-        return self._of(held, held.is_text, serializes=held.version is not None)
+        With nothing to do, the kernels are read all the same, which checks them.
+        """
+        replacements = {}
+        for stored in open_kernels(host, choice):
+            if self.changes:
+                replacements[stored.number - 1] = self._translate(
+                    stored, as_text=stored.is_text, serializes=stored.version is not None
+                )
+            else:
+                _read_kernel(stored)
+        self._warn_of_newer_program(host)
+        return host.rewrite(replacements)
 
-    def written(self, held: Held, form: Form) -> bytes:
-        """One kernel, with nothing around it."""
-        new = self._of(held, form == recognition.TEXT, serializes=form != recognition.TEXT)
-        if form == recognition.JSON:
-            old = held.stored.config
-            text = config.rewritten(json.dumps(old), new) if old else config.new_config(new)
-            return f"{text}\n".encode()
-        return base64.b64encode(new.body) + b"\n" if form == recognition.BASE64 else new.body
+    def emit(self, stored: StoredKernel, form: OutputForm) -> bytes:
+        """Returns one translated kernel alone. Only text can be left deserialized."""
+        new = self._translate(stored, as_text=form == "text", serializes=form != "text")
+        if form == "json":
+            codec = backend_of_stored(stored).wire.codec
+            return codec.write_json(stored.payload.config, new) + b"\n"
+        if form == "base64":
+            return base64.b64encode(new.body) + b"\n"
+        return new.body
 
-    def _of(self, held: Held, as_text: bool, serializes: bool) -> Replacement:
-        kernel = _kernel_in(held)
-        if self.pipeline:
-            kernel = run_pipeline(kernel, self.pipeline)
-        is_lowered = bool(self.compile_for) and _needs_lowering(kernel)
-        if is_lowered:
-            kernel = run_pipeline(kernel, f"tpu-compile{{target={self.compile_for}}}")
-        if self.strip_locations:
-            kernel = run_pipeline(kernel, "strip-debuginfo")
-
-        release = None
-        if self.retargets or serializes:
-            kernel, release = self._serialized(held, kernel, is_lowered)
+    def _translate(self, stored: StoredKernel, *, as_text: bool, serializes: bool) -> Replacement:
+        kernel, is_lowered = self._run_passes(_read_kernel(stored))
+        bytecode = None
+        if self.retargets:
+            kernel, _, bytecode = self._retarget(kernel)
+        elif serializes:
+            kernel, bytecode = _serialize_as_before(kernel, stored, is_lowered)
         if not as_text:
-            return Replacement(older_forms.write(kernel.module, release), is_lowered)
-        has_locations = not self.strip_locations and (
-            not held.is_text or b"loc(" in held.stored.body
-        )
-        text = str(kernel.module.get_asm(enable_debug_info=has_locations))
+            return Replacement(bytecode or write_bytecode(kernel.module), is_lowered)
+        with_locations = not self.strip_locations and stored.states_locations()
+        text = str(kernel.module.get_asm(enable_debug_info=with_locations))
         return Replacement(text.encode(), is_lowered)
 
-    def _serialized(
-        self, held: Held, kernel: Kernel, is_lowered: bool
-    ) -> tuple[Kernel, Release | None]:
-        """Unless told otherwise it keeps its version, and its readers as far as it can."""
-        version = self.version or LATEST_VERSION
-        if self.release:
-            return retargeting.for_the_first_of(kernel, [self.release], version)
-        if self.version:
-            candidates = retargeting.readers_of_version(version)
-            kernel, release = retargeting.for_the_first_of(kernel, candidates, version)
-            if release != candidates[0]:
-                self.warn(
-                    f"{kernel.source_name}: warning: not every reader of version {version} reads "
-                    f"'{held.name}': it needs JAX {release.name} or later"
-                )
-            return kernel, release
-        if is_lowered or not held.version:  # libtpu takes vreg ops only in today's forms.
-            return serialized(kernel), None
-        if not (readers := releases.readers(held)):
-            return serialized(kernel, held.version), None
-        later = releases.releases()[releases.releases().index(readers[0]) :]
-        return retargeting.for_the_first_of(kernel, later, held.version)
+    def _run_passes(self, kernel: Kernel) -> tuple[Kernel, bool]:
+        """Returns the changed kernel, and whether it has been lowered."""
+        if self.pipeline:
+            kernel = run_pipeline(kernel, self.pipeline)
+        is_lowered = False
+        if self.compile_for:
+            backend = backend_of(kernel)
+            check_target(backend, self.compile_for)
+            if lowered := backend.compile(kernel, self.compile_for):
+                kernel, is_lowered = lowered, True
+        if self.strip_locations:
+            kernel = run_pipeline(kernel, "strip-debuginfo")
+        return kernel, is_lowered
+
+    def _retarget(self, kernel: Kernel) -> Retargeted:
+        """Serializes a kernel for the release, or else the wire version, that was asked for."""
+        backend = backend_of(kernel)
+        version = self.version or backend.wire.latest_version
+        if self.for_jax:
+            try:
+                release = backend.releases.named(self.for_jax)
+            except ValueError as error:
+                raise MosaicError.at(kernel.source_name, str(error)) from None
+            return retarget_to_first(kernel, [release], version)
+        candidates = backend.releases.stopping_at(version)
+        if not candidates:
+            raise MosaicError.at(kernel.source_name, f"no release of JAX reads version {version}")
+        retargeted = retarget_to_first(kernel, candidates, version)
+        if retargeted.release != candidates[0]:
+            self.warn(
+                f"{kernel.source_name}: warning: not every reader of version {version} reads "
+                f"'{kernel.name}': it needs JAX {retargeted.release.name} or later"
+            )
+        return retargeted
+
+    def _warn_of_newer_program(self, host: Host) -> None:
+        """Warns if the release that was asked for cannot read the program around the kernels."""
+        if not (self.for_jax and host.stablehlo):
+            return
+        release = find_release(self.for_jax)
+        if version_numbers(host.stablehlo) > version_numbers(release.stablehlo):
+            self.warn(
+                f"{host.file.name}: warning: the program itself is StableHLO {host.stablehlo}, "
+                f"but JAX {release.name} reads up to {release.stablehlo}; only the kernels were "
+                "retargeted, so export the program with that release"
+            )
 
 
-def _kernel_in(held: Held) -> Kernel:
-    if not functions((kernel := deserialized(held)).module):
-        raise MosaicError.at(held.where, "there is no kernel here: this is MLIR with no function")
+def _read_kernel(stored: StoredKernel) -> Kernel:
+    """Deserializes a module, and refuses valid MLIR that is no kernel, such as an empty file."""
+    kernel = deserialize(stored)
+    if not functions(kernel.module):
+        raise MosaicError.at(stored.where, "there is no kernel here: this is MLIR with no function")
     return kernel
 
 
-def _needs_lowering(kernel: Kernel) -> bool:
-    """One flag turns libtpu's layout passes off for all of a module, a SparseCore's too."""
-    types = {
-        CoreType.of(each.attributes.get("tpu.core_type"))
-        for each in functions(kernel.module).values()
-    }
-    has_sparse_cores = bool(types - {None, CoreType.TENSOR_CORE})
-    if has_sparse_cores and CoreType.TENSOR_CORE in types:
-        message = "a module for both a TensorCore and a SparseCore cannot be compiled in place"
-        raise MosaicError.at(
-            kernel.source_name, f"{message}; choose the other kernels with --kernel"
-        )
-    call = kernel.config.get(config.KEY, {})
-    return not has_sparse_cores and call.get("needs_layout_passes") is not False
+def _serialize_as_before(
+    kernel: Kernel, stored: StoredKernel, is_lowered: bool
+) -> tuple[Kernel, bytes | None]:
+    """Serializes a changed kernel at the stored one's version, keeping what readers it can.
+
+    Beside the kernel it returns its bytecode, if that was written for a particular release.
+    """
+    backend = backend_of(kernel)
+    if is_lowered or stored.version is None:  # A compiler takes lowered ops only in today's forms.
+        return backend.wire.serialize(kernel, backend.wire.latest_version), None
+    readers = readers_of(stored)
+    if not readers:
+        return backend.wire.serialize(kernel, stored.version), None
+    retargeted = retarget_to_first(kernel, backend.releases.since(readers[0]), stored.version)
+    return retargeted.kernel, retargeted.bytecode

@@ -2,13 +2,14 @@
 
 JAX calls Mosaic TPU, Mosaic GPU and Triton Pallas's *backends*, and so do we. The commands and the
 public functions know a kernel's dialect, chips and simulator only through its `Backend`. The
-implementations are in `api/backends`.
+implementations are in `api/backends`. This module names types of the layers above it, but imports
+none of them at run time.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mosaic_opt.core.diagnostics import MosaicError
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from mosaic_opt.core.report import ExplainOptions, Report
     from mosaic_opt.core.signature import Operand, Signature
     from mosaic_opt.mlir import ir
+    from mosaic_opt.serde.framework.releases import Release, ReleaseTable
+    from mosaic_opt.serde.framework.wire_format import WireFormat
 
 
 class Target(Protocol):
@@ -25,6 +28,15 @@ class Target(Protocol):
 
     @property
     def name(self) -> str: ...
+
+
+class Retargeted(NamedTuple):
+    """A kernel that has been serialized for one release of JAX."""
+
+    kernel: Kernel
+    release: Release
+    bytecode: bytes
+    """The module in the forms of bytecode that the release reads, which MLIR 22 may not write."""
 
 
 class Backend(Protocol):
@@ -35,6 +47,14 @@ class Backend(Protocol):
         """The name that messages use, such as `tpu`."""
 
     @property
+    def wire(self) -> WireFormat:
+        """How its kernels are stored: their calls, payload, envelope and versions."""
+
+    @property
+    def releases(self) -> ReleaseTable:
+        """The releases of JAX that read its kernels, and what each of them knows."""
+
+    @property
     def targets(self) -> Mapping[str, Target]:
         """The chips, by the names that `--target` and `--compile` take."""
 
@@ -43,6 +63,15 @@ class Backend(Protocol):
 
     def signature(self, kernel: Kernel) -> Signature[Operand]:
         """Returns the kernel's grid and its named operands."""
+
+    def compile(self, kernel: Kernel, target: str) -> Kernel | None:
+        """Lowers the kernel for one of `targets`, to take the original's place in its call.
+
+        Returns None for a kernel that is to stay as it is, such as one that is lowered already.
+        """
+
+    def retarget(self, kernel: Kernel, release: Release, version: int) -> Retargeted:
+        """Serializes the kernel with only what a release knows, at a wire version that it reads."""
 
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         """Readies the kernel for the simulator."""

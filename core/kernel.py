@@ -17,7 +17,7 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """A deserialized Mosaic module. `str()` gives its text."""
+    """One kernel's deserialized module, and what its call says of it. `str()` gives its text."""
 
     module: ir.Operation
     """The `builtin.module` op."""
@@ -26,13 +26,13 @@ class Kernel:
     """What errors call the kernel when an op has no location."""
 
     name: str = "kernel"
-    """That of the `pallas_call`."""
+    """The name of the `pallas_call` that made it."""
 
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """The `backend_config` of its call, if it came with one."""
+    """The `backend_config` of its call, if it came with one. Only its backend knows the fields."""
 
     call: Call | None = None
-    """Known if it came from a program's text."""
+    """The shapes of its call's arrays, if it came from a program's text."""
 
     backend: Backend | None = field(default=None, repr=False, compare=False)
     """The kind of kernel that it is, which is settled when it is opened."""

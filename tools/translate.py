@@ -1,26 +1,32 @@
 """The `mosaic-translate` command."""
 
-import json
-import re
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from mosaic_opt.api import listing
-from mosaic_opt.api.translation import Form, Translation
-from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.files import display_name, read_input
+from mosaic_opt.api.backends import TARGET_NAMES, WIRE_FORMATS
+from mosaic_opt.api.extraction import extract_kernels
+from mosaic_opt.api.kernels import open_file
+from mosaic_opt.api.listing import Listing, list_kernels
+from mosaic_opt.api.retargeting import find_release
+from mosaic_opt.api.translation import OutputForm, Translation
 from mosaic_opt.core.registry import load_passes
-from mosaic_opt.layout.tpu.targets import TARGETS
-from mosaic_opt.serde.framework.releases import Release, release_named, releases
-from mosaic_opt.serde.hosts.held import joined, opened, the_one
-from mosaic_opt.serde.hosts.host import Host
-from mosaic_opt.serde.hosts.recognition import recognize
-from mosaic_opt.serde.tpu.versions import LATEST_VERSION
-from mosaic_opt.tools.commands import SETTINGS, kernel_option, output_option, run_command, write
+from mosaic_opt.serde.hosts.stored_kernel import select_kernel
+from mosaic_opt.tools.commands import (
+    SETTINGS,
+    kernel_option,
+    output_option,
+    run_command,
+    version_option,
+    write,
+)
 
-_SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": ".json"}
+
+def _check_release(name: str) -> str:
+    """Returns the value of `--for-jax`. Raises `ValueError`, which click reports, for a bad one."""
+    find_release(name)
+    return name
 
 
 @click.command(context_settings=SETTINGS)
@@ -31,18 +37,21 @@ _SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": "
 @click.option("--extract", metavar="FOLDER", help="Write each kernel to a file of its own there.")
 @click.option(
     "--emit",
-    type=click.Choice(get_args(Form)),
+    type=click.Choice(get_args(OutputForm)),
     help="Write one kernel alone, in this form. For --extract, the default is text.",
 )
 @output_option
 @click.option("-i", "--in-place", is_flag=True, help="Write to the file that was read.")
 @click.option(
-    "--for-jax", metavar="RELEASE", type=release_named, help="Write what this release of JAX reads."
+    "--for-jax",
+    metavar="RELEASE",
+    type=_check_release,
+    help="Write what this release of JAX reads.",
 )
 @click.option(
     "--target-version",
     metavar="N",
-    type=click.IntRange(1, LATEST_VERSION),
+    type=click.IntRange(1, max(wire.latest_version for wire in WIRE_FORMATS)),
     help="Write what a reader of this wire version reads.",
 )
 @click.option("--pass-pipeline", metavar="PASSES", help="Run these passes on each kernel.")
@@ -57,19 +66,20 @@ _SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": "
 @click.option(
     "--compile",
     "target",
-    type=click.Choice(list(TARGETS)),
+    type=click.Choice(TARGET_NAMES),
     help="Put our lowering for this chip in each kernel's place.",
 )
+@version_option
 def command(
     path: str,
     kernel_name: str | None,
     lists: bool,
     as_json: bool,
     extract: str | None,
-    emit: Form | None,
+    emit: OutputForm | None,
     output: str | None,
     in_place: bool,
-    for_jax: Release | None,
+    for_jax: str | None,
     target_version: int | None,
     pass_pipeline: str | None,
     pass_files: tuple[str, ...],
@@ -82,86 +92,53 @@ def command(
     same form, and only the kernels change.
     """
     translation = Translation(
-        pass_pipeline,
-        target,
-        strip_locations,
-        for_jax,
-        target_version,
-        lambda text: click.echo(text, err=True),
+        pipeline=pass_pipeline,
+        compile_for=target,
+        strip_locations=strip_locations,
+        for_jax=for_jax,
+        version=target_version,
+        warn=lambda text: click.echo(text, err=True),
     )
-    for conflicts, message in (
-        (for_jax and target_version, "Give --for-jax or --target-version, not both."),
-        (sum(map(bool, (extract, output, in_place))) > 1, "Give one of --extract, -o and -i."),
-        (in_place and path == "-", "There is no file to rewrite in place."),
-        (lists and (translation.changes or extract or emit or in_place), "--list changes nothing."),
-        (as_json and not lists, "--json is for --list; --emit=json writes a backend_config."),
-    ):
-        if conflicts:
-            raise click.UsageError(message)
+    if for_jax and target_version:
+        raise click.UsageError("Give --for-jax or --target-version, not both.")
+    if len([place for place in (extract, output, in_place) if place]) > 1:
+        raise click.UsageError("Give one of --extract, -o and -i.")
+    if in_place and path == "-":
+        raise click.UsageError("There is no file to rewrite in place.")
+    if lists and (translation.changes or extract or emit or in_place):
+        raise click.UsageError("--list changes nothing.")
+    if as_json and not lists:
+        raise click.UsageError("--json is for --list; --emit=json writes a backend_config.")
+    if in_place:
+        output = path
+
     for file in pass_files:
         load_passes(file)
-    name = display_name(path)
-    host, output = recognize(read_input(path), name), path if in_place else output
-
-    errors: list[MosaicError] = []
+    host = open_file(path)
     if lists:
-        _list(host, kernel_name, as_json, output)
-    elif emit and not extract:
-        write(translation.written(the_one(host, kernel_name, name), emit), output)
+        _show_listing(list_kernels(host, kernel_name), as_json, output)
     elif extract:
-        form = emit or "text"
-        kernels = opened(host, kernel_name, errors)
-        files = [(each.name, each.number, translation.written(each, form)) for each in kernels]
-        _extract(files, Path(extract), _SUFFIXES[form])
+        extract_kernels(
+            host,
+            Path(extract),
+            choice=kernel_name,
+            translation=translation,
+            form=emit or "text",
+            on_written=click.echo,
+        )
+    elif emit:
+        write(translation.emit(select_kernel(host, kernel_name), emit), output)
     else:
-        new = {
-            held.number - 1: translation.in_place(held)
-            for held in opened(host, kernel_name, errors)
-        }
-        if not errors:
-            translation.check_program(host, name)
-            write(host.rewritten({n: each for n, each in new.items() if each}), output)
-    if errors:
-        raise joined(errors)
+        write(translation.rewrite(host, kernel_name), output)
 
 
-def _list(host: Host, choice: str | None, as_json: bool, output: str | None) -> None:
-    """A damaged kernel does not hide the others."""
-    errors: list[MosaicError] = []
-    entries, unreadable = [], []
-    for held in opened(host, choice, errors):
-        try:
-            entries.append(listing.described(held))
-        except MosaicError as error:
-            unreadable.append(
-                MosaicError(f"{error}\n{held.where}: note: that is kernel {held.number}")
-            )
-    errors += unreadable
-    if as_json:
-        text = json.dumps({"form": host.form, "kernels": entries}, indent=2)
-    else:
-        text = "\n".join(listing.spelled(each, releases()[-1].name) for each in entries)
-    if entries and not (errors and output):
+def _show_listing(listing: Listing, as_json: bool, output: str | None) -> None:
+    """Writes a listing, and then raises its error. One with an error replaces no file."""
+    if listing.entries and not (listing.error and output):
+        text = listing.as_json() if as_json else listing.as_text()
         write(f"{text}\n".encode(errors="replace"), output)
-    if errors:
-        raise joined(errors)
-
-
-def _extract(files: list[tuple[str, int, bytes]], folder: Path, suffix: str) -> None:
-    taken: set[str] = set()
-    for name, number, data in files:
-        stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:100].lstrip("-") or "kernel"
-        stem += f".{number}" * (stem.lower() in taken)
-        taken.add(stem.lower())
-        path = folder / f"{stem}{suffix}"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if path.is_symlink():  # It could lead out of the folder.
-                path.unlink()
-        except OSError as error:
-            raise MosaicError.at(str(folder), f"cannot write there: {error.strerror}") from None
-        write(data, str(path))
-        click.echo(path)
+    if listing.error:
+        raise listing.error
 
 
 def main() -> int:

@@ -3,13 +3,33 @@
 from mosaic_opt.api.backends.tpu import TpuBackend
 from mosaic_opt.core.backend import Backend
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.mlir import ir
+from mosaic_opt.serde.hosts.stored_kernel import StoredKernel
 
-BACKENDS: tuple[Backend, ...] = (TpuBackend(),)
-"""A bare module belongs to the first that owns it."""
+TPU: Backend = TpuBackend()
 
+BACKENDS: tuple[Backend, ...] = (TPU,)
+"""A bare module belongs to the first that owns it. The TPU owns any, so it stays the last."""
+
+WIRE_FORMATS = tuple(backend.wire for backend in BACKENDS)
 TARGET_NAMES = tuple(name for backend in BACKENDS for name in backend.targets)
+
+LATEST_VERSION = TPU.wire.latest_version
+"""The newest wire version of Mosaic TPU, which is what we write unless told otherwise."""
 
 
 def backend_of(kernel: Kernel) -> Backend:
     """Returns a kernel's backend. A `Kernel` that a user made from a module has none set."""
-    return kernel.backend or next(backend for backend in BACKENDS if backend.owns(kernel.module))
+    return kernel.backend or _find_owner(kernel.module)
+
+
+def backend_of_stored(stored: StoredKernel) -> Backend:
+    """Returns the backend that a stored kernel's call or envelope names, or else its ops."""
+    for backend in BACKENDS:
+        if backend.wire is stored.wire:
+            return backend
+    return _find_owner(stored.module)
+
+
+def _find_owner(module: ir.Operation) -> Backend:
+    return next(backend for backend in BACKENDS if backend.owns(module))

@@ -1,23 +1,48 @@
-"""Mosaic TPU as a backend. The simulator and the reports are imported on first use."""
+"""Mosaic TPU as a backend.
+
+Every command imports this module as it starts. So the simulator, the reports and all that
+retargeting needs are imported on first use.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from mosaic_opt.core.diagnostics import locating_errors
+from mosaic_opt.core.backend import Retargeted
+from mosaic_opt.core.diagnostics import MosaicError, locating_errors
+from mosaic_opt.core.ir import functions
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import Launch, RunOptions
+from mosaic_opt.core.pipelines import copy_kernel, run_pipeline
 from mosaic_opt.core.report import ExplainOptions, Report
+from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
 from mosaic_opt.dialects.tpu.convention import KernelFunction, Signature, find_kernel
 from mosaic_opt.layout.tpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu import passes  # noqa: F401  # It registers the passes.
-from mosaic_opt.serde.tpu import serde_pass  # noqa: F401  # It registers the pass.
+from mosaic_opt.serde.tpu import payload
+from mosaic_opt.serde.tpu.wire import WIRE_FORMAT
+
+if TYPE_CHECKING:
+    from mosaic_opt.serde.framework.releases import Release, ReleaseTable
+
+_FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
+"""Earlier releases of JAX call the kernel's function `main`."""
 
 
 class TpuBackend:
     """The `Backend` of kernels in the `tpu` dialect."""
 
     name = "tpu"
+    wire = WIRE_FORMAT
     targets: Mapping[str, Target] = TARGETS
+
+    @property
+    def releases(self) -> ReleaseTable:
+        from mosaic_opt.serde.tpu.features import RELEASES
+
+        return RELEASES
 
     def owns(self, module: ir.Operation) -> bool:
         """A TPU kernel may have no `tpu` op at all, so this backend takes what no other does."""
@@ -26,6 +51,36 @@ class TpuBackend:
     def signature(self, kernel: Kernel) -> Signature:
         with locating_errors(kernel.module, kernel.source_name):
             return KernelFunction.of(find_kernel(kernel.module)).signature()
+
+    def compile(self, kernel: Kernel, target: str) -> Kernel | None:
+        """Lowers a TensorCore's kernel to vreg ops. A SparseCore's is left to libtpu."""
+        core_types = set(map(stated_core_type, functions(kernel.module).values()))
+        has_sparse_cores = bool(core_types - {None, CoreType.TENSOR_CORE})
+        if has_sparse_cores and CoreType.TENSOR_CORE in core_types:
+            # One flag turns libtpu's layout passes off for all of a module, the SparseCore's too.
+            raise MosaicError.at(
+                kernel.source_name,
+                "a module for both a TensorCore and a SparseCore cannot be compiled in place; "
+                "choose the other kernels with --kernel",
+            )
+        if has_sparse_cores or not payload.needs_layout_passes(kernel.config):
+            return None
+        return run_pipeline(kernel, f"tpu-compile{{target={target}}}")
+
+    def retarget(self, kernel: Kernel, release: Release, version: int) -> Retargeted:
+        """Rewrites the ops that the release lacks, downgrades, and undoes unversioned changes."""
+        from mosaic_opt.passes.tpu.older_ops import rewrite_for
+        from mosaic_opt.serde.framework.releases import version_numbers
+        from mosaic_opt.serde.tpu import older_forms
+
+        kernel = copy_kernel(kernel)
+        names_kernels = version_numbers(release.name) >= _FIRST_WITH_NAMED_KERNELS
+        with locating_errors(kernel.module, kernel.source_name):
+            rewrite_for(kernel.module, release.knows, names_kernels)
+        kernel = self.wire.serialize(kernel, version, released_only=True)
+        with locating_errors(kernel.module, kernel.source_name):
+            older_forms.fit(kernel.module, release)
+        return Retargeted(kernel, release, older_forms.write(kernel.module, release))
 
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         from mosaic_opt.sim.tpu.simulation import Simulation

@@ -3,6 +3,7 @@
 These names, and MLIR's own bindings under `mosaic_opt.mlir`, are the public API.
 """
 
+from mosaic_opt.api.backends import LATEST_VERSION
 from mosaic_opt.api.execution import random_operands, run
 from mosaic_opt.api.explanation import explain
 from mosaic_opt.api.from_jax import experimental_lowering, jax_kernels
@@ -11,7 +12,6 @@ from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.core.registry import option, register_pass
-from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
 __all__ = [
     "LATEST_VERSION",

@@ -100,8 +100,8 @@ class ReleaseTable:
 
     def stopping_at(self, version: int) -> list[Release]:
         """Returns the releases whose newest wire version is this, or else the next that any has."""
-        least = min(release.version for release in self.all if release.version >= version)
-        return [release for release in self.all if release.version == least]
+        readers = [release for release in self.all if release.version >= version]
+        return [release for release in readers if release.version == readers[0].version]
 
     def readers(self, module: ir.Operation, version: int, files: Iterable[bytes]) -> list[Release]:
         """Returns the releases that read a valid serialized module as it is.
@@ -118,9 +118,6 @@ class ReleaseTable:
         ]
 
 
-numbers = version_numbers  # TRANSITIONAL
-
-
 def releases() -> list[Release]:  # TRANSITIONAL
     from mosaic_opt.serde.tpu.features import RELEASES
 
@@ -131,12 +128,3 @@ def release_named(name: str) -> Release:  # TRANSITIONAL
     from mosaic_opt.serde.tpu.features import RELEASES
 
     return RELEASES.named(name)
-
-
-def readers(held):  # TRANSITIONAL
-    from mosaic_opt.serde.tpu.features import RELEASES
-
-    if held.version is None:
-        return []
-    files = () if held.is_text else filter(None, (held.stored.body, held.stored.locations))
-    return RELEASES.readers(held.module, held.version, files)

@@ -1,63 +1,102 @@
 """What every form of file offers: its kernels, and itself with others in their places."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from mosaic_opt.core.kernel import Call
+from mosaic_opt.serde.compat.quirks import Quirks
+from mosaic_opt.serde.framework.payload import Payload, Replacement
+from mosaic_opt.serde.framework.wire_format import WireFormat
 
 
-class Stored(NamedTuple):
-    """A kernel as a file has it."""
+class InputFile(NamedTuple):
+    """The bytes of a file, and the kinds of kernel to look for in them."""
 
-    body: bytes
-    """Bytecode, or text."""
-    locations: bytes | None = None
-    """The decoded `debug_locations`."""
-    config: Mapping[str, Any] | None = None
-    """The whole `backend_config`."""
-    call: Call | None = None
+    data: bytes
+    name: str
+    """What errors call the file."""
+    wire_formats: Sequence[WireFormat]
 
-
-class Replacement(NamedTuple):
-    body: bytes
-    is_lowered: bool = False
+    @property
+    def quirks(self) -> list[Quirks]:
+        return [wire.quirks for wire in self.wire_formats]
 
 
-class Site(NamedTuple):
-    where: str
-    """The position of a kernel, as errors give it."""
-    read: Callable[[], Stored]
-    """Raises `MosaicError` if this one is damaged."""
+class Host(ABC):
+    """A file of a known form, in which the kernels have been found but not yet decoded.
 
+    A kernel is named by its index in `positions`. It is decoded each time that it is asked for, so
+    a large dump is in memory just once, and a damaged kernel does not hide the others.
+    """
 
-class Host(NamedTuple):
-    form: str
-    sites: Sequence[Site]
-    rewritten: Callable[[Mapping[int, Replacement]], bytes]
-    """By the positions in `sites`."""
     stablehlo: str | None = None
-    """The version that a reader of the program needs."""
+    """The version of StableHLO that a reader of the program needs, if the file says."""
+
+    def __init__(self, file: InputFile, form: str, positions: Sequence[str]) -> None:
+        self.file = file
+        self.form = form
+        """The name of the file's form, as in "this is HLO text"."""
+        self.positions = positions
+        """Where each kernel is, as errors give it."""
+
+    @abstractmethod
+    def read(self, index: int) -> Payload:
+        """Decodes one kernel. Raises `MosaicError` if it is damaged."""
+
+    @abstractmethod
+    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
+        """Returns the file with other modules in the places of some kernels, by their indices."""
+
+    def wire_format(self, index: int) -> WireFormat | None:
+        """Returns the wire format of a kernel's call. A module that has no call has none."""
+        return None
+
+    def call(self, index: int) -> Call | None:
+        """Returns what the program says of a kernel's operands, if this form lets us read that."""
+        return None
 
 
-def spliced(data: bytes, edits: Sequence[tuple[int, int, bytes]]) -> bytes:
-    """With new bytes in each span, from a start to an end."""
+class Splice(NamedTuple):
+    """New bytes for the span of a file from `start` up to `end`."""
+
+    start: int
+    end: int
+    data: bytes
+
+
+def apply_splices(data: bytes, splices: Iterable[Splice]) -> bytes:
+    """Returns the data with new bytes in spans that do not overlap.
+
+    >>> apply_splices(b"one two three", [Splice(8, 13, b"3"), Splice(0, 3, b"1")])
+    b'1 two 3'
+    """
     parts: list[bytes | memoryview] = []
     done, view = 0, memoryview(data)
-    for start, end, new in sorted(edits):
-        parts += [view[done:start], new]
-        done = end
+    for splice in sorted(splices):
+        parts += [view[done : splice.start], splice.data]
+        done = splice.end
     return b"".join([*parts, view[done:]])
 
 
-class Positions:
-    """`file:line:column` for offsets that do not decrease, in one pass over the file."""
+class LineCounter:
+    """Turns offsets into lines and columns, in one pass over a file. Offsets must not decrease."""
 
-    def __init__(self, data: bytes, name: str) -> None:
-        self._data, self._name, self._offset, self._line_start, self.line = data, name, 0, 0, 1
+    def __init__(self, file: InputFile) -> None:
+        self._file = file
+        self._offset = 0
+        self._line = 1
+        self._line_start = 0
 
-    def __call__(self, offset: int) -> str:
-        if count := self._data.count(b"\n", self._offset, offset):
-            self.line += count
-            self._line_start = self._data.rfind(b"\n", self._offset, offset) + 1
+    def line(self, offset: int) -> int:
+        """Returns the number of the line that has this offset, counting from 1."""
+        if count := self._file.data.count(b"\n", self._offset, offset):
+            self._line += count
+            self._line_start = self._file.data.rfind(b"\n", self._offset, offset) + 1
         self._offset = offset
-        return f"{self._name}:{self.line}:{offset - self._line_start + 1}"
+        return self._line
+
+    def position(self, offset: int) -> str:
+        """Returns the `file:line:column` of an offset."""
+        line = self.line(offset)
+        return f"{self._file.name}:{line}:{offset - self._line_start + 1}"

@@ -1,175 +1,163 @@
-"""JAX's programs: StableHLO and HLO text, StableHLO bytecode, and `jax.export` artifacts."""
+"""Kernels in the calls of a program: StableHLO and HLO text, logs of them, and bytecode.
+
+The program is never parsed. Its configs are found among its bytes and spliced back, so it needs no
+StableHLO dialect, and all that is not a kernel stays as it was.
+"""
 
 import re
-import struct
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from typing import NamedTuple
 
 from mosaic_opt.core.kernel import Call
-from mosaic_opt.serde.compat.container import MAGIC, Container, CorruptError
+from mosaic_opt.serde.compat.container import Container, CorruptError
 from mosaic_opt.serde.compat.source import corrupt
-from mosaic_opt.serde.hosts.host import Host, Positions, Replacement, Site, Stored, spliced
-from mosaic_opt.serde.tpu import payload as config
+from mosaic_opt.serde.framework.payload import Payload, Replacement
+from mosaic_opt.serde.framework.wire_format import WireFormat
+from mosaic_opt.serde.hosts.call_shapes import read_call
+from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter, Splice, apply_splices
 
-KEY = config.KEY.encode()
-_CONFIG = re.compile(rb'backend_config\s*=\s*("?)(?=\{)')
-_ESCAPED = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
-_LETTERS = {b"n": b"\n", b"t": b"\t"}
+_BEFORE_CONFIG = re.compile(rb'backend_config\s*=\s*(?:(?P<quote>")|(?=\{))')
+_STRING_CONTENTS = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
+_ESCAPE = re.compile(rb"\\(?:(?P<hex>[0-9A-Fa-f]{2})|(?P<letter>.))")
+_ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t"}
+_MLIR_QUOTE = b"\\22"
 _PROGRAM_DIALECTS = {b"vhlo", b"stablehlo", b"mhlo"}
 
 
-def _unescaped(literal: bytes) -> bytes:
-    """MLIR writes a quote as `\\22`, and HLO as `\\"`."""
+class ConfigSpan(NamedTuple):
+    """Where a `backend_config` with a kernel is in a text."""
 
-    def one(found: re.Match[bytes]) -> bytes:
-        return (
-            bytes.fromhex(found[1].decode())
-            if len(found[1]) == 2
-            else _LETTERS.get(found[1], found[1])
-        )
-
-    return _ESCAPE.sub(one, literal)
+    start: int
+    end: int
+    is_string: bool
+    """Whether the span is the escaped contents of a string. If not, it may outrun the config."""
+    wire: WireFormat
 
 
-def _escaped(text: bytes, quote: bytes) -> bytes:
-    text = text.replace(b"\\", b"\\\\").replace(b'"', quote)
-    if quote == b'\\"':
-        return text.replace(b"\n", b"\\n")
-    return re.sub(rb"[^ -~]", lambda found: b"\\%02X" % found[0][0], text)
+class TextProgram(Host):
+    """Any text with configs in it: StableHLO, HLO, a log, or one config alone."""
+
+    def __init__(self, file: InputFile, form: str, spans: Sequence[ConfigSpan]) -> None:
+        lines = LineCounter(file)
+        super().__init__(file, form, [lines.position(span.start) for span in spans])
+        self._spans = spans
+
+    def read(self, index: int) -> Payload:
+        span = self._spans[index]
+        return span.wire.codec.read_config(self._config(span), self.positions[index])
+
+    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
+        data, splices = self.file.data, []
+        for index, new in replacements.items():
+            span = self._spans[index]
+            config = span.wire.codec.rewrite_config(self._config(span), new)
+            if span.is_string:
+                is_mlir = data.find(_MLIR_QUOTE, span.start, span.end) >= 0
+                config = escape_for_mlir(config) if is_mlir else _escape_for_hlo(config)
+            splices.append(Splice(span.start, span.end, config))
+        return apply_splices(data, splices)
+
+    def wire_format(self, index: int) -> WireFormat:
+        return self._spans[index].wire
+
+    def call(self, index: int) -> Call | None:
+        return read_call(self.file.data, self._spans[index].start, self._spans[index].end)
+
+    def _config(self, span: ConfigSpan) -> bytes:
+        text = self.file.data[span.start : span.end]
+        return unescape(text) if span.is_string else text
 
 
-def _as_text(data: bytes) -> str:
-    return data.decode(errors="surrogateescape")
-
-
-def _edited(text: bytes, new: Replacement) -> bytes:
-    return config.rewritten(_as_text(text), new).encode(errors="surrogateescape")
-
-
-def _configs(data: bytes) -> Iterator[tuple[int, int, bool]]:
-    """The span of each backend_config that has a kernel, and whether it is inside a string."""
-    starts = [*_CONFIG.finditer(data)]
-    for found, following in zip(starts, [*starts[1:], None], strict=False):
+def find_configs(file: InputFile) -> list[ConfigSpan]:
+    """Finds each `backend_config=` in a text whose value holds a kernel."""
+    data, spans = file.data, []
+    matches = list(_BEFORE_CONFIG.finditer(data))
+    for found, following in zip_longest(matches, matches[1:]):
         start, limit = found.end(), following.start() if following else len(data)
-        if found[1]:
-            end = _ESCAPED.match(data, start, limit).end()  # type: ignore[union-attr]
+        if found["quote"]:
+            end = _STRING_CONTENTS.match(data, start, limit).end()  # type: ignore[union-attr]
         else:
-            end = line_end if (line_end := data.find(b"\n", start, limit)) >= 0 else limit
-        key = data.find(KEY, start, end)
-        is_null = key >= 0 and re.match(rb"\W*null", data[key + len(KEY) : key + len(KEY) + 12])
-        if key >= 0 and not is_null:
-            yield start, end, bool(found[1])
+            line_end = data.find(b"\n", start, limit)
+            end = line_end if line_end >= 0 else limit
+        if wire := wire_format_of_config(file, start, end):
+            spans.append(ConfigSpan(start, end, is_string=bool(found["quote"]), wire=wire))
+    return spans
 
 
-def _call(data: bytes, start: int, end: int) -> Call | None:
-    """From the rest of a config's line. StableHLO has the types after it, and HLO before."""
-    reach = 1 << 16
-    before, after = (
-        data[max(start - reach, 0) : start].rpartition(b"\n")[2],
-        data[end : end + reach].partition(b"\n")[0],
-    )
-    if found := re.search(rb" : \(([^()]*)\) -> ([^\n]*)", after):
-        groups = [re.findall(rb"tensor<([\d?x]*)", each) for each in found.groups()]
-    elif found := re.search(
-        rb" = ([^=]*?) custom-call\(.*operand_layout_constraints=\{(.*?\})\}", before
-    ):
-        groups = [re.findall(rb"\w\[([^]]*)]", each) for each in reversed(found.groups())]
-    else:
-        return None
-    if not all(re.fullmatch(rb"(\d{1,18}[x,]?)*+", each) for group in groups for each in group):
-        return None
-    return Call(
-        *([tuple(map(int, re.findall(rb"\d+", each))) for each in group] for group in groups)
-    )
-
-
-def in_text(
-    data: bytes, name: str, form: str, spans: list[tuple[int, int, bool]] | None = None
-) -> Host:
-    """Only each config is decoded, when it is asked for, so a large dump is held just once."""
-    spans, position = spans or list(_configs(data)), Positions(data, name)
-
-    def text(start: int, end: int, is_string: bool) -> bytes:
-        return _unescaped(data[start:end]) if is_string else data[start:end]
-
-    def read(span: tuple[int, int, bool], where: str) -> Stored:
-        return config.read(_as_text(text(*span)), where)._replace(call=_call(data, *span[:2]))
-
-    def rewritten(new: Mapping[int, Replacement]) -> bytes:
-        edits = []
-        for number, replacement in new.items():
-            start, end, is_string = spans[number]
-            edited = _edited(text(*spans[number]), replacement)
-            quote = b"\\22" if data.find(b"\\22", start, end) >= 0 else b'\\"'
-            edits.append((start, end, _escaped(edited, quote) if is_string else edited))
-        return spliced(data, edits)
-
-    sites = [Site(where := position(span[0]), partial(read, span, where)) for span in spans]
-    return Host(form, sites, rewritten)
-
-
-def in_bytecode(data: bytes, name: str) -> Host | None:
-    """None unless this is a program. Each config is one entry of the table of strings."""
-    if b"hlo" not in data:
-        return None
-    try:
-        container = Container.read(data)
-        if _PROGRAM_DIALECTS.isdisjoint(container.names()[0]):
-            return None
-        strings = container.strings()
-    except CorruptError as error:
-        raise corrupt(name, error) from None
-    places = [i for i, each in enumerate(strings) if each.startswith(b"{") and KEY in each]
-
-    def rewritten(new: Mapping[int, Replacement]) -> bytes:
-        edited = {places[n]: _edited(strings[places[n]], each) for n, each in new.items()}
-        container.set_strings([edited.get(i, each) for i, each in enumerate(strings)])
-        return container.write()
-
-    wheres = (f"{name} (kernel {number})" for number in range(1, len(places) + 1))
-    sites = [
-        Site(where, partial(config.read, _as_text(strings[i]), where))
-        for i, where in zip(places, wheres, strict=True)
-    ]
-    version = re.match(rb"StableHLO_v([\d.]+)", container.producer)
-    return Host("StableHLO bytecode", sites, rewritten, version[1].decode() if version else None)
-
-
-def _module_field(data: bytes) -> tuple[int, int] | None:
-    """In the root table of a flatbuffer: the field that points to bytecode, and to where."""
-    try:
-        (table,) = struct.unpack_from("<I", data)
-        layout = table - struct.unpack_from("<i", data, table)[0]
-        (size,) = struct.unpack_from("<H", data, layout) if layout >= 0 else (0,)
-        offsets = struct.unpack_from(f"<{max(size // 2 - 2, 0)}H", data, layout + 4)
-        for field in (table + each for each in offsets if each):
-            vector = field + int.from_bytes(data[field : field + 4], "little")
-            if data.startswith(MAGIC, vector + 4):
-                return field, vector
-    except struct.error:
-        pass
+def wire_format_of_config(file: InputFile, start: int, end: int) -> WireFormat | None:
+    """Returns the wire format of the config in a span of the file, if it holds a kernel."""
+    for wire in file.wire_formats:
+        if wire.codec.holds_kernel(file.data, start, end):
+            return wire
     return None
 
 
-def in_export(data: bytes, name: str) -> Host | None:
-    """An artifact is a flatbuffer, one of whose fields is a program in bytecode."""
-    if (found := _module_field(data)) is None:
-        return None
-    field, vector = found
-    end = vector + 4 + int.from_bytes(data[vector : vector + 4], "little")
-    if (program := in_bytecode(data[vector + 4 : end], name)) is None:
-        return None
+def unescape(contents: bytes) -> bytes:
+    r"""Returns the bytes of a string. MLIR writes a quote in one as `\22`, and HLO as `\"`."""
 
-    def rewritten(new: Mapping[int, Replacement]) -> bytes:
-        """Other fields point past the old program, so its room stays, and is cleared."""
-        module = program.rewritten(new)
-        sized, room = struct.pack("<I", len(module)) + module, end - vector
-        if len(sized) <= room or end == len(data):
-            return spliced(data, [(vector, end, sized.ljust(room, b"\0"))])
-        padding = bytes(-len(data) % 16)
-        pointer = struct.pack("<I", len(data) + len(padding) - field)
-        cleared = spliced(data, [(field, field + 4, pointer), (vector, end, bytes(room))])
-        return cleared + padding + sized
+    def replace(escape: re.Match[bytes]) -> bytes:
+        if escape["hex"]:
+            return bytes.fromhex(escape["hex"].decode())
+        return _ESCAPED_LETTERS.get(escape["letter"], escape["letter"])
 
-    return program._replace(form="a jax.export artifact", rewritten=rewritten)
+    return _ESCAPE.sub(replace, contents)
+
+
+def escape_for_mlir(data: bytes) -> bytes:
+    """Returns what MLIR prints between the quotes of a string."""
+    data = data.replace(b"\\", b"\\\\").replace(b'"', _MLIR_QUOTE)
+    return re.sub(rb"[^ -~]", lambda unprintable: b"\\%02X" % ord(unprintable[0]), data)
+
+
+def _escape_for_hlo(data: bytes) -> bytes:
+    return data.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+
+
+class BytecodeProgram(Host):
+    """StableHLO bytecode, whose kernels are in its table of strings.
+
+    The table has each string once, so calls with the same config count as one kernel.
+    """
+
+    def __init__(self, file: InputFile, form: str, program: Container) -> None:
+        self._program = program
+        self._strings = program.strings()
+        self._wire_of_string = {
+            string: wire
+            for wire in file.wire_formats
+            for string in wire.codec.find_strings(self._strings)
+        }
+        self._string_of_kernel = sorted(self._wire_of_string)
+        numbers = range(1, len(self._string_of_kernel) + 1)
+        super().__init__(file, form, [f"{file.name} (kernel {number})" for number in numbers])
+        if producer := re.match(rb"StableHLO_v([\d.]+)", program.producer):
+            self.stablehlo = producer[1].decode()
+
+    def read(self, index: int) -> Payload:
+        codec, string = self.wire_format(index).codec, self._string_of_kernel[index]
+        return codec.read_strings(self._strings, string, self.positions[index])
+
+    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
+        strings = list(self._strings)
+        for index, new in replacements.items():
+            codec, string = self.wire_format(index).codec, self._string_of_kernel[index]
+            for changed, contents in codec.rewrite_strings(self._strings, string, new).items():
+                strings[changed] = contents
+        self._program.set_strings(strings)
+        return self._program.write()
+
+    def wire_format(self, index: int) -> WireFormat:
+        return self._wire_of_string[self._string_of_kernel[index]]
+
+
+def read_program(bytecode: bytes, name: str) -> Container | None:
+    """Returns the sections of MLIR bytecode if it is a program, and None for any other module."""
+    if b"hlo" not in bytecode:  # Most bytecode is a kernel, whose tables need not be read here.
+        return None
+    try:
+        container = Container.read(bytecode)
+        dialects, _ = container.names()
+    except CorruptError as error:
+        raise corrupt(name, error) from None
+    return None if _PROGRAM_DIALECTS.isdisjoint(dialects) else container

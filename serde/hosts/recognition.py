@@ -1,32 +1,44 @@
-"""Tells the forms of a file apart by their content."""
+"""Tells the forms of a file apart by their content, through the one ordered table `FORMS`."""
 
-import base64
 import re
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
 
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.serde.compat.container import MAGIC
-from mosaic_opt.serde.hosts import programs
-from mosaic_opt.serde.hosts.host import Host, Positions, Replacement, Site, Stored, spliced
-from mosaic_opt.serde.tpu import payload as config
+from mosaic_opt.serde.compat.container import MAGIC, Container
+from mosaic_opt.serde.compat.tokens import TextError
+from mosaic_opt.serde.framework.wire_format import WireFormat
+from mosaic_opt.serde.hosts.export import Export, find_exported_program
+from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter
+from mosaic_opt.serde.hosts.modules import (
+    BareModule,
+    Base64Module,
+    PrintedModule,
+    PrintedModules,
+    find_printed_modules,
+)
+from mosaic_opt.serde.hosts.programs import (
+    BytecodeProgram,
+    ConfigSpan,
+    TextProgram,
+    find_configs,
+    read_program,
+    wire_format_of_config,
+)
 
-BYTECODE, TEXT, BASE64, JSON = "bytecode", "text", "base64", "json"
-"""The forms that hold one kernel and nothing else."""
-_HEADING = b"The Mosaic module for pallas_call "
 _HEAD = 1 << 16
-_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*)*+")
-_BASE64 = re.compile(rb"""b?["']?(TUzvU[^"']*+)""")
-_MLIR = re.compile(rb'%|"[^"]|\{-#|[#!][\w.$]+\s*=|module\b(?!:)|\w+\.\w+\b(?!:)|$')
-_MODULE = re.compile(
-    rb'^([ \t]*)(?:module\b[^\n]*\{|"builtin\.module"\([^\n]*)[ \t\r]*$', re.MULTILINE
-)
-_ALIASES = re.compile(rb"(?:[ \t]*[#!][\w.$]+ = [^\n]*\n?)*+")
-_NO_CONFIG = (
-    "but its tpu_custom_call has no backend_config; save `lowered.as_text()`, which is StableHLO"
-)
-_NO_CALL = "with no tpu_custom_call; Pallas makes none in interpret mode, or for a CPU or GPU"
-_OTHERS = {
+"""How many of a file's first bytes decide whether it is binary, or one of `_OTHER_FILES`."""
+
+_BLANKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*)*+")
+"""A byte order mark, white space and comments."""
+_BASE64 = re.compile(rb"""b?["']?(?P<text>TUzvU[^"']*+)""")
+"""Base64 that starts with MLIR's magic number, perhaps as a Python literal."""
+_JSON_START = re.compile(rb'"\{|\{\s*["\\}]')
+_MLIR_START = re.compile(rb'%|"[^"]|\{-#|[#!][\w.$]+\s*=|module\b(?!:)|\w+\.\w+\b(?!:)|$')
+"""A result, a generic op, resources, an alias, a module, an op, or nothing at all."""
+
+_OTHER_FILES = {
     rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd": "a compressed file; unpack it first",
     rb"PK\x03\x04": "a zip archive, as an .npz is; give the kernel itself",
     rb"\x93NUMPY": "a numpy array",
@@ -37,114 +49,188 @@ _OTHERS = {
         "Python source; `mosaic_opt.jax_kernels` gives the kernels of a function"
     ),
 }
+"""Files that users give by mistake, by how they start."""
 
 
-def recognize(data: bytes, name: str) -> Host:
-    """Raises `MosaicError` for a file that plainly has no kernel. Else it may still be no MLIR."""
-    host = _find(data, name)
-    if not host.sites:
-        why = _NO_CONFIG if b"tpu_custom_call" in data else _NO_CALL
-        raise MosaicError.at(name, f"there is no kernel here: this is {host.form}, {why}")
+class _Probe:
+    """A file, and the facts about it that several forms ask for. Each is worked out once."""
+
+    def __init__(self, file: InputFile) -> None:
+        self.file = file
+        self.data = file.data
+
+    @cached_property
+    def start(self) -> int:
+        """The offset at which text has its first word."""
+        return _BLANKS.match(self.data).end()  # type: ignore[union-attr]
+
+    @cached_property
+    def starts_like_mlir(self) -> bool:
+        return _MLIR_START.match(self.data, self.start) is not None
+
+    @cached_property
+    def is_binary(self) -> bool:
+        return b"\0" in self.data[:_HEAD]
+
+    @cached_property
+    def mentions_a_config(self) -> bool:
+        return any(wire.codec.marker in self.data for wire in self.file.wire_formats)
+
+
+# The tests. Each returns what it found, for its reader, or something false.
+
+
+def _find_program(probe: _Probe) -> Container | None:
+    return read_program(probe.data, probe.file.name) if probe.data.startswith(MAGIC) else None
+
+
+def _has_debug_heading(probe: _Probe) -> bool:
+    headings = (wire.debug_heading for wire in probe.file.wire_formats)
+    return any(probe.data.startswith(line) or b"\n" + line in probe.data for line in headings)
+
+
+def _is_stablehlo(probe: _Probe) -> bool:
+    return probe.starts_like_mlir and b" = stablehlo." in probe.data
+
+
+def _find_logged_configs(probe: _Probe) -> list[ConfigSpan]:
+    return find_configs(probe.file) if not probe.is_binary and probe.mentions_a_config else []
+
+
+def _find_unreadable_stage(probe: _Probe) -> TextError | None:
+    for wire in probe.file.wire_formats:
+        if error := wire.find_unreadable(probe.data, probe.start):
+            return error
+    return None
+
+
+def _find_logged_modules(probe: _Probe) -> list[PrintedModule]:
+    return [] if probe.starts_like_mlir or probe.is_binary else find_printed_modules(probe.file)
+
+
+def _name_other_file(probe: _Probe) -> str | None:
+    if probe.starts_like_mlir:
+        return None
+    head = probe.data[:_HEAD]
+    return next((what for start, what in _OTHER_FILES.items() if re.match(start, head)), None)
+
+
+# The readers. Each takes the file, the name of its form, and what the test found.
+
+
+def _read_bare_module(file: InputFile, form: str, found: object) -> Host:
+    return BareModule(file, form)
+
+
+def _read_debug_output(file: InputFile, form: str, found: object) -> Host:
+    return PrintedModules(file, form, find_printed_modules(file))
+
+
+def _read_base64(file: InputFile, form: str, found: re.Match[bytes]) -> Host:
+    return Base64Module(file, form, *found.span("text"))
+
+
+def _read_json(file: InputFile, form: str, found: re.Match[bytes]) -> Host:
+    """The config may have been copied from a string, with or without the quotes around it."""
+    data, first = file.data, found.start()
+    is_string = data.startswith(b'"', first) or b"\\" in data[first : first + 4]
+    start, end = data.index(b"{", first), len(data)
+    if is_string and b"}" in data:
+        end = data.rindex(b"}") + 1
+    # If no backend claims it, the first one reads what it can, or says what is missing.
+    wire = wire_format_of_config(file, start, end) or file.wire_formats[0]
+    return TextProgram(file, form, [ConfigSpan(start, end, is_string, wire)])
+
+
+def _read_text_program(file: InputFile, form: str, found: object) -> Host:
+    return TextProgram(file, form, find_configs(file))
+
+
+def _refuse_stage(file: InputFile, form: str, found: TextError) -> NoReturn:
+    raise MosaicError.at(LineCounter(file).position(found.offset), str(found))
+
+
+def _refuse_other_file(file: InputFile, form: str, found: str) -> NoReturn:
+    raise MosaicError.at(file.name, f"there is no kernel here: this seems to be {found}")
+
+
+def _refuse_binary(file: InputFile, form: str, found: object) -> NoReturn:
+    raise MosaicError.at(file.name, f"this seems to be {form}; save the program as text")
+
+
+class FileForm(NamedTuple):
+    """One row of the table: a form of file, how to tell it, and how to read or refuse it."""
+
+    name: str
+    """What messages and `--list --json` call it."""
+    test: Callable[[_Probe], Any]
+    reader: Callable[[InputFile, str, Any], Host]
+
+
+STABLEHLO_TEXT = "StableHLO text"
+_PRINTED_MODULES = "a log of printed modules"
+
+FORMS = (
+    # Binary forms come first, since their strings can look like any text. A program and a kernel
+    # have the same magic number, and only the program's dialects tell it apart.
+    FileForm("StableHLO bytecode", _find_program, BytecodeProgram),
+    FileForm("bytecode", lambda probe: probe.data.startswith(MAGIC), _read_bare_module),
+    FileForm("a jax.export artifact", lambda probe: find_exported_program(probe.file), Export),
+    # Pallas's heading counts wherever it stands. Whatever the program printed before, such as a
+    # jaxpr or some JSON, would mislead the tests that look at the first word.
+    FileForm(_PRINTED_MODULES, _has_debug_heading, _read_debug_output),
+    # These forms are known by their first word. Base64 and JSON may start with a quote, as a
+    # generic op does, so they come before all that is taken for MLIR.
+    FileForm("base64", lambda probe: _BASE64.match(probe.data, probe.start), _read_base64),
+    FileForm("json", lambda probe: _JSON_START.match(probe.data, probe.start), _read_json),
+    FileForm(
+        "HLO text",
+        lambda probe: probe.data.startswith(b"HloModule", probe.start),
+        _read_text_program,
+    ),
+    FileForm(STABLEHLO_TEXT, _is_stablehlo, _read_text_program),
+    # The rest are searched. Configs come before printed modules, since a module that is printed
+    # around a config is the program, and not the kernel. A stage that we cannot read is a printed
+    # module too, and is refused with its remedy before the parser can fail on it.
+    FileForm("a log", _find_logged_configs, TextProgram),
+    FileForm("a late stage of a compiler's dump", _find_unreadable_stage, _refuse_stage),
+    FileForm(_PRINTED_MODULES, _find_logged_modules, PrintedModules),
+    # Only a file in which no kernel was found is a mistake: a log may well quote Python source.
+    # An archive may have a config inside, so it is named before the binary forms of HLO are.
+    FileForm("another kind of file", _name_other_file, _refuse_other_file),
+    FileForm(
+        "a binary HLO module or executable, or a damaged jax.export artifact",
+        lambda probe: probe.is_binary and probe.mentions_a_config,
+        _refuse_binary,
+    ),
+    # What is left goes to MLIR's parser, whose error says best what is wrong with it.
+    FileForm("text", lambda probe: True, _read_bare_module),
+)
+"""A file has the first form whose test it passes."""
+
+
+def recognize(data: bytes, name: str, wire_formats: Sequence[WireFormat]) -> Host:
+    """Finds the kernels of these wire formats in a file, which errors call `name`.
+
+    Raises `MosaicError` for a file that plainly has none. One that passes may still be no MLIR.
+    """
+    probe = _Probe(InputFile(data, name, wire_formats))
+    host = next(
+        form.reader(probe.file, form.name, found) for form in FORMS if (found := form.test(probe))
+    )
+    if not host.positions:
+        reason = _explain_absence(probe.file)
+        raise MosaicError.at(name, f"there is no kernel here: this is {host.form}, {reason}")
     return host
 
 
-def _whole(form: str, data: bytes, name: str) -> Host:
-    return Host(form, [Site(name, lambda: Stored(data))], lambda new: new[0].body if new else data)
-
-
-def _find(data: bytes, name: str) -> Host:
-    if data.startswith(MAGIC):
-        return programs.in_bytecode(data, name) or _whole(BYTECODE, data, name)
-    if export := programs.in_export(data, name):
-        return export
-    if data.startswith(_HEADING) or b"\n" + _HEADING in data:
-        return _among_other_text(data, name)
-    start = _START.match(data).end()  # type: ignore[union-attr]
-    if found := _BASE64.match(data, start):
-        return _in_base64(data, name, *found.span(1))
-    if data.startswith(b'"{', start) or re.compile(rb'\{\s*["\\}]').match(data, start):
-        is_string = b"\\" in data[start : start + 4] or data[start] == ord('"')
-        end = data.rfind(b"}") + 1 if is_string else len(data)
-        return programs.in_text(
-            data, name, JSON, [(data.index(b"{", start), end or len(data), is_string)]
-        )
-    is_mlir, is_binary = bool(_MLIR.match(data, start)), b"\0" in data[:_HEAD]
-    if data.startswith(b"HloModule", start):
-        return programs.in_text(data, name, "HLO text")
-    if is_mlir and b" = stablehlo." in data:
-        return programs.in_text(data, name, "StableHLO text")
-    if (
-        not is_binary
-        and programs.KEY in data
-        and (log := programs.in_text(data, name, "a log")).sites
-    ):
-        return log
-    if closed := (b"xir." in data or b"llo." in data) and _closed_dialect(data, start):
-        raise MosaicError.at(
-            Positions(data, name)(closed.start(1)),
-            f"this stage of libtpu's dump is in its closed dialect {closed[1].decode()}; "
-            "use the kernel's file that ends in -original.txt or -post-deserialization.txt",
-        )
-    if not is_mlir and not is_binary and (printed := _among_other_text(data, name)).sites:
-        return printed
-    for pattern, what in _OTHERS.items() if not is_mlir else ():
-        if re.match(pattern, data[:_HEAD]):
-            raise MosaicError.at(name, f"there is no kernel here: this seems to be {what}")
-    if is_binary and programs.KEY in data:
-        what = "a binary HLO module or executable, or a damaged jax.export artifact"
-        raise MosaicError.at(name, f"this seems to be {what}; save the program as text")
-    return _whole(TEXT, data, name)
-
-
-def _closed_dialect(data: bytes, start: int) -> re.Match[bytes] | None:
-    """Outside strings and comments."""
-    pattern = re.compile(
-        rb'(?:[#!]|= "?|^ +"?)(xir|llo)\.\w|//[^\n]*|"(?:[^"\\\n]|\\.)*+"', re.MULTILINE
+def _explain_absence(file: InputFile) -> str:
+    """Says why a program has no kernel, in words that follow the name of its form."""
+    targets = [target for wire in file.wire_formats for target in wire.call_targets]
+    for target in targets:
+        if target.encode() in file.data:
+            remedy = "save `lowered.as_text()`, which is StableHLO"
+            return f"but its {target} has no backend_config; {remedy}"
+    return (
+        f"with no {' or '.join(targets)}; Pallas makes none in interpret mode, or for a CPU or GPU"
     )
-    return next((found for found in pattern.finditer(data, start) if found[1]), None)
-
-
-def _in_base64(data: bytes, name: str, start: int, end: int) -> Host:
-    text = data[start:end].rstrip()
-
-    def rewritten(new: Mapping[int, Replacement]) -> bytes:
-        edits = [(start, start + len(text), base64.b64encode(each.body)) for each in new.values()]
-        return spliced(data, edits)
-
-    def read() -> Stored:
-        return Stored(config.decoded(text.decode(errors="replace"), where, "the kernel"))
-
-    return Host(BASE64, [Site(where := Positions(data, name)(start), read)], rewritten)
-
-
-def _among_other_text(data: bytes, name: str) -> Host:
-    """Modules as MLIR prints them, under headings: what `pallas_call(debug=True)` gives."""
-    spans, sites, position, done = [], [], Positions(data, name), 0
-
-    def read(start: int, end: int, line: int) -> Stored:
-        return Stored(b"\n" * (line - 1) + data[start:end])  # Errors then have the file's lines.
-
-    while opening := _MODULE.search(data, done):
-        closing = re.compile(rb"^%b\}[^\n]*\n?" % opening[1], re.MULTILINE).search(
-            data, opening.end()
-        )
-        start, end = opening.start(), closing.end() if closing else len(data)
-        while (
-            start > done
-            and (
-                alias := _ALIASES.match(
-                    data, above := max(data.rfind(b"\n", done, start - 1) + 1, done), start
-                )
-            )
-            and alias.end() == start
-        ):
-            start = above
-        done = _ALIASES.match(data, end).end()  # type: ignore[union-attr]
-        position(start)
-        spans.append((start, done))
-        sites.append(Site(name, partial(read, start, done, position.line)))
-
-    def rewritten(new: Mapping[int, Replacement]) -> bytes:
-        return spliced(data, [(*spans[number], each.body) for number, each in new.items()])
-
-    return Host("a log of printed modules", sites, rewritten)

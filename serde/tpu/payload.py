@@ -1,95 +1,154 @@
-"""The `backend_config` of a `tpu_custom_call`: JSON, with the kernel in it as base64."""
+"""The `backend_config` of a `tpu_custom_call`. No other file knows its fields.
+
+    {"custom_call_config": {"body": "TUzvUg...", "debug_locations": "TUzvUg...",
+                            "needs_layout_passes": true, "has_communication": true, ...},
+     "scoped_memory_configs": [{"memory_space": 1, "offset": 0, "size": 33554432}]}
+
+`body` is the serialized module, as base64 of its bytecode. We also read the inner object alone.
+"""
 
 import base64
-import binascii
 import json
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.serde.compat.container import MAGIC
-from mosaic_opt.serde.hosts.host import Replacement, Stored
+from mosaic_opt.mlir import ir
+from mosaic_opt.serde.framework.payload import Payload, Replacement, decode_base64
+from mosaic_opt.serde.tpu.locations import zip_locations
 
-KEY = "custom_call_config"
+_KEY = "custom_call_config"
+_DEFAULT_CONFIG = {_KEY: {"body": "", "serialization_format": 1, "needs_layout_passes": True}}
+"""The config of a kernel that came with none."""
 _VMEM = 1
 """The number of VMEM among the memory spaces of a config."""
+
 _DECODER = json.JSONDecoder()
 _SEPARATORS = re.compile(r"[\s,:]*")
+_NULL = re.compile(rb"\W*null")
+_NULL_REACH = 12
+"""How far after a key its `null` can end: past an escaped quote, a colon and spaces."""
 
 
-def decoded(text: str, where: str, what: str) -> bytes:
-    """Lines may be wrapped."""
+class JsonCodec:
+    """The `PayloadCodec` of Mosaic TPU. In a program's bytecode, a config is one string."""
+
+    marker = _KEY.encode()
+
+    def holds_kernel(self, data: bytes, start: int, end: int) -> bool:
+        """XLA gives other ops configs too, in which our key is missing or null."""
+        key = data.find(self.marker, start, end)
+        if key < 0 or not data.startswith(b"{", start):
+            return False
+        after_key = key + len(self.marker)
+        return not _NULL.match(data, after_key, after_key + _NULL_REACH)
+
+    def read_config(self, config: bytes, where: str) -> Payload:
+        whole = _parse_json(config.decode(errors="surrogateescape"), where)
+        fields = whole.get(_KEY, whole) if isinstance(whole, dict) else None
+        if not isinstance(fields, dict) or not isinstance(fields.get("body"), str):
+            raise MosaicError.at(where, f"this JSON has no kernel: it lacks the string {_KEY}.body")
+        body, locations = decode_base64(fields["body"], where, "the kernel's body"), None
+        if table := fields.get("debug_locations"):
+            locations = decode_base64(str(table), where, "debug_locations")
+        return Payload(body, locations, whole)
+
+    def rewrite_config(self, config: bytes, new: Replacement) -> bytes:
+        """The new body has its locations in it, so `debug_locations` goes."""
+        values = {"body": json.dumps(base64.b64encode(new.body).decode())}
+        if new.is_lowered:
+            values["needs_layout_passes"] = "false"
+        text = config.decode(errors="surrogateescape")
+        start = next((member.value for member in _members(text, 0) if member.key == _KEY), 0)
+        edited = _edit_object(text, start, values, without="debug_locations")
+        return edited.encode(errors="surrogateescape")
+
+    def write_json(self, fields: Mapping[str, Any] | None, new: Replacement) -> bytes:
+        return self.rewrite_config(json.dumps(fields or _DEFAULT_CONFIG).encode(), new)
+
+    def find_strings(self, strings: Sequence[bytes]) -> list[int]:
+        return [
+            index
+            for index, string in enumerate(strings)
+            if string.startswith(b"{") and self.marker in string
+        ]
+
+    def read_strings(self, strings: Sequence[bytes], index: int, where: str) -> Payload:
+        return self.read_config(strings[index], where)
+
+    def rewrite_strings(
+        self, strings: Sequence[bytes], index: int, new: Replacement
+    ) -> Mapping[int, bytes]:
+        return {index: self.rewrite_config(strings[index], new)}
+
+    def attach_locations(self, module: ir.Operation, locations: ir.Operation, where: str) -> None:
+        try:
+            zip_locations(module, locations)
+        except ValueError as error:
+            message = f"debug_locations does not suit the kernel: {error}; delete that field"
+            raise MosaicError.at(where, message) from None
+
+
+def _parse_json(text: str, where: str) -> object:
+    """Returns the JSON value with which the text starts."""
     try:
-        data = base64.b64decode("".join(text.split()), validate=True)
-    except (binascii.Error, ValueError) as error:
-        remedy = "it may be cut off, as logs do with long lines; copy it again"
-        raise MosaicError.at(where, f"{what} is not whole base64 ({error}); {remedy}") from None
-    if not data.startswith(MAGIC):
-        raise MosaicError.at(where, f"{what} is base64, but not of MLIR bytecode")
-    return data
-
-
-def read(text: str, where: str) -> Stored:
-    """`text` starts with the JSON, and may go on after it."""
-    try:
-        config, _ = _DECODER.raw_decode(text)
+        return _DECODER.raw_decode(text)[0]
     except json.JSONDecodeError as error:
         problem = f"{error.msg.removesuffix(' at').lower()} at its character {error.pos + 1}"
         raise MosaicError.at(where, f"the backend_config is broken JSON: {problem}") from None
     except (RecursionError, ValueError):
-        raise MosaicError.at(
-            where, "the backend_config nests too deeply, or has a huge number"
-        ) from None
-    call = config.get(KEY, config) if isinstance(config, dict) else None
-    if not isinstance(call, dict) or not isinstance(call.get("body"), str):
-        raise MosaicError.at(where, f"this JSON has no kernel: it lacks the string {KEY}.body")
-    table = call.get("debug_locations")
-    return Stored(
-        decoded(call["body"], where, "the kernel's body"),
-        decoded(str(table), where, "debug_locations") if table else None,
-        config,
-    )
+        message = "the backend_config nests too deeply, or has a huge number"
+        raise MosaicError.at(where, message) from None
 
 
-def _members(text: str, start: int) -> Iterator[tuple[str, int, int, int]]:
-    """For the object at `start`: each key, where it starts, and where its value starts and ends."""
+class _Member(NamedTuple):
+    """A `"key": value` of a JSON object, with the offsets of its start, its value and its end."""
 
-    def skip(position: int) -> int:
+    key: str
+    start: int
+    value: int
+    end: int
+
+
+def _members(text: str, start: int) -> Iterator[_Member]:
+    """Yields the members of the valid JSON object whose brace is at `start`."""
+
+    def skip_separators(position: int) -> int:
         return _SEPARATORS.match(text, position).end()  # type: ignore[union-attr]
 
-    position = skip(start + 1)
+    position = skip_separators(start + 1)
     while text[position] != "}":
-        key, after = _DECODER.raw_decode(text, position)
-        _, end = _DECODER.raw_decode(text, skip(after))
-        yield key, position, skip(after), end
-        position = skip(end)
+        key, after_key = _DECODER.raw_decode(text, position)
+        value = skip_separators(after_key)
+        _, end = _DECODER.raw_decode(text, value)
+        yield _Member(key, position, value, end)
+        position = skip_separators(end)
 
 
-def rewritten(text: str, new: Replacement) -> str:
-    """Every other character stays. The body has its locations, so the table of them goes."""
-    start = next((value for key, _, value, _ in _members(text, 0) if key == KEY), 0)
-    members = list(_members(text, start))
-    values = {"body": json.dumps(base64.b64encode(new.body).decode())}
-    values |= {"needs_layout_passes": "false"} if new.is_lowered else {}
-    parts, done = [text[: members[0][1]]], members[0][1]
-    for key, first, value, end in members:
-        if key != "debug_locations":
-            gap = text[done:first] if len(parts) > 1 else ""
-            parts += [gap, text[first:value], values.pop(key, text[value:end])]
-        done = end
-    parts += [f', "{key}": {value}' for key, value in values.items()]
-    return "".join([*parts, text[done:]])
+def _edit_object(text: str, start: int, values: Mapping[str, str], without: str) -> str:
+    """Sets members of the JSON object at `start`, and removes one. Every other character stays.
 
-
-def new_config(new: Replacement) -> str:
-    """For a kernel that came with none."""
-    call = {"body": "", "serialization_format": 1, "needs_layout_passes": True}
-    return rewritten(json.dumps({KEY: call}), new)
+    >>> _edit_object('{"a":1,  "b":2,  "c":3} more', 0, {"b": "[]", "d": "4"}, without="a")
+    '{"b":[],  "c":3, "d": 4} more'
+    """
+    members, unused = list(_members(text, start)), dict(values)
+    parts: list[str] = []
+    done = members[0].start
+    for member in members:
+        if member.key != without:
+            if parts:
+                parts.append(text[done : member.start])  # The comma, and the space around it.
+            parts.append(text[member.start : member.value])
+            parts.append(unused.pop(member.key, text[member.value : member.end]))
+        done = member.end
+    parts += [f', "{key}": {value}' for key, value in unused.items()]
+    return "".join([text[: members[0].start], *parts, text[done:]])
 
 
 def _call_fields(config: Mapping[str, Any]) -> Mapping[str, Any]:
-    fields = config.get(KEY)
+    """Returns the inner object of a config. A bare module has an empty config, and so none."""
+    fields = config.get(_KEY)
     return fields if isinstance(fields, dict) else {}
 
 

@@ -5,8 +5,10 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.serde.tpu.format import ENVELOPE, MOSAIC
 from mosaic_opt.serde.tpu.versions import LATEST_VERSION
 
+NAME = "mosaic-serde"
 
-@register_pass("mosaic-serde")
+
+@register_pass(NAME)
 class Serde:
     """Read a serialized module of any version, or write one for a given version.
 

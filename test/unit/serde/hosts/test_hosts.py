@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from support import BUILD, ROOT, SOFTMAX
 
 import mosaic_opt
+from mosaic_opt.api.kernels import open_bytes
+from mosaic_opt.api.retargeting import readers_of
 from mosaic_opt.api.translation import Translation
-from mosaic_opt.serde.framework.releases import readers, release_named, releases
-from mosaic_opt.serde.hosts.held import opened
-from mosaic_opt.serde.hosts.host import Replacement
-from mosaic_opt.serde.hosts.recognition import recognize
-from mosaic_opt.serde.tpu import payload as config
+from mosaic_opt.serde.framework.payload import Replacement
+from mosaic_opt.serde.hosts.stored_kernel import open_kernels
+from mosaic_opt.serde.tpu.features import RELEASES
+from mosaic_opt.serde.tpu.payload import JsonCodec
 
 HOSTS = ROOT / "test" / "kernels" / "hosts"
 BODY = base64.b64encode(SOFTMAX.read_bytes()).decode()
@@ -29,26 +30,21 @@ needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="need
 
 
 def kernels(data):
-    errors = []
-    found = list(opened(recognize(data, "file"), None, errors))
-    assert not errors
-    return found
+    return list(open_kernels(open_bytes(data, "file")))
 
 
-def translated(data, **options):
-    translation = Translation(**options)
-    new = {each.number - 1: translation.in_place(each) for each in kernels(data)}
-    return recognize(data, "file").rewritten(new)
+def translate(data, **options):
+    return Translation(**options).rewrite(open_bytes(data, "file"))
 
 
 @pytest.mark.parametrize("path", sorted(HOSTS.iterdir()), ids=lambda path: path.name)
 def test_a_retargeted_file_has_the_same_form_and_results(path):
-    old, release = path.read_bytes(), release_named("0.4.33")
-    new = translated(old, release=release)
-    assert recognize(new, "file").form == recognize(old, "file").form
-    for held in kernels(new):
-        assert release in readers(held)
-        before, after = (mosaic_opt.load(each, name=held.name) for each in (old, new))
+    old, release = path.read_bytes(), RELEASES.named("0.4.33")
+    new = translate(old, for_jax=release.name)
+    assert open_bytes(new, "file").form == open_bytes(old, "file").form
+    for stored in kernels(new):
+        assert release in readers_of(stored)
+        before, after = (mosaic_opt.load(data, name=stored.name) for data in (old, new))
         operands = mosaic_opt.random_operands(before)
         np.testing.assert_equal(mosaic_opt.run(after, operands), mosaic_opt.run(before, operands))
 
@@ -60,7 +56,7 @@ def test_only_the_bodies_and_their_locations_change(name):
         return re.sub(rb"TUzvU[\w+/=]+", b"", data)
 
     old = (HOSTS / name).read_bytes()
-    new = translated(old, version=7)
+    new = translate(old, version=7)
     assert b"debug_locations" not in new
     assert rest(new) == rest(old)
 
@@ -84,7 +80,7 @@ def test_only_the_bodies_and_their_locations_change(name):
 def test_a_kernel_is_found_as_users_save_it(text):
     data = text.encode(errors="surrogateescape")
     assert str(mosaic_opt.load(data)) == str(mosaic_opt.load(SOFTMAX))
-    assert [each.version for each in kernels(translated(data, version=9))] == [9]
+    assert [stored.version for stored in kernels(translate(data, version=9))] == [9]
 
 
 values = st.recursive(
@@ -98,14 +94,15 @@ values = st.recursive(
 def test_a_config_keeps_its_other_fields(other, order, indent):
     call = {key: other if key == "other" else "old" for key in order}
     old = json.dumps({"before": other, "custom_call_config": call, "body": other}, indent=indent)
-    new = json.loads(config.rewritten(old, Replacement(b"new", is_lowered=True)))
+    new = json.loads(JsonCodec().rewrite_config(old.encode(), Replacement(b"new", is_lowered=True)))
     call = {"body": "bmV3", "other": other, "needs_layout_passes": False}
     assert new == {"before": other, "custom_call_config": call, "body": other}
 
 
 def test_locations_of_another_kernel_are_refused():
     first, second = (
-        each.stored.config for each in kernels((HOSTS / "two_calls.stablehlo.mlir").read_bytes())
+        stored.payload.config
+        for stored in kernels((HOSTS / "two_calls.stablehlo.mlir").read_bytes())
     )
     first["custom_call_config"]["debug_locations"] = second["custom_call_config"]["debug_locations"]
     with pytest.raises(
@@ -124,9 +121,9 @@ def test_an_ops_name_that_is_not_utf_8_is_an_error():
 @settings(max_examples=60)
 @given(st.sampled_from(sorted(HOSTS.iterdir())), st.integers(0, 2**32))
 def test_damage_gives_a_kernel_or_an_error(path, seed):
-    chance, data = random.Random(seed), bytearray(path.read_bytes())
-    at = chance.randrange(len(data))
-    data[at : at + chance.choice([1, 1, 40, len(data)])] = chance.randbytes(chance.randrange(2))
+    rng, data = random.Random(seed), bytearray(path.read_bytes())
+    at = rng.randrange(len(data))
+    data[at : at + rng.choice([1, 1, 40, len(data)])] = rng.randbytes(rng.randrange(2))
     try:
         outcome = str(mosaic_opt.load(bytes(data), name="add_grid"))
     except mosaic_opt.MosaicError as error:
@@ -143,8 +140,8 @@ def test_a_name_never_leaves_the_folder(tmp_path):
     (folder / "a.mlir").symlink_to(tmp_path / "outside")
     command = [BUILD / "bin" / "mosaic-translate", tmp_path / "log", "--extract", folder]
     subprocess.run(command, check=True, capture_output=True)
-    assert {each.name for each in tmp_path.iterdir()} == {"log", "out"}
-    assert {each.name for each in folder.iterdir()} == {
+    assert {path.name for path in tmp_path.iterdir()} == {"log", "out"}
+    assert {path.name for path in folder.iterdir()} == {
         "___up.mlir",
         "____up.mlir",
         "a.mlir",
@@ -154,9 +151,10 @@ def test_a_name_never_leaves_the_folder(tmp_path):
 
 
 def test_a_release_without_its_own_jaxlib_reads_what_the_one_before_does():
-    assert release_named("0.4.37").name == "0.4.36"
-    assert release_named("0.9.0.1").name == "0.9.0"
-    assert [each.version for each in releases()] == sorted(each.version for each in releases())
+    assert RELEASES.named("0.4.37").name == "0.4.36"
+    assert RELEASES.named("0.9.0.1").name == "0.9.0"
+    versions = [release.version for release in RELEASES.all]
+    assert versions == sorted(versions)
 
 
 def pallas_program():
@@ -208,6 +206,6 @@ def test_jax_loads_an_artifact_that_was_rewritten_twice():
     program, x = pallas_program()
     data = bytes(jax.export.export(program, platforms=["tpu"])(x).serialize())
     for options, version in ({"compile_for": "v5e"}, 20), ({"strip_locations": True}, 20):
-        data = translated(data, **options)
+        data = translate(data, **options)
         text = jax.export.deserialize(bytearray(data)).mlir_module()
-        assert [each.version for each in kernels(text.encode())] == [version]
+        assert [stored.version for stored in kernels(text.encode())] == [version]
