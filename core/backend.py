@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mosaic_opt.core.kernel import Kernel
     from mosaic_opt.core.launch import Launch, RunOptions
     from mosaic_opt.core.report import ExplainOptions, Report
+    from mosaic_opt.core.sections import Picture
     from mosaic_opt.core.signature import Operand, Signature
     from mosaic_opt.mlir import ir
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
@@ -78,6 +79,9 @@ class Backend(Protocol):
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:
         """Works out whether the kernel fits, what it costs, and what to change."""
+
+    def draw_layout(self, layout: str, shape: str, max_panels: int) -> Picture | None:
+        """Draws a layout that is written in this backend's notation. Another's gives None."""
 
 
 def check_target(backend: Backend, name: str | None) -> None:

@@ -25,6 +25,7 @@ from mosaic_opt.serde.tpu import payload
 from mosaic_opt.serde.tpu.wire import WIRE_FORMAT
 
 if TYPE_CHECKING:
+    from mosaic_opt.core.sections import Picture
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
 
 _FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
@@ -91,3 +92,8 @@ class TpuBackend:
         from mosaic_opt.reports.tpu.explanation import explain
 
         return explain(kernel, options)
+
+    def draw_layout(self, layout: str, shape: str, max_panels: int) -> Picture | None:
+        from mosaic_opt.reports.tpu.layouts import draw_from_text
+
+        return draw_from_text(layout, shape, max_panels)
