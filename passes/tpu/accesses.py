@@ -38,7 +38,8 @@ _TRANSPARENT_VIEWS = (
 
 def accessed_vector(op: LoadOrStore) -> ir.Value:
     """Returns the vector that an op loads or stores."""
-    return op.valueToStore if isinstance(op, Store) else op.result
+    value: ir.Value = op.valueToStore if isinstance(op, Store) else op.result
+    return value
 
 
 def stated_strides(op: LoadOrStore) -> list[int]:

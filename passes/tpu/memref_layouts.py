@@ -74,8 +74,9 @@ def _tile(
     tiled = memref
     if large is None and by_rows is not None and by_rows != layout:
         view = with_layout(plain, by_rows)
-        tiled = tpu.ReinterpretCastOp(
-            view, memref, dynamic_sizes=[], dynamic_strides=[], loc=memref.location, ip=at
+        only_the_input = {"operandSegmentSizes": ir.DenseI32ArrayAttr.get([1, 0, 0, 0])}
+        tiled = ir.Operation.create(
+            "tpu.reinterpret_cast", [view], [memref], only_the_input, loc=memref.location, ip=at
         ).result
     erased = ir.Operation.create(
         "tpu.erase_memref_layout", [plain], [tiled], loc=memref.location, ip=at

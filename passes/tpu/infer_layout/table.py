@@ -1,116 +1,140 @@
-"""The layouts of a function: those that have been chosen, and else what its attributes say."""
+"""The layouts of a function: those that have been derived, and else what its attributes say."""
 
-import math
 from dataclasses import replace
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.dialects.tpu.attributes import vector_layouts
+from mosaic_opt.core.ir import is_integer
+from mosaic_opt.dialects.tpu.attributes import vector_layout_attribute, vector_layouts
+from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import scf, tpu
 from mosaic_opt.passes.tpu.accesses import Access
-from mosaic_opt.passes.tpu.ir_views import Kind
+from mosaic_opt.passes.tpu.infer_layout.carried import layout_owner
+from mosaic_opt.passes.tpu.limits import check_size
 
 Layouts = list[VectorLayout | None]
-MAX_BYTES = 128 << 20
-"""The most VMEM that any chip has."""
-MAX_VREGS = 1 << 18
-"""Eight times as much, as padding can be in vregs that are never all live."""
+"""A layout for each of an op's operands, or of its results. A value that is no vector has None."""
+
+
+def native_layout(value: ir.Value) -> VectorLayout | None:
+    """Returns the layout in which each tile is one whole vreg, at offset 0."""
+    type = value.type
+    if not isinstance(type, ir.VectorType):
+        return None
+    return VectorLayout.native(bitwidth(type.element_type), type.rank)
 
 
 def default_layout(value: ir.Value) -> VectorLayout | None:
-    """Native tiles at offset 0. A long vector of rank 1 fills its vregs."""
-    kind = Kind.of(value)
-    if kind.shape is None:
+    """Returns the native layout, but for a long vector of rank 1, which fills its vregs instead."""
+    type = value.type
+    if not isinstance(type, ir.VectorType):
         return None
-    layout = VectorLayout.native(kind.width, len(kind.shape))
-    is_long = len(kind.shape) == 1 and kind.shape[0] > LANES
-    return replace(layout, tiling=(1, LANES * layout.packing)) if is_long else layout
+    shape = type.shape
+    layout = VectorLayout.native(bitwidth(type.element_type), len(shape))
+    if len(shape) == 1 and shape[0] > LANES:
+        return replace(layout, tiling=(1, LANES * layout.packing))
+    return layout
 
 
-def check_size(op: ir.Operation, kind: Kind, layout: VectorLayout | None = None) -> None:
-    shape, bits = kind.shape or (), 1 if kind.element == "i1" else kind.width
-    if math.prod(shape) * bits > MAX_BYTES * 8 or (layout and layout.vreg_count(shape) > MAX_VREGS):
-        raise OpError(op, f"{kind} is larger than any chip's VMEM; use smaller blocks")
+def _entry(layouts: Layouts, position: int) -> VectorLayout | None:
+    """Returns one entry of an attribute, which a user may have left too short."""
+    return layouts[position] if position < len(layouts) else None
 
 
 class LayoutTable:
+    """The layout that each value is in, and that each op needs its operands in.
+
+    What `set` has recorded comes first, then the `in_layout` and `out_layout` attributes, and then
+    `default_layout`. The table remembers what it has read, so it serves for one pass only.
+    """
+
     def __init__(self) -> None:
-        self._inputs: dict[ir.Operation, Layouts] = {}
+        self._needed: dict[ir.Operation, Layouts] = {}
         self._values: dict[ir.Value, VectorLayout | None] = {}
         self._accesses: dict[ir.Operation, Access] = {}
-        self._attributes: dict[tuple[VectorLayout | None, ...], ir.Attribute] = {}
-        self._parsed: dict[ir.Attribute, Layouts] = {}
-        self._checked: set[tuple[Kind, VectorLayout]] = set()
+        self._attribute_for: dict[tuple[VectorLayout | None, ...], ir.Attribute] = {}
+        self._layouts_in: dict[ir.Attribute, Layouts] = {}
+        self._checked: set[tuple[ir.Type, VectorLayout]] = set()
 
     def attach(self, op: ir.Operation, key: str, layouts: Layouts) -> None:
-        if layouts and key not in op.attributes:
-            if (attribute := self._attributes.get(tuple(layouts))) is None:
-                entries = ", ".join(f'#tpu.vpad<"{layout or "none"}">' for layout in layouts)
-                attribute = self._attributes[tuple(layouts)] = ir.Attribute.parse(f"[{entries}]")
-            op.attributes[key] = attribute
+        """Gives an op the attribute `in_layout` or `out_layout`, unless it has that already."""
+        if not layouts or key in op.attributes:
+            return
+        if (attribute := self._attribute_for.get(tuple(layouts))) is None:
+            attribute = ir.ArrayAttr.get([vector_layout_attribute(layout) for layout in layouts])
+            self._attribute_for[tuple(layouts)] = attribute
+        op.attributes[key] = attribute
 
     def stated(self, op: ir.Operation, key: str) -> Layouts:
+        """Returns an op's `in_layout` or `out_layout`, which is empty if it has none."""
         if (attribute := op.attributes.get(key)) is None:
             return []
-        if (layouts := self._parsed.get(attribute)) is None:
-            layouts = self._parsed[attribute] = vector_layouts(attribute)
+        if (layouts := self._layouts_in.get(attribute)) is None:
+            layouts = self._layouts_in[attribute] = vector_layouts(attribute)
         return layouts
 
     def set(self, op: ir.Operation, needed: Layouts, given: Layouts) -> None:
-        self._inputs[op] = needed
+        """Records the layouts that an op needs its operands in, and gives its results in."""
+        self._needed[op] = needed
         self._values.update(zip(op.results, given, strict=False))
 
-    def _stated_inputs(self, op: ir.Operation) -> Layouts:
-        if (stated := self._inputs.get(op)) is None:
-            stated = self._inputs[op] = self.stated(op, "in_layout")
-        return stated
-
     def of(self, value: ir.Value) -> VectorLayout | None:
+        """Returns the layout that a value is in."""
         if (layout := self._values.get(value)) is not None:
             return layout
         if isinstance(value, ir.OpResult):
-            stated = self.stated(value.owner.operation, "out_layout")[value.result_number :]
-            layout = self._values[value] = (stated and stated[0]) or default_layout(value)
+            stated = _entry(self.stated(value.owner.operation, "out_layout"), value.result_number)
+            layout = self._values[value] = stated or default_layout(value)
             return layout
         argument: ir.BlockArgument = ir.BlockArgument(value)
-        op, position = argument.owner.owner.operation, argument.arg_number
-        if op.name == "scf.while" and argument.owner == op.regions[0].blocks[0]:
-            stated = self._stated_inputs(op)[position:]
-            return (stated and stated[0]) or default_layout(value)
-        position -= op.name == "scf.for"
-        has_result = 0 <= position < len(op.results)
-        return self.of(op.results[position]) if has_result else default_layout(value)
+        loop = argument.owner.owner
+        if isinstance(loop, scf.WhileOp) and argument.owner == loop.before.blocks[0]:
+            needed = _entry(self._explicitly_needed(loop.operation), argument.arg_number)
+            return needed or default_layout(value)
+        owner = layout_owner(value)
+        return default_layout(value) if owner is value else self.of(owner)
 
     def of_argument(self, argument: ir.Value) -> VectorLayout | None:
-        """A function's vector arrives in the layout that a `tpu.assume_layout` of it states."""
-        users = (use.owner.operation for use in argument.uses)
-        return self.of(
-            next((op.result for op in users if op.name == "tpu.assume_layout"), argument)
-        )
+        """Returns the layout that a function's vector arrives in, as `tpu.assume_layout` says."""
+        for use in argument.uses:
+            if isinstance(user := use.owner, tpu.AssumeLayoutOp):
+                return self.of(user.result)
+        return self.of(argument)
 
     def needed(self, op: ir.Operation) -> Layouts:
-        stated = self._stated_inputs(op)
+        """Returns the layouts that an op needs. Where it says nothing, an operand's own will do."""
+        explicit = self._explicitly_needed(op)
         return [
-            (stated[i] if i < len(stated) else None) or self.of(each)
-            for i, each in enumerate(op.operands)
+            _entry(explicit, position) or self.of(operand)
+            for position, operand in enumerate(op.operands)
         ]
 
+    def _explicitly_needed(self, op: ir.Operation) -> Layouts:
+        if (needed := self._needed.get(op)) is None:
+            needed = self._needed[op] = self.stated(op, "in_layout")
+        return needed
+
     def access(self, op: ir.Operation) -> Access:
+        """Returns the block of memory that a load or store touches."""
         if (access := self._accesses.get(op)) is None:
             access = self._accesses[op] = Access.of(op)
         return access
 
     def check(self, op: ir.Operation) -> None:
-        given = ((each, self.of(each)) for each in op.results)
-        for value, layout in (*zip(op.operands, self.needed(op), strict=True), *given):
-            if (
-                layout is None
-                or (kind := Kind.of(value)).shape is None
-                or (kind, layout) in self._checked
-            ):
+        """Raises `OpError` if one of an op's layouts does not suit its vector, or is too large."""
+        pairs = list(zip(op.operands, self.needed(op), strict=True))
+        pairs += [(result, self.of(result)) for result in op.results]
+        for value, layout in pairs:
+            if layout is None:
                 continue
-            has_another_width = layout.bitwidth != kind.width and kind.element != "i1"
-            if has_another_width or len(kind.shape) + len(layout.implicit) < 2:
-                raise OpError(op, f"the layout {layout} does not suit {kind}")
-            check_size(op, kind, layout)
-            self._checked.add((kind, layout))
+            type = value.type
+            if not isinstance(type, ir.VectorType) or (type, layout) in self._checked:
+                continue
+            element = type.element_type
+            # A mask has the bitwidth of the elements that it is for.
+            width_agrees = layout.bitwidth == bitwidth(element) or is_integer(element, 1)
+            if not width_agrees or type.rank + len(layout.implicit) < 2:
+                raise OpError(op, f"the layout {layout} does not suit {type}")
+            check_size(op, type, layout)
+            self._checked.add((type, layout))

@@ -142,7 +142,7 @@ def gather_along_a_minor_axis(op: tpu.DynamicGatherOp, w: TpuWriter) -> Replacem
     """Gathers along one of the last two axes, by moving any others to the end and merging them."""
     dims, shape = list(op.dimensions), shape_of(op.indices)
     if not dims:
-        return op.source
+        return [op.source]
     if len(dims) == 1 and dims[0] >= len(shape) - 2:
         return None
     others = [dim for dim in range(len(shape)) if dim not in dims]
