@@ -1,52 +1,57 @@
-"""Lowers one function."""
+"""Lowers one function, in two halves, so that a report can read the recorded ops between them."""
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import erase_dead_ops, nested_ops, vector_ops
+from mosaic_opt.core.ir import erase_dead_ops, nested_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply import rules  # noqa: F401  # The rules.
-from mosaic_opt.passes.tpu.apply.emission import emit
-from mosaic_opt.passes.tpu.apply.lowering import Lowering
+from mosaic_opt.passes.tpu.apply import rules  # noqa: F401  # Importing them registers them.
+from mosaic_opt.passes.tpu.apply.lowering import RULES, Lowering
 from mosaic_opt.passes.tpu.apply.views import expose_tilings
 from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable
-from mosaic_opt.passes.tpu.ir_views import Kind, is_vector
+
+
+def lowered_op_names() -> set[str]:
+    """Returns the names of the ops that have a lowering rule."""
+    return set(RULES)
 
 
 def apply_layouts(
     function: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
 ) -> None:
-    finish(function, recorded(function, target, mxu, scratch_sublanes))
+    """Rewrites a function's ops on vectors into ops on vregs.
+
+    `mxu` has the rows and columns of the matrix unit. At most `scratch_sublanes` sublanes of the
+    internal scratch memory are used.
+    """
+    finish_lowering(function, record_lowering(function, target, mxu, scratch_sublanes))
 
 
-def recorded(
+def record_lowering(
     function: ir.Operation, target: Target, mxu: tuple[int, int], scratch_sublanes: int
 ) -> Lowering:
-    """The function is left with stray block arguments, until `finish` has run."""
-    ops = nested_ops(function)
-    for op in (function, *(each for each in ops if each.name == "scf.execute_region")):
+    """Records the vreg ops. The function is not valid IR again until `finish_lowering` has run."""
+    _check_structured(function)
+    first = function.regions[0].blocks[0].operations[0].operation
+    ctx = Lowering(first, LayoutTable(), target, mxu, scratch_sublanes)
+    ctx.lower_function(function)
+    return ctx
+
+
+def finish_lowering(function: ir.Operation, ctx: Lowering) -> None:
+    """Replaces the old ops by the recorded ones, and gives the remaining views their tilings."""
+    ctx.commit()
+    erase_dead_ops(function)
+    expose_tilings(function)
+
+
+def _check_structured(function: ir.Operation) -> None:
+    """Refuses a region of several blocks, which only these two kinds of op can have."""
+    inner = (op for op in nested_ops(function) if op.name == "scf.execute_region")
+    for op in (function, *inner):
         if any(len(region.blocks) > 1 for region in op.regions):
             raise OpError(
                 op, "a TensorCore has only structured control flow; use scf.if and scf.for"
             )
-    block = function.regions[0].blocks[0]
-    ctx = Lowering(block.operations[0].operation, LayoutTable(), target, mxu, scratch_sublanes)
-    for op in vector_ops(function):
-        ctx.ops.setdefault(op.block, []).append(op)
-    with ctx.inside(block):
-        for argument in filter(is_vector, block.arguments):
-            layout = ctx.layouts.of_argument(argument)
-            ctx.vectors[argument] = ctx.unrolled(argument, Kind.of(argument), layout)
-    return ctx
 
 
-def finish(function: ir.Operation, ctx: Lowering) -> None:
-    emit(ctx.builder)
-    for value, node in ctx.scalars:
-        value.replace_all_uses_with(node.value)
-    for op in reversed(ctx.replaced):
-        op.erase()
-    for block, count in ctx.stale_arguments:
-        for _ in range(count):
-            block.erase_argument(0)
-    erase_dead_ops(function)
-    expose_tilings(function)
+recorded, finish = record_lowering, finish_lowering  # TRANSITIONAL

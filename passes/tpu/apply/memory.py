@@ -1,207 +1,225 @@
-"""The block of memory that a load or store touches, viewed as a list of sublanes."""
+"""The memory that one load or store touches: its addresses, and the loads from it."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, reduce
-from typing import NamedTuple, cast
-
-import numpy as np
+from functools import partial, reduce
+from typing import NamedTuple
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.layout.tpu.cells import PADDING, Cells, distinct, remembered
+from mosaic_opt.core.ir import AnyOp, element_type, is_integer
+from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import Start
-from mosaic_opt.passes.tpu.apply.builder import Node, Spec, arithmetic, number, vreg_type
-from mosaic_opt.passes.tpu.apply.lowering import Lowering
-from mosaic_opt.passes.tpu.apply.runs import run_attributes
+from mosaic_opt.passes.tpu.apply.builder import Node, OpTemplate
+from mosaic_opt.passes.tpu.apply.footprints import AxisIndices, alignment, find_footprint
+from mosaic_opt.passes.tpu.apply.lowering import Lowering, UnalignedAccess
+from mosaic_opt.passes.tpu.apply.rounding import ceil_div, round_up
+from mosaic_opt.passes.tpu.apply.runs import SublaneRun, run_attributes
 from mosaic_opt.passes.tpu.apply.shifts import as_i32
-from mosaic_opt.passes.tpu.apply.sources import Form, MemoryBank, Run
+from mosaic_opt.passes.tpu.apply.sources import MemoryPool, Source
 from mosaic_opt.passes.tpu.apply.vectors import Vector
-from mosaic_opt.passes.tpu.apply.views import untileable
-from mosaic_opt.passes.tpu.ir_views import Kind, dense_array, width_of
-from mosaic_opt.passes.tpu.planner.plans import Traits
+from mosaic_opt.passes.tpu.apply.view_errors import no_tiling_error
+from mosaic_opt.passes.tpu.planner.plans import Replication
+from mosaic_opt.passes.tpu.planner.vreg_ops import (
+    dense_array,
+    scalar_constant,
+    scalar_op,
+    vreg_type,
+)
 
 _UNBOUNDED = 1 << 30
+"""Stands for the size of a dynamic dimension. It is beyond any memory, and fits in an i32."""
 
 
-class Side(NamedTuple):
-    """The indices along one dimension, counted from the start of a tile."""
+class _Extent(NamedTuple):
+    """The indices `first + i * step` for `i` below `size`, less their run-time part."""
 
-    indices: Sequence[int]
-    inside: range
-    """What lies outside memory can only be masked off, or in code that never runs."""
+    first: int
+    size: int
+    step: int
+    in_bounds: range = range(-_UNBOUNDED, _UNBOUNDED)
 
 
-class Block:
-    """Where elements are, in cells from the first sublane of the block's first tile.
+class AccessedMemory:
+    """The block of memory under one load or store, viewed as a list of sublanes.
 
-    `sides` has what each index adds. A row of whole sublanes in memory of rank 1 has two sides.
+    The view has 128 columns, and `packing` rows to a sublane. The row of each new load or store is
+    a constant, plus one run-time value that they all share.
+
+    If a start is not known to be aligned, the block is a larger, aligned one that covers the
+    access. Say that 8 rows are loaded at an unknown row `i`, from tiles of 8. Then the block is 16
+    rows from `i // 8 * 8`, and `starts_in_cover` has `i % 8`, which the rule must still shift by.
+    Near the end of the memref, the block starts earlier instead of reaching outside.
     """
 
-    def __init__(self, layout: TiledLayout, packing: int, sides: tuple[Side, ...]) -> None:
-        self.unit, self.sides = LANES * packing, []
-        for dim, (indices, inside) in enumerate(sides):
-            is_long = len(sides) == 1 and isinstance(indices, range) and indices == inside
-            step = LANES if is_long and indices[0] % LANES == len(indices) % LANES == 0 else 1
-            for index in (np.array(indices[::step]), np.arange(step))[: 1 + (step > 1)]:
-                sublane, within = divmod(layout.offset(dim, index), self.unit)
-                cells = (sublane * packing + within % packing) * LANES + within // packing
-                is_inside = step > 1 or (index >= inside.start) & (index < inside.stop)
-                self.sides.append(np.where(is_inside, cells, PADDING))
-        self.cells = Cells.along(self.sides).reshaped(tuple(len(each.indices) for each in sides))
-
-    @cached_property
-    def touched(self) -> np.ndarray:
-        """A flag for each sublane of each vreg's worth of memory."""
-        parts = (np.array(distinct(each[each >= 0] // self.unit), np.int64) for each in self.sides)
-        sublanes = np.ravel(sum(np.ix_(*parts), np.zeros((), np.int64)))
-        flags = np.zeros((sublanes.max(initial=0) // SUBLANES + 1, SUBLANES), np.bool_)
-        flags.ravel()[sublanes] = True
-        return flags
-
-
-_block = remembered(Block)
-
-
-@remembered
-def _alignment(layout: TiledLayout, dim: int, packing: int) -> int:
-    """The least step along a dimension that moves every element by the same whole sublanes."""
-    tile, size = layout.first_tile[dim], LANES * packing
-    is_minor = dim == len(layout.strides) - 1
-    finest = min(tile, (LANES if len(layout.strides) > 1 else size) if is_minor else packing)
-    step = layout.offset(dim, finest)
-    is_even = step % size == 0 and layout.offset(dim, tile) == step * (tile // finest)
-    return finest if is_even else tile
-
-
-class Memory:
-    """The block of an access. If that may be unaligned, an aligned block that covers it."""
-
-    def __init__(self, ctx: Lowering, op: ir.Operation, vector: ir.Value) -> None:
-        self.mover, self.b, self.access = ctx.mover, ctx.builder, ctx.layouts.access(op)
-        root, layout = self.access.root, self.access.layout
-        type = ir.MemRefType(root.type)
-        self.element = str(type.element_type)
-        if Kind.of(vector).element != self.element or self.element == "i1":
+    def __init__(self, ctx: Lowering, op: AnyOp, vector: ir.Value) -> None:
+        """`vector` is the value that `op` loads or stores."""
+        self._ctx, self._op = ctx, op.operation
+        self.access = ctx.layouts.access(self._op)
+        type, layout = ir.MemRefType(self.access.root.type), self.access.layout
+        element = type.element_type
+        if element_type(vector) != element or is_integer(element, 1):
             remedy = "keep masks in memory as i32"
             raise OpError(op, f"'{op.name}' cannot move {vector.type} to or from {type}; {remedy}")
         if layout is None or None in layout.strides or not layout.tiles:
-            raise untileable(op, root)
-        self.carrier = "i16" if self.element == "f16" else self.element  # libtpu loads no f16.
-        self.packing = packing = 32 // width_of(self.element)
-        self.inside: dict[int, Node] = {}
-        """For each dimension that is covered, how far inside the block the access starts."""
-        self._first = 0
-        self._varying: Node | None = None
-        """What is added to the row of each load or store at run time."""
-        shape = type.shape
-        sides = tuple(self._side(layout, dim, size) for dim, size in enumerate(shape))
-        for dim in self.inside:
-            start, unit = self.access.start[dim], _alignment(layout, dim, packing)
-            ctx.unaligned.append((op, dim, unit, start.divisor))
-        self.block = _block(layout, packing, sides)
+            raise no_tiling_error(op, self.access.root)
+        self._layout: TiledLayout = layout
+        self._packing = 32 // bitwidth(element)
+        self._element = str(element)
+        moved_as = (
+            "i16" if isinstance(element, ir.F16Type) else self._element
+        )  # libtpu loads no f16.
+        self.vreg_type = vreg_type(moved_as)
+        """The type of the vregs that are loaded and stored."""
+        self.starts_in_cover: dict[int, Node] = {}
+        """For each dimension that had to be covered, how far into the block the access starts."""
 
-        extent = layout.extent([max(each, 1) for each in shape])
-        rows = max(-(-extent // (LANES * packing)), 1) * packing
-        tiles = f"({packing},{LANES})" + f"({packing},1)" * (packing > 1)
-        space = f", {type.memory_space}" if type.memory_space is not None else ""
-        self._view = self.b.op(
+        # Each dimension adds to these two, which together say where the block's first tile is.
+        self._first_sublane = 0
+        self._run_time_row: Node | None = None
+        axes = tuple(self._locate(dim, size) for dim, size in enumerate(type.shape))
+        self.footprint = find_footprint(layout, self._packing, axes)
+
+        self._view = self._view_as_sublanes(type, moved_as)
+        self._place = ctx.builder.place  # Loads are recorded later, but must read memory here.
+        self._rows: dict[int, Node] = {}
+        self._loads: dict[OpTemplate, dict[tuple[Node, ...], Node]] = {}
+
+    def _view_as_sublanes(self, type: ir.MemRefType, element: str) -> Node:
+        packing = self._packing
+        extent = self._layout.extent([max(size, 1) for size in type.shape])
+        rows = max(ceil_div(extent, LANES * packing), 1) * packing
+        tiles = f"({packing},{LANES})({packing},1)" if packing > 1 else f"(1,{LANES})"
+        space = "" if type.memory_space is None else f", {type.memory_space}"
+        return self._ctx.builder.op(
             "tpu.reinterpret_cast",
-            f"memref<{rows}x{LANES}x{self.carrier}, #tpu.tiled<{tiles},[1,1]>{space}>",
-            root,
+            f"memref<{rows}x{LANES}x{element}, #tpu.tiled<{tiles},[1,1]>{space}>",
+            self.access.root,
             operandSegmentSizes=dense_array([1, 0, 0, 0]),
         )
-        self._place = self.b.place
-        self._row = cache(self._varying_row) if self._varying else self.b.index
-        self._loads: dict[Spec, dict[tuple[Node, ...], Node]] = {}
+
+    def _locate(self, dim: int, size: int) -> AxisIndices:
+        """Adds the first tile along a dimension to the address, and returns the indices from it."""
+        first, count, step, in_bounds = self._split_off_run_time_start(dim, size)
+        first_in_tile = first % self._layout.first_tile[dim]
+        tile_start = first - first_in_tile
+        self._first_sublane += self._layout.offset(dim, tile_start) // (LANES * self._packing)
+        indices: Sequence[int]
+        if step:
+            indices = range(first_in_tile, first_in_tile + count * step, step)
+        else:
+            indices = (first_in_tile,) * count
+        low = max(in_bounds.start - tile_start, first_in_tile)
+        high = min(in_bounds.stop - tile_start, indices[-1] + 1)
+        return AxisIndices(indices, range(low, high))
+
+    def _split_off_run_time_start(self, dim: int, size: int) -> _Extent:
+        """Adds what is known only at run time of a dimension's start to the address."""
+        access, tile = self.access, self._layout.first_tile[dim]
+        start, count, step = access.start[dim], access.shape[dim], access.steps[dim]
+        if not start.varying:
+            return _Extent(start.fixed, count, step, range(_padded_size(size, tile)))
+
+        b, aligned = self._ctx.builder, alignment(self._layout, dim, self._packing)
+        divisor = start.divisor
+        if divisor % aligned == 0:
+            index = self._sum(Start(0, start.varying))
+            self._advance(
+                dim, scalar_op(b, "divsi", index, aligned) if aligned > 1 else index, aligned
+            )
+            return _Extent(start.fixed, count, step)
+
+        index = self._sum(start)
+        if count == 1 and self._packing == 1 and dim == len(access.shape) - 2:
+            # One row of words is whole sublanes, wherever in its tile it is.
+            self._advance(dim, scalar_op(b, "remui", index, tile), 1)
+            self._advance(dim, scalar_op(b, "divui", index, tile), tile)
+            return _Extent(0, count, step)
+
+        whole = _padded_size(size, aligned)
+        cover = min(round_up((count - 1) * step + aligned, aligned), whole)
+        steps = scalar_op(b, "divui", index, aligned)
+        steps = scalar_op(b, "minsi", steps, (whole - cover) // aligned)
+        self._advance(dim, steps, aligned)
+        cover_start = scalar_op(b, "muli", steps, aligned)
+        self.starts_in_cover[dim] = b.op("arith.subi", "i32", index, cover_start)
+        self._ctx.note_unaligned(UnalignedAccess(self._op, dim, needed=aligned, proven=divisor))
+        return _Extent(0, cover, 1)
 
     def _sum(self, start: Start) -> Node:
-        b = self.b
-        terms = [as_i32(b, each) for each in start.varying] + [number(b, start.fixed)] * bool(
-            start.fixed
+        """Returns a start as an i32."""
+        b = self._ctx.builder
+        terms = [as_i32(b, value) for value in start.varying]
+        fixed = scalar_constant(b, start.fixed)  # Even a 0 takes its turn among the constants.
+        if start.fixed:
+            terms.append(fixed)
+        return reduce(partial(b.op, "arith.addi", "i32"), terms)
+
+    def _advance(self, dim: int, times: Node, indices: int) -> None:
+        """Moves the block along a dimension by `times` times that many indices."""
+        b, rows = self._ctx.builder, self._layout.offset(dim, indices) // LANES
+        term = times if rows == 1 else scalar_op(b, "muli", times, rows)
+        if self._run_time_row is not None:
+            term = b.op("arith.addi", "i32", self._run_time_row, term)
+        self._run_time_row = term
+
+    def address_operands(self, run: SublaneRun, shifts: Sequence[int]) -> list[list[Node]]:
+        """Returns the memrefs, the rows and the columns for making a run at each of some shifts."""
+        b, first = self._ctx.builder, self._first_sublane + run.first
+        row_index = b.index if self._run_time_row is None else self._run_time_index
+        rows = [row_index((first + shift) * self._packing) for shift in shifts]
+        return [[self._view] * len(shifts), rows, [b.index(0)] * len(shifts)]
+
+    def _run_time_index(self, fixed: int) -> Node:
+        """Returns the run-time row plus a constant, as an index that is computed at the access."""
+        if (index := self._rows.get(fixed)) is None:
+            b, row = self._ctx.builder, self._run_time_row
+            assert row is not None
+            if fixed:
+                add = b.template("arith.addi", ("i32",))
+                row = b.record(add, [row, scalar_constant(b, fixed)], self._place)
+            to_index = b.template("arith.index_cast", ("index",))
+            index = self._rows[fixed] = b.record(to_index, [row], self._place)
+        return index
+
+    def load(self, run: SublaneRun, shifts: Sequence[int]) -> list[Node]:
+        """Loads a run once for each shift, that many sublanes further on.
+
+        Equal loads are shared only within this access, as a store may come before the next one.
+        """
+        b = self._ctx.builder
+        template = b.template("tpu.load", (self.vreg_type,), run_attributes(run))
+        loaded = self._loads.setdefault(template, {})
+        addresses = list(zip(*self.address_operands(run, shifts), strict=True))
+        new = [address for address in dict.fromkeys(addresses) if address not in loaded]
+        loaded.update(zip(new, b.record_all(template, new, self._place), strict=True))
+        return [loaded[address] for address in addresses]
+
+    def contents(self) -> Vector:
+        """Returns the block as a vector. Nothing is loaded until the vregs of some layout are."""
+        pool = MemoryPool(
+            count=len(self.footprint.touched),
+            replication=Replication(),
+            vregs=self._load_consecutive,
+            price=self._ctx.target.costs.load,
+            load=self.load,
         )
-        return reduce(lambda x, y: b.op("arith.addi", "i32", x, y), terms)
+        source = Source(self.footprint.cells, (pool,))
+        return Vector.from_sources(self._ctx.mover, [source], self._element)
 
-    def _side(self, layout: TiledLayout, dim: int, size: int) -> Side:
-        """Also adds what this dimension's start adds to the address."""
-        b, access, tile = self.b, self.access, layout.first_tile[dim]
-        start, count, step = access.start[dim], access.shape[dim], access.steps[dim]
-        fixed, inside = start.fixed, range(-_UNBOUNDED, _UNBOUNDED)
+    def _load_consecutive(self, numbers: Sequence[int]) -> list[Node]:
+        """Loads sublanes `8n` to `8n + 7` for each number, less those that the access misses."""
+        shifts = [number * SUBLANES for number in numbers]
+        by_mask: dict[tuple[bool, ...], list[int]] = {}
+        for shift, mask in zip(shifts, self.footprint.touched[list(numbers)].tolist(), strict=True):
+            by_mask.setdefault(tuple(mask), []).append(shift)
+        loads: dict[int, Node] = {}
+        for mask, alike in by_mask.items():
+            run = SublaneRun(first=0, stride=1, enabled=mask)
+            loads.update(zip(alike, self.load(run, alike), strict=True))
+        return [loads[shift] for shift in shifts]
 
-        def add(steps: Node, length: int) -> None:
-            rows = layout.offset(dim, length) // LANES
-            term = arithmetic(b, "muli", steps, rows) if rows != 1 else steps
-            self._varying = (
-                b.op("arith.addi", "i32", self._varying, term) if self._varying else term
-            )
 
-        unit = _alignment(layout, dim, self.packing)
-        if not start.varying:
-            inside = range(-(-size // tile) * tile if size >= 0 else _UNBOUNDED)
-        elif start.divisor % unit == 0:
-            index = self._sum(Start(0, start.varying))
-            add(arithmetic(b, "divsi", index, unit) if unit > 1 else index, unit)
-        elif count == 1 and self.packing == 1 and dim == len(access.shape) - 2:
-            fixed, index = 0, self._sum(start)  # One row of words, whose tile has to be found.
-            add(arithmetic(b, "remui", index, tile), 1)
-            add(arithmetic(b, "divui", index, tile), tile)
-        else:
-            whole, index = -(-size // unit) * unit if size >= 0 else _UNBOUNDED, self._sum(start)
-            fixed, count, step = 0, min(-(-((count - 1) * step + unit) // unit) * unit, whole), 1
-            first = arithmetic(b, "divui", index, unit)
-            add(first := arithmetic(b, "minsi", first, (whole - count) // unit), unit)
-            self.inside[dim] = b.op("arith.subi", "i32", index, arithmetic(b, "muli", first, unit))
-        origin, first_index = fixed - fixed % tile, fixed % tile
-        self._first += layout.offset(dim, origin) // (LANES * self.packing)
-        indices = (
-            range(first_index, first_index + count * step, step) if step else (first_index,) * count
-        )
-        low, high = (
-            max(inside.start - origin, first_index),
-            min(inside.stop - origin, indices[-1] + 1),
-        )
-        return Side(indices, range(low, high))
-
-    def places(self, run: Run, shifts: Sequence[int]) -> list[list[Node]]:
-        """The memrefs, rows and columns of the runs. They are computed where the access is."""
-        rows = ((self._first + run.first + each) * self.packing for each in shifts)
-        return [
-            [self._view] * len(shifts),
-            [*map(self._row, rows)],
-            [self.b.index(0)] * len(shifts),
-        ]
-
-    def _varying_row(self, fixed: int) -> Node:
-        b, row = self.b, cast(Node, self._varying)
-        if fixed:
-            row = b.record(b.spec("arith.addi", ("i32",)), [row, number(b, fixed)], self._place)
-        return b.record(b.spec("arith.index_cast", ("index",)), [row], self._place)
-
-    def load(self, run: Run, shifts: Sequence[int]) -> list[Node]:
-        spec = self.b.spec("tpu.load", (vreg_type(self.carrier),), run_attributes(run))
-        loaded, places = (
-            self._loads.setdefault(spec, {}),
-            list(zip(*self.places(run, shifts), strict=True)),
-        )
-        new = [each for each in dict.fromkeys(places) if each not in loaded]
-        loaded.update(zip(new, self.b.records(spec, new, self._place), strict=True))
-        return [loaded[each] for each in places]
-
-    def vector(self) -> Vector:
-        """Nothing is loaded until it is needed, and then with the order that is needed."""
-        touched = self.block.touched
-
-        def consecutive(numbers: Sequence[int]) -> list[Node]:
-            by_flags: dict[tuple[bool, ...], list[int]] = {}
-            for each, flags in zip(numbers, touched[list(numbers)].tolist(), strict=True):
-                by_flags.setdefault(tuple(flags), []).append(each * SUBLANES)
-            loads: dict[int, Node] = {}
-            for flags, shifts in by_flags.items():
-                loads.update(zip(shifts, self.load(Run(0, 1, flags), shifts), strict=True))
-            return [loads[each * SUBLANES] for each in numbers]
-
-        bank = MemoryBank(
-            len(touched), Traits(), consecutive, self.mover.target.costs.load, load=self.load
-        )
-        return Vector.in_forms(self.mover, [Form(self.block.cells, (bank,))], self.element)
+def _padded_size(size: int, multiple: int) -> int:
+    return _UNBOUNDED if ir.ShapedType.is_dynamic_size(size) else round_up(size, multiple)

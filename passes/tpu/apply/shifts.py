@@ -1,97 +1,128 @@
-"""Rolls and slices by amounts that are known only at run time."""
+"""Rolls and slices by amounts that are known only at run time. An amount is an i32 scalar."""
 
 from itertools import repeat
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.cells import PADDING
+from mosaic_opt.layout.tpu.patterns import PADDING
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply.builder import (
+from mosaic_opt.passes.tpu.apply.builder import Builder, Node, NodeOrValue
+from mosaic_opt.passes.tpu.apply.predicates import SIGNED_LESS
+from mosaic_opt.passes.tpu.apply.rounding import round_up
+from mosaic_opt.passes.tpu.apply.runs import WHOLE_VREG
+from mosaic_opt.passes.tpu.apply.scratch import Scratch
+from mosaic_opt.passes.tpu.apply.vectors import Vector
+from mosaic_opt.passes.tpu.planner.vreg_ops import (
     FLAGS,
     WORDS,
-    Builder,
-    Node,
-    Operand,
-    arithmetic,
     iota,
-    nonzero,
-    number,
+    scalar_constant,
+    scalar_op,
+    scalar_to_mask,
     vreg_type,
 )
-from mosaic_opt.passes.tpu.apply.sources import Run
-from mosaic_opt.passes.tpu.apply.vectors import Vector
 
 _LONG_ROLL = 27
-"""From this many vregs, a store and a load of each beat the rounds of selects."""
-
-
-def _unit(vector: Vector, axis: int) -> int:
-    """How many elements along an axis one native vreg of words holds."""
-    return {1: LANES, 2: SUBLANES}.get(len(vector.shape) - axis, 1)
-
-
-def rolled(vector: Vector, axis: int, amount: Operand) -> Vector:
-    b, size = vector.mover.builder, vector.shape[axis]
-    amount = arithmetic(b, "addi", arithmetic(b, "remsi", amount, size), size)
-    amount = arithmetic(b, "remui", amount, size)
-    if size % _unit(vector, axis) == 0:
-        return _cycled(vector, axis, amount)
-    twice = vector.taken(axis, (*range(size), *range(size)))  # They hold every rotation.
-    return dynamic_slice(twice, axis, b.op("arith.subi", "i32", number(b, size), amount), size)
-
-
-def dynamic_slice(vector: Vector, axis: int, start: Operand, size: int) -> Vector:
-    b, unit = vector.mover.builder, _unit(vector, axis)
-    whole = -(-vector.shape[axis] // unit) * unit
-    back = arithmetic(b, "remui", b.op("arith.subi", "i32", number(b, whole), start), whole)
-    return shifted(vector, axis, back).taken(axis, range(size))
-
-
-def shifted(vector: Vector, axis: int, amount: Operand, filler: int = PADDING) -> Vector:
-    """Pads an axis to whole vregs, and rolls it. The amount is below that size."""
-    unit = _unit(vector, axis)
-    return _cycled(vector.padded(axis, -(-vector.shape[axis] // unit) * unit, filler), axis, amount)
-
-
-def _cycled(vector: Vector, axis: int, amount: Operand) -> Vector:
-    """Rolls an axis of whole vregs: inside each, then across the seams, then by powers of two."""
-    mover, b, unit = vector.mover, vector.mover.builder, _unit(vector, axis)
-    if unit == SUBLANES and vector.width < 32:  # Rows share words.
-        return _cycled(vector.as_words(), axis, amount).from_words(vector.element, vector.width)
-    layout, axis = vector.native(), axis - len(vector.shape)
-    vregs = b.casts(vector.retyped(f"i{vector.width}").vregs(layout), WORDS)
-    order = np.arange(len(vregs)).reshape(layout.vreg_grid(vector.shape))
-    count = order.shape[axis]
-
-    def moved(condition: Node, by: int) -> list[Node]:
-        others = [vregs[i] for i in np.roll(order, by, axis).ravel().tolist()]
-        return b.map(b.spec("arith.select", (WORDS,)), repeat(condition), others, vregs)
-
-    if unit > 1:
-        inside = arithmetic(b, "remui", amount, unit)
-        spec = b.spec("tpu.dynamic_rotate", (WORDS,), (("dimension", f"{axis + 2} : si32"),))
-        vregs = b.map(spec, vregs, repeat(inside))
-        if count > 1:
-            edge = b.op("vector.broadcast", WORDS, inside)
-            vregs = moved(b.op("arith.cmpi", FLAGS, iota(b, axis + 2), edge, predicate="2"), 1)
-    if _LONG_ROLL <= count <= mover.scratch_sublanes // SUBLANES:
-        whole = arithmetic(b, "divui", amount, unit)
-        for line in np.moveaxis(order, axis, -1).reshape(-1, count).tolist():
-            spilled = mover.spill([vregs[i] for i in line])
-            for place, i in enumerate(line):
-                slot = b.op("arith.subi", "i32", number(b, place + count), whole)
-                row = arithmetic(b, "muli", arithmetic(b, "remui", slot, count), SUBLANES)
-                row = b.op("arith.index_cast", "index", row)
-                vregs[i] = mover.reload(spilled, row, Run(0, 1, (True,) * SUBLANES))
-    else:
-        for by in (1 << bit for bit in range((count - 1).bit_length())):
-            vregs = moved(nonzero(b, arithmetic(b, "andi", amount, by * unit)), by)
-    integers = f"i{vector.width}"
-    vregs = b.casts(vregs, vreg_type(integers))
-    return Vector.in_vregs(mover, vector.shape, integers, layout, vregs).retyped(vector.element)
+"""From this many vregs along the axis, a store and a load of each beat the rounds of selects."""
 
 
 def as_i32(b: Builder, value: ir.Value) -> Node:
-    is_index = isinstance(value.type, ir.IndexType)
-    return b.op("arith.index_cast", "i32", value) if is_index else b.given(value)
+    """Returns an index or an i32 of the kernel as an i32."""
+    if isinstance(value.type, ir.IndexType):
+        return b.op("arith.index_cast", "i32", value)
+    return b.node_for(value)
+
+
+def dynamic_roll(vector: Vector, axis: int, amount: NodeOrValue) -> Vector:
+    """Moves element `i` of an axis to `(i + amount) % size`. The amount may be any integer."""
+    b, size = vector.mover.builder, vector.shape[axis]
+    positive = scalar_op(b, "addi", scalar_op(b, "remsi", amount, size), size)
+    amount = scalar_op(b, "remui", positive, size)
+    if size % _per_vreg(vector, axis) == 0:
+        return _roll_whole_vregs(vector, axis, amount)
+    # Padding would roll in, so slice two copies instead: abcabc holds abc, cab and bca.
+    twice = vector.take(axis, (*range(size), *range(size)))
+    start = b.op("arith.subi", "i32", scalar_constant(b, size), amount)
+    return dynamic_slice(twice, axis, start, size)
+
+
+def dynamic_slice(vector: Vector, axis: int, start: NodeOrValue, size: int) -> Vector:
+    """Returns `size` elements of an axis, from `start` on, by rolling that one to the front."""
+    b = vector.mover.builder
+    padded_size = round_up(vector.shape[axis], _per_vreg(vector, axis))
+    to_the_end = b.op("arith.subi", "i32", scalar_constant(b, padded_size), start)
+    amount = scalar_op(b, "remui", to_the_end, padded_size)
+    return pad_and_roll(vector, axis, amount).take(axis, range(size))
+
+
+def pad_and_roll(vector: Vector, axis: int, amount: NodeOrValue, filler: int = PADDING) -> Vector:
+    """Pads an axis to whole vregs, and rolls it by an amount from 0 to below that new size."""
+    padded = vector.pad_to_multiple(axis, _per_vreg(vector, axis), filler)
+    return _roll_whole_vregs(padded, axis, amount)
+
+
+def _per_vreg(vector: Vector, axis: int) -> int:
+    """Returns how many elements along an axis one native vreg of words holds."""
+    return {1: LANES, 2: SUBLANES}.get(len(vector.shape) - axis, 1)
+
+
+def _roll_whole_vregs(vector: Vector, axis: int, amount: NodeOrValue) -> Vector:
+    """Rolls an axis that has no padding, by an amount from 0 to below its size.
+
+    Take 32 rows, which are 4 vregs, and an amount of 19 = 2 * 8 + 3. Each vreg is rotated by 3
+    sublanes. The first 3 sublanes of each have then wrapped around, and belong in the next vreg, so
+    a select moves them on. Last, the vregs as wholes move on by 2.
+    """
+    b, scratch, per_vreg = vector.mover.builder, vector.mover.scratch, _per_vreg(vector, axis)
+    if per_vreg == SUBLANES and vector.width < 32:  # Rows share words, and a rotate moves words.
+        rolled = _roll_whole_vregs(vector.to_words(), axis, amount)
+        return rolled.truncate_words(vector.element, vector.width)
+    layout, integers = vector.native_layout, f"i{vector.width}"
+    vregs = b.cast_all(vector.retype(integers).vregs(layout), WORDS)
+    grid = np.arange(len(vregs)).reshape(layout.vreg_grid(vector.shape))  # The vregs' numbers.
+    axis -= len(vector.shape)  # Counted from the end, it suits the grid too, which has rank >= 2.
+    count = grid.shape[axis]
+
+    def move_on(vregs: list[Node], where: Node, steps: int) -> list[Node]:
+        """Where the mask is set, each vreg takes from the one `steps` before it on the axis."""
+        earlier = [vregs[number] for number in np.roll(grid, steps, axis).ravel().tolist()]
+        return b.map(b.template("arith.select", (WORDS,)), repeat(where), earlier, vregs)
+
+    if per_vreg > 1:
+        dim = axis + 2  # 0 for sublanes, and 1 for lanes.
+        within = scalar_op(b, "remui", amount, per_vreg)
+        rotate = b.template("tpu.dynamic_rotate", (WORDS,), (("dimension", f"{dim} : si32"),))
+        vregs = b.map(rotate, vregs, repeat(within))
+        if count > 1:
+            seam = b.op("vector.broadcast", WORDS, within)
+            has_wrapped = b.op("arith.cmpi", FLAGS, iota(b, dim), seam, predicate=SIGNED_LESS)
+            vregs = move_on(vregs, has_wrapped, 1)
+
+    if _LONG_ROLL <= count <= scratch.sublanes // SUBLANES:
+        whole_steps = scalar_op(b, "divui", amount, per_vreg)
+        for line in np.moveaxis(grid, axis, -1).reshape(-1, count).tolist():
+            moved = _roll_through_scratch(b, scratch, [vregs[i] for i in line], whole_steps)
+            for number, vreg in zip(line, moved, strict=True):
+                vregs[number] = vreg
+    else:  # A round of selects for each bit of the number of steps.
+        for bit in range((count - 1).bit_length()):
+            is_set = scalar_to_mask(b, scalar_op(b, "andi", amount, per_vreg << bit))
+            vregs = move_on(vregs, is_set, 1 << bit)
+
+    vregs = b.cast_all(vregs, vreg_type(integers))
+    rolled = Vector.in_vregs(vector.mover, vector.shape, integers, layout, vregs)
+    return rolled.retype(vector.element)
+
+
+def _roll_through_scratch(
+    b: Builder, scratch: Scratch, vregs: list[Node], steps: Node
+) -> list[Node]:
+    """Returns the list whose entry `i` is `vregs[(i - steps) % len(vregs)]`."""
+    spill, count = scratch.spill(vregs), len(vregs)
+    rolled = []
+    for position in range(count):
+        slot = b.op("arith.subi", "i32", scalar_constant(b, position + count), steps)
+        row = scalar_op(b, "muli", scalar_op(b, "remui", slot, count), SUBLANES)
+        rolled.append(scratch.reload(spill, b.op("arith.index_cast", "index", row), WHOLE_VREG))
+    return rolled

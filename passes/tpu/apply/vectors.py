@@ -1,306 +1,333 @@
-"""Logical vectors during lowering: each element is some position of some vreg, or of memory.
+"""Logical vectors during lowering: each element is at some position of some vreg, or of memory.
 
-An op that only moves elements changes that map, and emits nothing. The planner runs when an op
-needs the vregs of a layout, so a chain of moves costs one plan. A vector may have several forms,
-such as before and after the transpose unit; whichever is cheapest for that layout is used.
+An op that only moves elements changes that map, and records nothing. The planner runs when an op
+needs the vregs of a layout, so a chain of moves costs one plan.
 """
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.cells import PADDING, Cells, Stamp
-from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
-from mosaic_opt.passes.tpu.apply.builder import WORDS, Node, splat, vreg_type
+from mosaic_opt.core.ir import Shape
+from mosaic_opt.layout.tpu.cells import Cells
+from mosaic_opt.layout.tpu.patterns import PADDING, Stamp
+from mosaic_opt.layout.tpu.vector import VectorLayout
+from mosaic_opt.passes.tpu.apply.builder import Node
 from mosaic_opt.passes.tpu.apply.mover import Mover
-from mosaic_opt.passes.tpu.apply.sources import Bank, Form
-from mosaic_opt.passes.tpu.ir_views import Shape, width_of
-from mosaic_opt.passes.tpu.planner.plans import Traits
+from mosaic_opt.passes.tpu.apply.packing import unpack_pool
+from mosaic_opt.passes.tpu.apply.predicates import NOT_EQUAL
+from mosaic_opt.passes.tpu.apply.sources import Source, VregPool, concatenate_sources
+from mosaic_opt.passes.tpu.planner.plans import Replication
+from mosaic_opt.passes.tpu.planner.vreg_ops import splat, vreg_type, width_of
 
-_MOST_FORMS = 4
-_MOST_BANKS, _DEEPEST = 32, 12
-"""Beyond these a chain of moves is cut: the vector goes into vregs, and the chain starts anew."""
+MASK = "i1"
+"""The element type of a mask."""
+
+# These three bound the time that a long chain of moves takes to lower.
+_MAX_SOURCES = 4
+"""A vector drops any further sources."""
+_MAX_POOLS = 32
+"""A vector with more pools goes into vregs before it is concatenated again."""
+_MAX_DEPTH = 12
+"""A vector whose pools are deeper goes into vregs before another pool is put on top."""
 
 
 class Vector:
-    """Immutable. Its last form never packs."""
+    """The value of a logical vector, and the ways to get it into vregs.
 
-    def __init__(self, mover: Mover, shape: Shape, element: str, width: int = 0) -> None:
-        self.mover, self.shape, self.element = mover, shape, element
-        self.width = width or width_of(element)
-        self._scope, self._origin = mover.builder.scope, mover.builder.origin
+    It starts either from the vregs of one layout, or from `sources`. It may have several of those,
+    such as before and after the transpose unit. They all give the same elements, and whichever is
+    cheapest for the layout that is asked for is used. The last source never waits to be packed.
+
+    Its shape, type and elements never change: every move returns a new vector. Two things are
+    filled in on demand: the vregs of each layout that is asked for, and the source of a vector that
+    started from vregs.
+
+    Masks cannot be moved or packed, so a mask's sources hold integers of all ones or all zeros. Its
+    `width` is that of those integers.
+    """
+
+    def __init__(self, mover: Mover, shape: Shape, element: str, width: int) -> None:
+        """Use `in_vregs`, `uniform` or `from_sources`, which also say where the elements are."""
+        self.mover = mover
+        self.shape = shape
+        self.element = element
+        self.width = width
+        self._scope = mover.builder.scope
+        self._origin = mover.builder.origin
         self._is_uniform = False
-        self._known: dict[VectorLayout, list[Node]] = {}
+        self._sources: list[Source] = []
+        self._vregs: dict[VectorLayout, list[Node]] = {}
 
     @classmethod
     def in_vregs(
         cls, mover: Mover, shape: Shape, element: str, layout: VectorLayout, vregs: list[Node]
     ) -> "Vector":
+        """Returns the vector that these vregs hold. They are `layout.vreg_grid`, row by row."""
         vector = cls(mover, shape, element, layout.bitwidth)
-        vector._known[layout] = vregs
+        vector._vregs[layout] = vregs
         return vector
 
     @classmethod
     def uniform(cls, mover: Mover, shape: Shape, element: str, vreg: Node) -> "Vector":
+        """Returns a vector of the one element that fills `vreg`, which serves for every layout."""
         layout = replace(VectorLayout.native(width_of(element), len(shape)), offsets=(None, None))
         vector = cls.in_vregs(mover, shape, element, layout, [vreg] * layout.vreg_count(shape))
         vector._is_uniform = True
         return vector
 
     @classmethod
-    def in_forms(
-        cls, mover: Mover, forms: Sequence[Form], element: str, width: int = 0
+    def from_sources(
+        cls, mover: Mover, sources: Sequence[Source], element: str, width: int | None = None
     ) -> "Vector":
-        vector = cls(mover, forms[0].cells.shape, element, width)
-        vector.forms = [*forms[:-1][: _MOST_FORMS - 1], forms[-1]]
+        """Returns the vector that each source gives. Only a mask needs to be told its `width`."""
+        *preferred, last = sources
+        vector = cls(mover, sources[0].cells.shape, element, width or width_of(element))
+        vector._sources = [*preferred[: _MAX_SOURCES - 1], last]
         return vector
-
-    @cached_property
-    def forms(self) -> list[Form]:
-        form = self.laid_out(layout := next(iter(self._known)))
-        if not self._is_uniform or self.element == "i1":
-            return [form]
-        vreg = self._known[layout][0]  # Equal constants are one source, and need no blend.
-        bank = Bank(1, form.banks[0].traits, lambda numbers: [vreg] * len(numbers))
-        banks = self.mover.constants.setdefault(vreg, (bank,))
-        return [Form(Cells.counting(self.shape, (0,) * len(self.shape)), banks)]
-
-    def laid_out(self, layout: VectorLayout) -> Form:
-        """The form that goes through the vregs of a layout."""
-        rows, lanes = (offset is None for offset in layout.offsets)
-        is_native = layout.tiling == VectorLayout.native(layout.bitwidth).tiling
-        rows = (rows and (is_native or lanes)) or (lanes and layout.tiling[0] == 1)
-        traits = Traits(rows, lanes, self.width if rows else 0)
-        count, every = layout.vreg_count(self.shape), cache(partial(self.integers, layout))
-        if self.depth > _DEEPEST:
-            self.vregs(layout)
-        depth = 0 if layout in self._known else self.depth + 1
-        bank = Bank(count, traits, lambda numbers: [*map(every().__getitem__, numbers)], 0, depth)
-        return Form(Cells.in_layout(layout, self.shape), (bank,))
 
     @property
-    def depth(self) -> int:
-        return max(
-            (bank.depth for each in vars(self).get("forms", ()) for bank in each.banks), default=0
-        )
+    def is_mask(self) -> bool:
+        return self.element == MASK
 
-    def attributed(self) -> "Vector":
-        """The same, but what it takes to make its vregs is put down to the op being lowered."""
-        vector = copy.copy(self)
-        vector._origin = self.mover.builder.origin
-        return vector
-
-    def native(self) -> VectorLayout:
+    @property
+    def native_layout(self) -> VectorLayout:
         return VectorLayout.native(self.width, len(self.shape))
 
-    def moved(self, arrange: Callable[[Cells], Cells]) -> "Vector":
-        forms = [each.moved(arrange) for each in self.forms]
-        return Vector.in_forms(self.mover, forms, self.element, self.width)
+    def at_definition(self) -> AbstractContextManager[None]:
+        """Records ops in the block that defines this vector, and charges them to its op.
 
-    def reshaped(self, shape: Shape) -> "Vector":
-        return self if shape == self.shape else self.moved(lambda cells: cells.reshaped(shape))
+        That keeps them out of any loop that only uses the vector.
+        """
+        return self.mover.builder.in_scope(self._scope, self._origin)
 
-    def taken(self, axis: int, indices: Sequence[int]) -> "Vector":
-        if indices == range(self.shape[axis]):
-            return self
-        return self.moved(lambda cells: cells.taken(axis, indices))
+    def charge_to_current_op(self) -> "Vector":
+        """Returns a twin whose vregs get the location of the op that is now being lowered.
 
-    def padded(self, axis: int, size: int, cell: int = PADDING) -> "Vector":
-        more = size - self.shape[axis]
-        return self.taken(axis, (*range(self.shape[axis]), *[cell] * more)) if more else self
+        The two share the vregs that either makes.
+        """
+        twin = copy.copy(self)
+        twin._origin = self.mover.builder.origin
+        return twin
 
-    def permuted(self, order: Sequence[int]) -> "Vector":
-        return self.moved(lambda cells: cells.transposed(tuple(order)))
-
-    def retyped(self, element: str) -> "Vector":
-        """The same bits. A mask is integers of all ones or all zeros."""
-        return Vector.in_forms(self.mover, self.forms, element, self.width)
-
-    @staticmethod
-    def concatenated(parts: Sequence["Vector"], axis: int) -> "Vector":
-        choices = [
-            each.forms
-            if len(each.forms[-1].banks) <= _MOST_BANKS
-            else [each.laid_out(each.native())]
-            for each in parts
-        ]
-        forms = []
-        for rank in range(max(map(len, choices))):
-            own = [each[min(rank, len(each) - 1)] for each in choices]
-            if len({each.packs for each in own}) > 1:
-                continue
-            firsts: dict[tuple[Bank, ...], int] = {}
-            banks: list[Bank] = []
-            for form in own:
-                if form.banks not in firsts:
-                    firsts[form.banks] = sum(each.count for each in banks)
-                    banks += form.banks
-            size = SUBLANES * LANES * (1 if own[0].packs else 32 // parts[0].width)
-            starts = tuple(firsts[each.banks] * size for each in own)
-            cells = Cells.concatenated(tuple(each.cells for each in own), starts, axis)
-            forms.append(Form(cells, tuple(banks), own[0].packs))
-        return Vector.in_forms(parts[0].mover, forms, parts[0].element, parts[0].width)
-
-    def unit(self, form: Form) -> int:
-        """The cells in a sublane of the form's sources."""
-        return LANES * (1 if form.packs else 32 // self.width)
-
-    def integers(self, layout: VectorLayout) -> list[Node]:
-        """Masks cannot be moved, so they travel as all ones or all zeros."""
-        vregs, b = self.vregs(layout), self.mover.builder
-        if self.element != "i1":
-            return vregs
-        type = vreg_type(f"i{layout.bitwidth}")
-        ones, zeros = ([b.cast(splat(b, word), type)] * len(vregs) for word in (-1, 0))
-        with b.in_scope(self._scope, self._origin):
-            words = b.map(b.spec("arith.select", (type,)), vregs, ones, zeros)
-        self.mover.masks.update(zip(words, vregs, strict=True))
-        return words
-
-    def typed(self, vregs: list[Node]) -> list[Node]:
-        """Vregs of this vector's bits, as vregs of its type."""
-        b = self.mover.builder
-        if self.element != "i1":
-            return b.casts(vregs, vreg_type(self.element))
-        type = vreg_type(f"i{self.width}")
-        vregs = b.casts(vregs, type)
-        spec = b.spec("arith.cmpi", (vreg_type("i1", self.width),), (("predicate", "1"),))
-        compared = b.map(spec, vregs, [b.cast(splat(b, 0), type)] * len(vregs))
-        return list(map(self.mover.masks.get, vregs, compared))
-
-    def gathered(self, stamps: Callable[[Form], list[Stamp]], count: int) -> list[Node]:
-        """`count` vregs, by the patterns that they have over whichever form is cheapest."""
-        ways = (way for form in self.forms for way in self.mover.ways(form, stamps(form)))
-        return self.typed(self.mover.builder.cheapest(ways, self.forms[0].price * count))
+    # From sources to vregs.
 
     def vregs(self, layout: VectorLayout) -> list[Node]:
-        """In row-major order. They are made where the vector was, outside any loop that uses it."""
-        if (vregs := self._known.get(layout)) is not None:
-            return vregs
-        count = layout.vreg_count(self.shape)
-        general = next((each for each in self._known if each.generalizes(layout)), None)
-        with self.mover.builder.in_scope(self._scope, self._origin):
-            if layout.bitwidth != self.width:
-                vregs = self.as_words().from_words("i1", layout.bitwidth).vregs(layout)
-            elif self._is_uniform:
-                vregs = next(iter(self._known.values()))[:1] * count
-            elif general is not None:
-                grid = np.arange(len(self._known[general])).reshape(general.vreg_grid(self.shape))
-                reused = np.broadcast_to(grid, layout.vreg_grid(self.shape)).ravel().tolist()
-                vregs = [self._known[general][i] for i in reused]
-            else:
-                vregs = self.gathered(
-                    lambda form: form.cells.patterns(layout, self.unit(form)), count
-                )
-        self._known[layout] = vregs
+        """Returns the vregs of a layout, row by row. The first call for it records their ops."""
+        if (vregs := self._vregs.get(layout)) is None:
+            with self.at_definition():
+                vregs = self._vregs[layout] = self._make_vregs(layout)
         return vregs
 
-    def plain_forms(self, layout: VectorLayout) -> list[Form]:
-        """Those that do not pack. What is in memory may be best loaded in this layout first."""
-        forms = [each for each in self.forms if not each.packs and self.depth <= _DEEPEST]
-        if not forms or any(each.is_in_memory for each in forms):
-            forms.append(self.laid_out(layout))
-        return forms
+    def _make_vregs(self, layout: VectorLayout) -> list[Node]:
+        if layout.bitwidth != self.width:  # Only a mask is asked for at another width.
+            return self.to_words().truncate_words(MASK, layout.bitwidth).vregs(layout)
+        count = layout.vreg_count(self.shape)
+        if self._is_uniform:
+            return next(iter(self._vregs.values()))[:1] * count
+        for known, vregs in self._vregs.items():
+            if known.generalizes(layout):  # Its vregs repeat along the axes that it replicates.
+                numbers = np.arange(len(vregs)).reshape(known.vreg_grid(self.shape))
+                numbers = np.broadcast_to(numbers, layout.vreg_grid(self.shape))
+                return [vregs[number] for number in numbers.ravel().tolist()]
+        return self.gather(
+            lambda source: source.cells.patterns(layout, source.sublane_size(self.width)), count
+        )
 
-    def transposed(self, order: Sequence[int]) -> "Vector":
-        """If another axis becomes the minor one, one form goes through the transpose unit."""
-        direct, minor = self.permuted(order), len(order) - 1
-        if order[-1] == minor or 1 in (self.shape[-1], self.shape[order[-1]]):
-            return direct
-        leading = [axis for axis in order[:-1] if axis != minor]
-        crossed = self.permuted([*leading, order[-1], minor])._through_the_transpose_unit()
-        forms = crossed.permuted([[*leading, minor, order[-1]].index(each) for each in order]).forms
-        return Vector.in_forms(self.mover, [forms[0], *direct.forms], self.element, self.width)
+    def gather(self, stamps_for: Callable[[Source], list[Stamp]], count: int) -> list[Node]:
+        """Makes `count` vregs in the cheapest way, given their stamps over each source."""
+        alternatives = (
+            alternative
+            for source in self.sources
+            for alternative in self.mover.alternatives(source, stamps_for(source))
+        )
+        good_enough = self.sources[0].price * count
+        return self._restore_type(self.mover.builder.cheapest(alternatives, good_enough))
 
-    def _through_the_transpose_unit(self) -> "Vector":
-        """Swaps the two minor axes. The unit takes elements of 32 and of 16 bits."""
-        if self.width < 16:
-            return (
-                self.as_words()._through_the_transpose_unit().from_words(self.element, self.width)
-            )
-        layout, (*leading, rows, columns) = self.native(), self.shape
-        (source,) = self.laid_out(layout).banks
-        *_, down, across = layout.vreg_grid(self.shape)
-        shape, per_block = (*leading, columns, rows), LANES // layout.tiling[0]
-        *_, new_down, new_across = layout.vreg_grid(shape)
+    def _restore_type(self, vregs: list[Node]) -> list[Node]:
+        """Turns vregs that have this vector's bits into vregs of its type."""
+        b = self.mover.builder
+        if not self.is_mask:
+            return b.cast_all(vregs, vreg_type(self.element))
+        type = vreg_type(f"i{self.width}")
+        integers = b.cast_all(vregs, type)
+        zeros = [b.cast(splat(b, 0), type)] * len(integers)
+        compare = b.template(
+            "arith.cmpi", (vreg_type(MASK, self.width),), (("predicate", NOT_EQUAL),)
+        )
+        return self.mover.original_masks(integers, otherwise=b.map(compare, integers, zeros))
 
-        @cache
-        def block(matrix: int, i: int, j: int) -> list[Node]:
-            tall = (min(i * per_block + k, down - 1) for k in range(per_block))
-            vregs = source.vregs([(matrix * down + each) * across + j for each in tall])
-            with self.mover.builder.in_scope(self._scope, self._origin):
-                return self.mover.transposed(vregs, f"i{self.width}")
+    def movable_vregs(self, layout: VectorLayout) -> list[Node]:
+        """Returns `vregs(layout)`, but a mask's as integers of all ones or all zeros."""
+        vregs, b = self.vregs(layout), self.mover.builder
+        if not self.is_mask:
+            return vregs
+        type = vreg_type(f"i{layout.bitwidth}")
+        ones = [b.cast(splat(b, -1), type)] * len(vregs)
+        zeros = [b.cast(splat(b, 0), type)] * len(vregs)
+        with self.at_definition():
+            integers = b.map(b.template("arith.select", (type,)), vregs, ones, zeros)
+        self.mover.remember_masks(integers, vregs)
+        return integers
 
-        def vreg(number: int) -> Node:
-            (matrix, row), i = divmod(number // new_across, new_down), number % new_across
-            return block(matrix, i, row // per_block)[row % per_block]
+    # From vregs to sources.
 
-        price = 2 * self.mover.target.costs.cross_lane + min(each.price for each in self.forms)
-        count = layout.vreg_count(shape)
-        bank = Bank(count, Traits(), lambda numbers: [*map(vreg, numbers)], price, source.depth + 1)
-        form = Form(Cells.in_layout(layout, shape), (bank,))
-        return Vector.in_forms(self.mover, [form], self.element, self.width)
+    @property
+    def sources(self) -> list[Source]:
+        """The ways to get the elements, the likely cheapest first. There is at least one."""
+        if not self._sources:
+            self._sources = [self._source_of_first_vregs()]
+        return self._sources
 
-    def widened(
-        self, element: str, layout: VectorLayout, unsigned: bool = False, extends: bool = True
-    ) -> "Vector":
-        """Converts to a 32-bit type. Compressed unpacking leaves each element at the same cell."""
-        packing, b = 32 // self.width, self.mover.builder
-        narrow = vreg_type(self.element)
+    def _source_of_first_vregs(self) -> Source:
+        layout, vregs = next(iter(self._vregs.items()))
+        if not self._is_uniform or self.is_mask:
+            return self.source_through(layout)
+        pool = self.mover.constant_pool(vregs[0], _replication(layout))
+        return Source(Cells.from_strides(self.shape, (0,) * len(self.shape)), (pool,))
 
-        def unpacked(bank: Bank) -> Bank:
-            repeats = bank.traits.same_sublanes and bank.traits.same_subelements == self.width
+    def source_through(self, layout: VectorLayout) -> Source:
+        """Returns the source whose one pool is this vector's vregs in a layout, made on demand."""
+        if self._depth > _MAX_DEPTH:
+            self.vregs(layout)
+        all_vregs = cache(partial(self.movable_vregs, layout))
+        pool = VregPool(
+            count=layout.vreg_count(self.shape),
+            replication=_replication(layout),
+            vregs=lambda numbers: list(map(all_vregs().__getitem__, numbers)),
+            depth=0 if layout in self._vregs else self._depth + 1,
+        )
+        return Source(Cells.in_layout(layout, self.shape), (pool,))
 
-            def vregs(numbers: Sequence[int]) -> list[Node]:
-                sources = b.casts(bank.vregs([each // packing for each in numbers]), narrow)
-                specs = [
-                    b.spec("tpu.unpack_subelements", (vreg_type(element),), _unpacking(i, extends))
-                    for i in ([0] * packing if repeats else range(packing))
-                ]
-                made: dict[int, Node] = {}
-                for slot, spec in enumerate(specs):
-                    own = [i for i, number in enumerate(numbers) if number % packing == slot]
-                    made.update(zip(own, b.map(spec, [sources[i] for i in own]), strict=True))
-                wide = [made[i] for i in range(len(numbers))]
-                if not unsigned:
-                    return wide
-                low_bits = [splat(b, (1 << self.width) - 1)] * len(wide)
-                return b.map(b.spec("arith.andi", (WORDS,)), wide, low_bits)
+    @property
+    def _depth(self) -> int:
+        """The depth of the deepest pool. It is 0 for a vector that started from vregs."""
+        return max((pool.depth for source in self._sources for pool in source.pools), default=0)
 
-            traits, price = Traits(repeats, bank.traits.same_lanes), 1 + bank.price / packing
-            return Bank(bank.count * packing, traits, vregs, price, bank.depth + 1)
+    # Moves. They record no ops.
 
-        forms = [
-            Form(each.cells, tuple(map(unpacked, each.banks))) for each in self.plain_forms(layout)
+    def move(self, arrange: Callable[[Cells], Cells]) -> "Vector":
+        """Returns the vector whose map is `arrange` of this one's, in every source."""
+        sources = [source.move(arrange) for source in self.sources]
+        return Vector.from_sources(self.mover, sources, self.element, self.width)
+
+    def reshape(self, shape: Shape) -> "Vector":
+        return self if shape == self.shape else self.move(lambda cells: cells.reshape(shape))
+
+    def take(self, axis: int, indices: Sequence[int]) -> "Vector":
+        """Picks along an axis. `indices`, a range or a tuple, may hold `PADDING` and `ZERO`."""
+        if indices == range(self.shape[axis]):
+            return self
+        return self.move(lambda cells: cells.take(axis, indices))
+
+    def pad_to_multiple(self, axis: int, multiple: int, filler: int = PADDING) -> "Vector":
+        """Lengthens an axis at its end, with `PADDING` or `ZERO`."""
+        size = self.shape[axis]
+        missing = -size % multiple
+        return self.take(axis, (*range(size), *[filler] * missing)) if missing else self
+
+    def permute(self, order: Sequence[int]) -> "Vector":
+        """Reorders the axes in the map alone. `transposes.py` also offers the transpose unit."""
+        return self.move(lambda cells: cells.transpose(tuple(order)))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Vector"], axis: int) -> "Vector":
+        """Joins vectors of one type and width.
+
+        Source `n` of the result joins source `n` of each part, or its last if it has fewer. That
+        is left out if only some of them wait to be packed, which never happens to the last.
+        """
+        first = parts[0]
+        choices = [
+            part.sources
+            if len(part.sources[-1].pools) <= _MAX_POOLS
+            else [part.source_through(part.native_layout)]
+            for part in parts
         ]
-        return Vector.in_forms(self.mover, forms, element)
+        sources = []
+        for number in range(max(map(len, choices))):
+            chosen = [choice[min(number, len(choice) - 1)] for choice in choices]
+            if len({source.packs_to for source in chosen}) == 1:
+                sources.append(concatenate_sources(chosen, axis, first.width))
+        return Vector.from_sources(first.mover, sources, first.element, first.width)
 
-    def narrowed(self, element: str, layout: VectorLayout) -> "Vector":
-        """Packing waits for the layout that is asked for, unless going by this one is cheaper."""
-        packing = [each._replace(packs=element) for each in self.forms]
-        through = Vector.in_forms(self.mover, packing, element).laid_out(layout)
-        return Vector.in_forms(self.mover, [*packing, through], element)
+    # Conversions. They too wait until vregs are asked for.
 
-    def as_words(self) -> "Vector":
-        """Each element's bits in the low bits of a word of its own."""
-        integers = self.retyped(f"i{self.width}")
+    def retype(self, element: str) -> "Vector":
+        """Returns the same bits as another type of the same width."""
+        return Vector.from_sources(self.mover, self.sources, element, self.width)
+
+    def widen(
+        self,
+        element: str,
+        layout: VectorLayout,
+        *,
+        sign_extends: bool = True,
+        zero_extends: bool = False,
+    ) -> "Vector":
+        """Converts to a 32-bit type. `layout` is a good one to put the narrow elements in first."""
+        unpack = partial(
+            unpack_pool,
+            self.mover.builder,
+            narrow=self.element,
+            wide=element,
+            sign_extends=sign_extends,
+            zero_extends=zero_extends,
+        )
+        sources = [
+            Source(source.cells, tuple(map(unpack, source.pools)))
+            for source in self._sources_to_unpack(layout)
+        ]
+        return Vector.from_sources(self.mover, sources, element)
+
+    def _sources_to_unpack(self, layout: VectorLayout) -> list[Source]:
+        """Returns sources that hold narrow elements. Memory may be best loaded in `layout`."""
+        sources = [source for source in self.sources if not source.packs_to]
+        if self._depth > _MAX_DEPTH:
+            return [self.source_through(layout)]
+        if not sources or any(source.is_in_memory for source in sources):
+            sources.append(self.source_through(layout))
+        return sources
+
+    def narrow(self, element: str, layout: VectorLayout) -> "Vector":
+        """Converts from a 32-bit type.
+
+        The elements can be packed last, straight into the layout that is asked for, or first, into
+        `layout`, and be moved from there. The result has sources for both.
+        """
+        packed_last = [source._replace(packs_to=element) for source in self.sources]
+        packed_first = Vector.from_sources(self.mover, packed_last, element).source_through(layout)
+        return Vector.from_sources(self.mover, [*packed_last, packed_first], element)
+
+    def to_words(self) -> "Vector":
+        """Returns i32s that have each element's bits as their low bits. A mask fills the word."""
+        integers = self.retype(f"i{self.width}")
         if self.width == 32:
             return integers
-        return integers.widened("i32", self.native(), extends=self.element == "i1")
+        return integers.widen("i32", self.native_layout, sign_extends=self.is_mask)
 
-    def from_words(self, element: str, width: int = 0) -> "Vector":
-        """The inverse of `as_words`."""
+    def truncate_words(self, element: str, width: int | None = None) -> "Vector":
+        """Undoes `to_words`. Only a mask needs to be told its `width`."""
         width = width or width_of(element)
+        if width == 32:
+            return self.retype(element)
         layout = VectorLayout.native(width, len(self.shape))
-        return (self if width == 32 else self.narrowed(f"i{width}", layout)).retyped(element)
+        return self.narrow(f"i{width}", layout).retype(element)
 
 
-def _unpacking(slot: int, extends: bool) -> tuple[tuple[str, str], ...]:
-    return (
-        ("index", f"{slot} : i32"),
-        ("pack_format", "#tpu.pack_format<compressed>"),
-        ("integer_extended", str(extends).lower()),
+def _replication(layout: VectorLayout) -> Replication:
+    """Returns what repeats inside each vreg of a layout."""
+    replicates_rows, replicates_columns = (offset is None for offset in layout.offsets)
+    if layout.tiling == VectorLayout.native(layout.bitwidth).tiling:
+        same_sublanes = replicates_rows
+    else:  # A vreg has several tiles side by side, so its sublanes differ in their columns too.
+        same_sublanes = replicates_columns and (replicates_rows or layout.tiling[0] == 1)
+    return Replication(
+        same_sublanes=same_sublanes,
+        same_lanes=replicates_columns,
+        same_subelements=layout.bitwidth if same_sublanes else 0,
     )

@@ -1,180 +1,174 @@
-"""The views that are left for copies and scalar accesses. They must be real tiled memrefs."""
+"""Gives tilings to the memref views that are left for copies and scalar accesses.
+
+Until now those views have had plain types, behind a `tpu.erase_memref_layout`. libtpu needs each to
+be a tiled memref that starts and ends at whole tiles. One that does not is retiled if it can be
+(`retiling.py`), and else refused (`view_errors.py`).
+"""
+
+from collections.abc import Iterable
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import erase_dead_ops, nested_ops
+from mosaic_opt.core.ir import constant_integer, definition, erase_dead_ops, nested_ops, shape_of
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
 from mosaic_opt.layout.tpu.tiled import TiledLayout
-from mosaic_opt.layout.tpu.vector import SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.accesses import proven_divisor
-from mosaic_opt.passes.tpu.apply.retiling import retiled
-from mosaic_opt.passes.tpu.ir_views import constant_integer, definition, shape_of, width_of
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.passes.tpu.apply.retiling import retile
+from mosaic_opt.passes.tpu.apply.view_errors import (
+    REGROUPING_VIEWS,
+    no_tiling_error,
+    split_tile_error,
+    viewed_memref,
+)
 from mosaic_opt.passes.tpu.memref_layouts import with_layout
+from mosaic_opt.passes.tpu.queries import proven_divisor
 
-_KEEPS_THE_LAYOUT = (
+_VIEWS = {
+    *REGROUPING_VIEWS,
+    "tpu.erase_memref_layout",
+    # These have the tiling of their source:
     "tpu.memref_slice",
+    "tpu.memref_pad",
+    "tpu.annotate",
     "memref.cast",
     "memref.memory_space_cast",
-    "tpu.annotate",
-    "tpu.memref_pad",
-)
-_REGROUPS = ("tpu.memref_squeeze", "tpu.memref_reshape", "tpu.memref_bitcast")
-_COMPOSES = ("tpu.memref_slice", "tpu.memref_squeeze")
-_COPIES = ("tpu.enqueue_dma", "tpu.wait_dma", "tpu.wait_dma2")
-_VIEWS = {*_KEEPS_THE_LAYOUT, *_REGROUPS, "tpu.erase_memref_layout"}
-_VIEWS_AND_COPIES = {*_VIEWS, *_COPIES}
-
-
-def untileable(op: ir.Operation, memref: ir.Value) -> OpError:
-    """Explains why a memref has no tiling."""
-    view = definition(memref)
-    source = view.operands[0] if view is not None and view.name in _REGROUPS else None
-    while source is not None and tiled_layout(source.type) is None:
-        earlier = definition(source)
-        source = earlier.operands[0] if earlier is not None and len(earlier.operands) else None
-    if view is None or source is None:
-        return OpError(
-            op,
-            f"{memref.type} has no known tiling; "
-            "run --tpu-infer-memref-layout and --canonicalize first",
-        )
-    return OpError(
-        view,
-        f"'{view.name}' to {memref.type} would cut across the tiles {_tiles(source)} "
-        "of its source, on every chip; "
-        "keep the two minor dimensions whole, or load the value and reshape that",
-    )
-
-
-def _tiles(memref: ir.Value) -> str:
-    return str(tiled_layout(memref.type)).partition(",[")[0]
+}
+_RETILABLE_VIEWS = ("tpu.memref_slice", "tpu.memref_squeeze")
+"""`retile` takes a whole chain of these at once."""
+_COPIES = {"tpu.enqueue_dma", "tpu.wait_dma", "tpu.wait_dma2"}
+_VIEWS_AND_COPIES = _VIEWS | _COPIES
+_PASS_VALUES_ON = ("func.call", "scf.yield", "scf.for", "scf.while")
 
 
 def expose_tilings(function: ir.Operation) -> None:
     """Removes every `tpu.erase_memref_layout`, and gives whole tiles to each view that is used."""
     ops = [op for op in nested_ops(function) if op.name in _VIEWS_AND_COPIES]
-    views, copies = ([op for op in ops if op.name in each] for each in (_VIEWS, _COPIES))
-    problems: dict[ir.Value, OpError] = {}
-    for op in views:
-        source, layout = op.operands[0], tiled_layout(op.operands[0].type)
-        for user in (use.owner.operation for use in op.result.uses) if layout else ():
-            if user.name in ("func.call", "scf.yield", "scf.for", "scf.while"):
-                raise OpError(
-                    user,
-                    f"a memref cannot pass through '{user.name}' on a TensorCore; "
-                    "use it directly, or --inline the call",
-                )
-        if op.name == "tpu.erase_memref_layout":
-            op.result.replace_all_uses_with(source)
-            op.erase()
-        elif problem := problems.get(source) or _inherit_tiling(op, layout):
-            problems[op.result] = problem
-    for op in copies:
-        _drop_casts(op)
-    for memref in dict.fromkeys(each for op in copies for each in op.operands):
-        if memref not in problems and _is_tail(memref):
-            _retile(memref)
+    views = [op for op in ops if op.name in _VIEWS]
+    copies = [op for op in ops if op.name in _COPIES]
+
+    problems = _propagate_tilings(views)
+    for copy in copies:
+        _drop_casts(copy)
+    for memref in dict.fromkeys(operand for copy in copies for operand in copy.operands):
+        if memref not in problems and _ends_in_partial_tile(memref):
+            _retile_for_users(memref)
     for memref, problem in problems.items():
-        if not _retile(memref):
+        if not _retile_for_users(memref):
             raise problem
     if copies or problems:
         erase_dead_ops(function)
 
 
-def _retile(memref: ir.Value) -> bool:
-    """Gives its users the view in whole tiles, if that can be done."""
-    if not (uses := [(op, n) for op, n in _uses(memref) if op.name not in _COMPOSES]):
-        return True
-    if any(op.name in (*_VIEWS, "tpu.reinterpret_cast") for op, _ in uses):
-        return False  # Such a view has its type already, which is for the old tiles.
-    if (new := retiled(memref.owner.operation)) is None:
-        return False
-    for op, position in uses:
-        op.operands[position] = new
-    return True
+def _propagate_tilings(views: Iterable[ir.Operation]) -> dict[ir.Value, OpError]:
+    """Gives each view its source's tiling. Returns the error for each that this does not suit."""
+    problems: dict[ir.Value, OpError] = {}
+    for view in views:
+        source = viewed_memref(view)
+        layout = tiled_layout(source.type)
+        if layout is not None:
+            _check_not_passed_on(view.result)
+        if view.name == "tpu.erase_memref_layout":
+            view.result.replace_all_uses_with(source)
+            view.erase()
+        elif source in problems:
+            problems[view.result] = problems[source]
+        elif layout is not None and (problem := _inherit_tiling(view, layout)):
+            problems[view.result] = problem
+    return problems
 
 
-def _uses(memref: ir.Value) -> list[tuple[ir.Operation, int]]:
-    """A view that nothing needs is no use."""
-    uses = ((each.owner.operation, each.operand_number) for each in memref.uses)
-    return [(op, n) for op, n in uses if op.name not in _VIEWS or _uses(op.result)]
+def _check_not_passed_on(memref: ir.Value) -> None:
+    """Refuses the ops whose own types would have to change with that of the memref."""
+    for use in memref.uses:
+        if (name := use.owner.name) in _PASS_VALUES_ON:
+            raise OpError(
+                use.owner,
+                f"a memref cannot pass through '{name}' on a TensorCore; "
+                "use it directly, or --inline the call",
+            )
 
 
-def _is_tail(memref: ir.Value) -> bool:
-    """Whether it is cut from a last, partial tile. libtpu takes no slice that ends there."""
-    op = definition(memref)
-    if op is None or op.name not in _COMPOSES or not (layout := tiled_layout(op.operands[0].type)):
-        return False
-    if op.name == "tpu.memref_slice":
-        sizes = zip(shape_of(memref), shape_of(op.operands[0]), layout.first_tile, strict=True)
-        if any(0 < size < whole and size % tile for size, whole, tile in sizes):
-            return True
-    return _is_tail(op.operands[0])
+def _inherit_tiling(view: ir.Operation, layout: TiledLayout) -> OpError | None:
+    """Gives a view the tiling of its source, and returns the error if that does not suit it."""
+    if view.name in REGROUPING_VIEWS:  # If it can have a tiling, it was given one earlier.
+        return None if tiled_layout(view.result.type) else no_tiling_error(view, view.result)
+    view.result.set_type(with_layout(ir.MemRefType(view.result.type), layout))
+    op = view.opview
+    return _find_split_tile(op, layout) if isinstance(op, tpu.MemRefSliceOp) else None
 
 
-def _drop_casts(copy: ir.Operation) -> None:
-    """A size that turns out constant leaves a cast, which libtpu refuses in the space `any`."""
-
-    def uncast(memref: ir.Value) -> ir.Value:
-        op = definition(memref)
-        return op.operands[0] if op is not None and op.name == "memref.cast" else memref
-
-    ends = {n: uncast(each) for n, each in enumerate(copy.operands) if shape_of(each)}
-    if len({shape_of(each) for each in ends.values()}) == 1:
-        for position, each in ends.items():
-            copy.operands[position] = each
-
-
-def _inherit_tiling(op: ir.Operation, layout: TiledLayout | None) -> OpError | None:
-    if layout is None:
+def _find_split_tile(op: tpu.MemRefSliceOp, layout: TiledLayout) -> OpError | None:
+    """Returns an error if a slice may start or end inside a tile, except at its source's end."""
+    space = MemorySpace.of(op.mem_ref.type)
+    if space and space.name == "smem":  # It is addressed word by word.
         return None
-    if op.name in _REGROUPS:
-        return None if tiled_layout(op.result.type) else untileable(op, op.result)
-    op.result.set_type(with_layout(ir.MemRefType(op.result.type), layout))
-    return _split_tile(op, layout) if op.name == "tpu.memref_slice" else None
-
-
-def _split_tile(op: ir.Operation, layout: TiledLayout) -> OpError | None:
-    source = op.operands[0]
-    space = MemorySpace.of(source.type)
-    if space and space.name == "smem":
-        return None
-    shape, rank = shape_of(op.result), len(shape_of(source))
-    sizes = iter(list(op.operands)[1 + rank :])
-    for dim, tile in enumerate(layout.first_tile):
-        start, size = op.operands[1 + dim], next(sizes) if shape[dim] < 0 else None
-        fixed = constant_integer(start)
+    dynamic_sizes = iter(op.dynamic_sizes)
+    extents = zip(op.base_idx, shape_of(op.result), shape_of(op.mem_ref), strict=True)
+    for dim, (start, size, whole) in enumerate(extents):
+        tile, first = layout.first_tile[dim], constant_integer(start)
         if proven_divisor(start) % tile:
-            return _refusal(op, dim, "start", fixed, proven_divisor(start), tile)
-        reaches_the_end = (
-            size is None and fixed is not None and fixed + shape[dim] >= shape_of(source)[dim]
-        )
-        if size is not None and proven_divisor(size) % tile:
-            return _refusal(op, dim, "size", constant_integer(size), proven_divisor(size), tile)
-        if size is None and shape[dim] % tile and not reaches_the_end:
-            return _refusal(op, dim, "size", shape[dim], shape[dim], tile)
+            return split_tile_error(op, dim, "start", start, tile)
+        if ir.ShapedType.is_dynamic_size(size):
+            dynamic_size = next(dynamic_sizes)
+            if proven_divisor(dynamic_size) % tile:
+                return split_tile_error(op, dim, "size", dynamic_size, tile)
+        elif size % tile and (first is None or first + size < whole):
+            return split_tile_error(op, dim, "size", size, tile)
     return None
 
 
-def _refusal(
-    op: ir.Operation, dim: int, what: str, value: int | None, proven: int, tile: int
-) -> OpError:
-    need = (
-        f"a slice of memory tiled {_tiles(op.operands[0])} needs its {what} "
-        f"in dimension {dim} to be a multiple of {tile}"
-    )
-    is_large = width_of(str(ir.MemRefType(op.result.type).element_type)) == 16 and tile == 16
-    elsewhere = "; it works on v4, v5e and v5p, whose scratch has tiles of 8 rows" * (
-        is_large and proven % SUBLANES == 0
-    )
-    if value is not None:
-        return OpError(
-            op,
-            f"misaligned: {need}, but it is {value}; a copy moves only evenly spaced sublanes, "
-            f"so copy whole tiles and slice the loaded value{elsewhere}",
-        )
-    return OpError(
-        op,
-        f"unproven: {need}, but only a multiple of {proven} could be proved; "
-        f"if it is one, say so with pl.multiple_of(..., {tile}){elsewhere}",
-    )
+def _retile_for_users(memref: ir.Value) -> bool:
+    """Gives a view's users the same elements in whole tiles. Says whether that could be done."""
+    uses = [(op, number) for op, number in _live_uses(memref) if op.name not in _RETILABLE_VIEWS]
+    if not uses:
+        return True
+    if any(op.name in _VIEWS or op.name == "tpu.reinterpret_cast" for op, _ in uses):
+        return False  # Such a view has its type already, which is for the old tiles.
+    retiled = retile(memref.owner.operation)
+    if retiled is None:
+        return False
+    for op, number in uses:
+        op.operands[number] = retiled
+    return True
+
+
+def _live_uses(memref: ir.Value) -> list[tuple[ir.Operation, int]]:
+    """Returns the op and operand number of each use, but for views that nothing uses in turn."""
+    uses = ((use.owner.operation, use.operand_number) for use in memref.uses)
+    return [(op, number) for op, number in uses if op.name not in _VIEWS or _live_uses(op.result)]
+
+
+def _ends_in_partial_tile(memref: ir.Value) -> bool:
+    """Says whether a view is cut from its buffer's last, partial tile, which libtpu refuses."""
+    view = definition(memref)
+    if view is None or view.name not in _RETILABLE_VIEWS:
+        return False
+    source = viewed_memref(view)
+    layout = tiled_layout(source.type)
+    if layout is None:
+        return False
+    if isinstance(view, tpu.MemRefSliceOp):
+        sizes = zip(shape_of(memref), shape_of(source), layout.first_tile, strict=True)
+        if any(0 < size < whole and size % tile for size, whole, tile in sizes):
+            return True
+    return _ends_in_partial_tile(source)
+
+
+def _drop_casts(copy: ir.Operation) -> None:
+    """Lets a copy use the views under its `memref.cast`s, if they agree in shape.
+
+    A size that turns out constant leaves such a cast, which libtpu refuses in the space `any`.
+    """
+    ends = {
+        number: _without_cast(operand)
+        for number, operand in enumerate(copy.operands)
+        if shape_of(operand)  # Semaphores and ids have no dimensions.
+    }
+    if len({shape_of(memref) for memref in ends.values()}) == 1:
+        for number, memref in ends.items():
+            copy.operands[number] = memref
+
+
+def _without_cast(memref: ir.Value) -> ir.Value:
+    view = definition(memref)
+    return viewed_memref(view) if view is not None and view.name == "memref.cast" else memref

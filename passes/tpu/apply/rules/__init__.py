@@ -6,7 +6,9 @@ A rule takes a logical op, as its generated class, and the `Lowering`. It record
 
 from mosaic_opt.passes.tpu.apply.rules import (  # noqa: F401
     arithmetic,
+    constants,
     control,
+    gathers,
     loads,
     matmul,
     movement,

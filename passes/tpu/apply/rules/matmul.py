@@ -1,65 +1,94 @@
 """Matmuls, in blocks of the size of the matrix unit."""
 
-from collections.abc import Iterator
-
-from mosaic_opt.layout.tpu.cells import ZERO
+from mosaic_opt.layout.tpu.patterns import ZERO
 from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
-from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply.builder import Node, splat, vreg_type
-from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers
-from mosaic_opt.passes.tpu.apply.rules.arithmetic import copied_attributes, not_canonical
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.passes.tpu.apply.builder import Node
+from mosaic_opt.passes.tpu.apply.lowering import (
+    Lowering,
+    attribute_keys,
+    lowers,
+    not_canonical,
+    vector_type,
+)
+from mosaic_opt.passes.tpu.apply.rounding import round_up
 from mosaic_opt.passes.tpu.apply.vectors import Vector
-from mosaic_opt.passes.tpu.ir_views import Kind
-from mosaic_opt.passes.tpu.legalize.matmul import right_is_transposed, spelled_numbers
-
-
-def _blocks(vector: Vector, summed: int | None, block: tuple[int, int]) -> Iterator[list[Node]]:
-    """Rows of blocks. Padding is zero along the summed axis, and may be anything elsewhere."""
-    b, layout = vector.mover.builder, vector.native()
-    if summed is not None:
-        unit = layout.window[summed]
-        vector = vector.padded(summed, -(-vector.shape[summed] // unit) * unit, ZERO)
-    vregs, (rows, columns) = vector.vregs(layout), layout.vreg_grid(vector.shape)
-    (down, across), zero = layout.vreg_grid(block), b.cast(splat(b, 0), vreg_type(vector.element))
-    spec = b.spec("tpu.roll_vectors", (str(Kind(block, vector.element)),))
-    for top in range(0, rows, down):
-        yield [
-            b.one(
-                spec,
-                tuple(
-                    vregs[i * columns + j] if i < rows and j < columns else zero
-                    for i in range(top, top + down)
-                    for j in range(first, first + across)
-                ),
-            )
-            for first in range(0, columns, across)
-        ]
+from mosaic_opt.passes.tpu.contractions import matrix_numbers, right_is_transposed
+from mosaic_opt.passes.tpu.planner.vreg_ops import splat, vreg_type
 
 
 @lowers("tpu.matmul")
-def matmul(op: ir.Operation, ctx: Lowering) -> Lowered:
-    lhs, rhs, acc = (ctx[each] for each in op.operands)
-    transposed = right_is_transposed(op)
-    if transposed is None or {len(each.shape) for each in (lhs, rhs, acc)} != {2}:
+def lower_matmul(op: tpu.MatmulOp, ctx: Lowering) -> Vector:
+    """Cuts the right side into blocks that fit the unit. The left side keeps its full height.
+
+    With a unit of 128x128, a 64x256 matrix times a 256x384 one has 3 strips of result, each 64x128.
+    Each strip is a chain of 2 matmuls, of which the second adds to the result of the first.
+    """
+    b, lhs, rhs, acc = ctx.builder, ctx.vector(op.lhs), ctx.vector(op.rhs), ctx.vector(op.acc)
+    is_transposed = right_is_transposed(op.operation)
+    if is_transposed is None or any(len(matrix.shape) != 2 for matrix in (lhs, rhs, acc)):
         raise not_canonical(op)
-    b, (depth, width), height = ctx.builder, ctx.mxu, lhs.native().window[0]
-    tall = -(-lhs.shape[0] // height) * height
-    (left,) = _blocks(lhs, 1, (tall, depth))
-    right = list(_blocks(rhs, int(transposed), (width, depth) if transposed else (depth, width)))
-    (totals,) = _blocks(acc, None, (tall, width))
-    attributes = copied_attributes(op) | {
-        "dimension_numbers": spelled_numbers(transposed),
+    depth, width = ctx.mxu
+    height = round_up(lhs.shape[0], lhs.native_layout.vreg_slice[0])
+
+    (left,) = _cut_into_blocks(lhs, (height, depth), summed_axis=1)
+    if is_transposed:
+        right_by_strip = _cut_into_blocks(rhs, (width, depth), summed_axis=1)
+    else:
+        right = _cut_into_blocks(rhs, (depth, width), summed_axis=0)
+        right_by_strip = [list(column) for column in zip(*right, strict=True)]
+    (totals,) = _cut_into_blocks(acc, (height, width), summed_axis=None)
+
+    attributes = attribute_keys(op) | {
+        "dimension_numbers": str(matrix_numbers(is_transposed)),
         "transpose_rhs": "false",
         "transpose_lhs_hint": "false",
     }
-    kind, layout, parts = Kind((tall, width), acc.element), VectorLayout.native(32), []
-    spec = b.spec(op.name, (str(kind),), tuple(attributes.items()))
-    for j, total in enumerate(totals):
-        for k, block in enumerate(left):
-            (total,) = b.map(spec, [block], [right[j][k] if transposed else right[k][j]], [total])
-        parts.append(ctx.unrolled(total, kind).vregs(layout))
-    across, (rows, columns) = width // LANES, layout.vreg_grid(acc.shape)
+    strip_type = vector_type((height, width), acc.element)
+    multiply = b.template(op.name, (strip_type,), tuple(attributes.items()))
+    layout = VectorLayout.native(32)
+    strips = []
+    for total, right_blocks in zip(totals, right_by_strip, strict=True):
+        for left_block, right_block in zip(left, right_blocks, strict=True):
+            (total,) = b.map(multiply, [left_block], [right_block], [total])
+        strips.append(ctx.unroll(total, (height, width), acc.element).vregs(layout))
+
+    rows, columns = layout.vreg_grid(acc.shape)
+    per_strip = width // LANES
     vregs = [
-        parts[j // across][i * across + j % across] for i in range(rows) for j in range(columns)
+        strips[column // per_strip][row * per_strip + column % per_strip]
+        for row in range(rows)
+        for column in range(columns)
     ]
-    return ctx.placed(op.result, vregs, layout)
+    return ctx.in_vregs(op.result, layout, vregs)
+
+
+def _cut_into_blocks(
+    matrix: Vector, block_shape: tuple[int, int], summed_axis: int | None
+) -> list[list[Node]]:
+    """Returns rows of blocks, each rolled out of its vregs.
+
+    Padding along the summed axis would add to real results, so it is zero. Elsewhere it may be
+    anything.
+    """
+    b, layout = matrix.mover.builder, matrix.native_layout
+    if summed_axis is not None:
+        matrix = matrix.pad_to_multiple(summed_axis, layout.vreg_slice[summed_axis], ZERO)
+    vregs = matrix.vregs(layout)
+    rows, columns = layout.vreg_grid(matrix.shape)
+    block_rows, block_columns = layout.vreg_grid(block_shape)
+    zeros = b.cast(splat(b, 0), vreg_type(matrix.element))
+    roll = b.template("tpu.roll_vectors", (vector_type(block_shape, matrix.element),))
+
+    def block_at(top: int, left: int) -> Node:
+        parts = (
+            vregs[row * columns + column] if row < rows and column < columns else zeros
+            for row in range(top, top + block_rows)
+            for column in range(left, left + block_columns)
+        )
+        return b.record_pure(roll, tuple(parts))
+
+    return [
+        [block_at(top, left) for left in range(0, columns, block_columns)]
+        for top in range(0, rows, block_rows)
+    ]
