@@ -67,6 +67,8 @@ def _tile(
     if not isinstance(plain, ir.MemRefType) or not isinstance(plain.layout, ir.AffineMapAttr):
         return
     layout, by_rows = tilings(op, plain, target, large, shows_padding(memref))
+    if by_rows is not None and _has_gaps(tuple(plain.shape), by_rows) and _is_reshaped(memref):
+        by_rows = None  # A reshape needs a source with no gaps, which the operand's own tiling is.
     uses = [(use.owner.operation, use.operand_number) for use in memref.uses]
     memref.set_type(with_layout(plain, layout))
     if not uses:
@@ -83,6 +85,23 @@ def _tile(
     )
     for user, position in uses:
         user.operands[position] = erased.result
+
+
+def _has_gaps(shape: Shape, by_rows: TiledLayout) -> bool:
+    """Says whether a view by rows skips the padding at the end of each matrix."""
+    *leading, rows, _ = shape
+    sublanes = -(-rows // by_rows.first_tile[-2])
+    return math.prod(leading) > 1 and by_rows.strides[-3] != sublanes
+
+
+def _is_reshaped(memref: ir.Value) -> bool:
+    """Says whether a `tpu.memref_reshape` that `--canonicalize` would keep takes the memref."""
+    return any(
+        isinstance(view := use.owner, tpu.MemRefReshapeOp)
+        and view.result.type != memref.type
+        and next(iter(view.result.uses), None) is not None
+        for use in memref.uses
+    )
 
 
 def shows_padding(memref: ir.Value) -> bool:
