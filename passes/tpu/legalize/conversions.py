@@ -59,18 +59,35 @@ def integers_to_floats(op: ir.OpView, w: TpuWriter) -> Replacement:
     is_native = isinstance(op, tpu.SIToFPOp) and _is_i32(value) and _is_f32(result)
     if is_native or _wider_side(op) > WORD_BITS:
         return None
-    mode = tpu.RoundingModeAttr.get(rounding_mode(op) or "to_nearest_even")
-
-    def to_f32(words: ir.Value) -> ir.Value:
-        return w.convert("tpu.sitofp", words, ir.F32Type.get(), rounding_mode=mode)
-
+    mode, element = rounding_mode(op) or "to_nearest_even", element_type(result)
     signed = isinstance(op, arith.SIToFPOp | tpu.SIToFPOp)
     if signed or not _is_i32(value):
-        return w.resize(to_f32(w.widen(value, signed=signed)), element_type(result))
-    # The two halves of an unsigned word convert exactly, so their sum rounds once.
-    high = w.with_constant("arith.mulf", to_f32(w.with_constant("arith.shrui", value, 16)), 1 << 16)
-    low = to_f32(w.with_constant("arith.andi", value, 0xFFFF))
-    return w.resize(w.same("arith.addf", high, low), element_type(result))
+        floats = _signed_to_f32(w, w.widen(value, signed=signed), mode)
+    else:
+        floats = _unsigned_to_f32(w, value, mode)
+    if mode == "towards_zero" and not _is_f32(result):
+        return w.convert(
+            "tpu.truncf", floats, element, rounding_mode=tpu.RoundingModeAttr.get(mode)
+        )
+    return w.resize(floats, element)
+
+
+def _signed_to_f32(w: TpuWriter, words: ir.Value, mode: str) -> ir.Value:
+    rounding = tpu.RoundingModeAttr.get(mode)
+    return w.convert("tpu.sitofp", words, ir.F32Type.get(), rounding_mode=rounding)
+
+
+def _unsigned_to_f32(w: TpuWriter, words: ir.Value, mode: str) -> ir.Value:
+    if mode == "towards_zero":
+        # A word of 2**31 or more loses its last bit anyway, so half of it converts as well.
+        half = _signed_to_f32(w, w.with_constant("arith.shrui", words, 1), mode)
+        large = w.same("arith.addf", half, half)
+        return w.select(w.compare("slt", words, 0), large, _signed_to_f32(w, words, mode))
+    # The two halves of the word convert exactly, so their sum rounds once, to the nearest.
+    high = _signed_to_f32(w, w.with_constant("arith.shrui", words, 16), mode)
+    high = w.with_constant("arith.mulf", high, 1 << 16)
+    low = _signed_to_f32(w, w.with_constant("arith.andi", words, 0xFFFF), mode)
+    return w.same("arith.addf", high, low)
 
 
 @RULES.add("arith.fptosi", "arith.fptoui", "tpu.fptosi", "tpu.fptoui")

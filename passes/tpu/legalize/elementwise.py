@@ -82,6 +82,15 @@ def _widen_scalar(w: TpuWriter, value: ir.Value, *, signed: bool) -> ir.Value:
     return w.with_constant("arith.shrsi" if signed else "arith.shrui", high, spare_bits)
 
 
+@RULES.add("arith.addui_extended")
+def carry_by_comparing(op: arith.AddUIExtendedOp, w: TpuWriter) -> Replacement:
+    """Splits a narrow sum from its carry, which is a mask of words and so has another layout."""
+    if not is_narrow(op.lhs):
+        return None
+    total = w.same("arith.addi", op.lhs, op.rhs)
+    return [total, w.compare("ult", total, op.lhs)]
+
+
 @RULES.add("arith.cmpf")
 def compare_in_f32(op: arith.CmpFOp, w: TpuWriter) -> Replacement:
     """Widens on every chip, so that a mask has one flag for each word, whatever it came from."""

@@ -17,6 +17,13 @@ def word_type(element: ir.Type) -> ir.Type:
     return ir.F32Type.get() if isinstance(element, ir.FloatType) else integer_type(WORD_BITS)
 
 
+def _changes_exmy(value: ir.Value, element: ir.Type) -> bool:
+    """Says whether giving a value that type of element is a change to or from `float8_exmy`."""
+    source = element_type(value)
+    is_exmy = isinstance(source, tpu.Float8EXMYType) or isinstance(element, tpu.Float8EXMYType)
+    return is_exmy and source != element
+
+
 class TpuWriter(OpWriter):
     """A writer of `tpu` ops too, for the rules that are the same on every chip."""
 
@@ -26,14 +33,18 @@ class TpuWriter(OpWriter):
 
     def resize(self, value: ir.Value, element: ir.Type, *, signed: bool = True) -> ir.Value:
         """Also converts to and from `!tpu.float8_exmy`, which `arith` takes for a narrower type."""
-        source = element_type(value)
-        is_exmy = isinstance(source, tpu.Float8EXMYType) or isinstance(element, tpu.Float8EXMYType)
-        if not is_exmy or source == element:
+        if not _changes_exmy(value, element):
             return super().resize(value, element, signed=signed)
-        if bitwidth(source) < bitwidth(element):
+        if bitwidth(element_type(value)) < bitwidth(element):
             return self.convert("tpu.extf", value, element)
         nearest = tpu.RoundingModeAttr.get("to_nearest_even")
         return self.convert("tpu.truncf", value, element, rounding_mode=nearest)
+
+    def bitcast(self, value: ir.Value, element: ir.Type) -> ir.Value:
+        """Also reads a vector of `!tpu.float8_exmy` as bytes, and bytes as such a vector."""
+        if _changes_exmy(value, element):
+            return self.convert("tpu.bitcast", value, element)
+        return super().bitcast(value, element)
 
     def widen(self, value: ir.Value, *, signed: bool = True) -> ir.Value:
         """Converts to `f32` or `i32`."""
