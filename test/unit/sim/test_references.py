@@ -10,12 +10,7 @@ from mosaic_opt.sim.tpu.ops import RULES
 
 ROWS = list(dict.fromkeys(row for rows in TABLE.values() for row in rows))
 
-KNOWN_FAILURES = {
-    "arith.addui_extended-i8-i1": "it is refused below 32 bits",
-    "tpu.sitofp-towards_zero-i32-bf16": "it rounds to nearest",
-    "tpu.uitofp-towards_zero-i32-bf16": "it rounds to nearest",
-    "tpu.uitofp-towards_zero-i32-f32": "it rounds to nearest",
-}
+KNOWN_FAILURES = {}
 """The rows that lowering gets wrong."""
 
 
