@@ -14,6 +14,7 @@ from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
 from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.ops.common.access import fill_dynamic
 from mosaic_opt.sim.ops.common.elementwise import pass_through
+from mosaic_opt.sim.ops.common.positions import expect_dividing_widths
 from mosaic_opt.sim.tpu.core import Core
 from mosaic_opt.sim.tpu.machine import Allocation
 from mosaic_opt.sim.tpu.views import TpuView
@@ -125,6 +126,8 @@ def pad(op: Op) -> Compute:
 
 @RULES.add("tpu.reinterpret_cast")
 def reinterpret(op: Op[tpu.ReinterpretCastOp]) -> Compute:
+    expect_dividing_widths(op.type(op.view.input).element.width, op.result.element.width)
+
     def compute(
         frame: Frame,
         view: TpuView,
