@@ -1,3 +1,5 @@
+"""Elementwise ops at every width, and at the edges of their ranges, against Python and numpy."""
+
 import math
 
 import ml_dtypes
@@ -19,14 +21,15 @@ FLOATS = {
 
 
 def apply(op, element, *arrays, to=None, types=None):
+    """Runs one op on vectors. In `types`, {0} is the operands' type and {1} the result's."""
     size = len(arrays[0])
     operands = ", ".join(f"%a{n}" for n in range(len(arrays)))
-    source, result = (f"vector<{size}x{each}>" for each in (element, to or element))
+    source, result = (f"vector<{size}x{type}>" for type in (element, to or element))
     name, _, attributes = op.partition(" {")
     signature = (types or "{0}").format(source, result)
     body = f"%r0 = {name} {operands} {attributes and '{' + attributes} : {signature}"
     return simulate(
-        body, [(element, np.array(each)) for each in arrays], [(to or element, (size,))]
+        body, [(element, np.array(array)) for array in arrays], [(to or element, (size,))]
     )
 
 
@@ -34,7 +37,7 @@ def towards_zero(a, b):
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
-INTEGER_OPS = {  # Of the signed values, the unsigned values and the width.
+INTEGER_OPS = {  # Each takes the signed values, the unsigned values and the width.
     "addi": lambda a, b, u, v, w: a + b,
     "subi": lambda a, b, u, v, w: a - b,
     "muli": lambda a, b, u, v, w: a * b,
@@ -57,11 +60,12 @@ INTEGER_OPS = {  # Of the signed values, the unsigned values and the width.
 
 
 def integers(width):
+    """Returns the extreme signed integers of a width, and some random ones."""
     half = 1 << width - 1
     return [-half, half - 1, -1, 1, *RANDOM.integers(-half, half, 28).tolist()]
 
 
-def wrapped(numbers, width):
+def wrap(numbers, width):
     return [(number + (1 << width - 1)) % (1 << width) - (1 << width - 1) for number in numbers]
 
 
@@ -74,7 +78,7 @@ def test_integer_arithmetic(name, width):
         INTEGER_OPS[name](a, b, a % 2**width, b % 2**width, width)
         for a, b in zip(left, right, strict=True)
     ]
-    assert apply(f"arith.{name}", f"i{width}", left, right).tolist() == wrapped(want, width)
+    assert apply(f"arith.{name}", f"i{width}", left, right).tolist() == wrap(want, width)
 
 
 @pytest.mark.parametrize("width", [4, 8, 16, 32, 64])
@@ -97,7 +101,7 @@ def test_a_shift_by_the_width_or_more_moves_every_bit_out(width):
 def test_bit_counts(name, function, width):
     numbers = [0, *integers(width)]
     want = [function(number % 2**width, width) for number in numbers]
-    assert apply(f"math.{name}", f"i{width}", numbers).tolist() == wrapped(want, width)
+    assert apply(f"math.{name}", f"i{width}", numbers).tolist() == wrap(want, width)
 
 
 def test_comparisons_know_signedness_and_nan():
@@ -114,7 +118,7 @@ def test_comparisons_know_signedness_and_nan():
         "ge": [0, 1, 1],
     }
     for name, want in holds.items():
-        on_nan = name == "ne"  # Pallas spells `!=` as `one`.
+        on_nan = name == "ne"  # Pallas writes `!=` as `one`.
         assert apply(f"arith.cmpf o{name},", "bf16", x, y, to="i1").tolist() == [*want, on_nan]
         assert apply(f"arith.cmpf u{name},", "bf16", x, y, to="i1").tolist() == [*want, 1]
 
@@ -140,7 +144,7 @@ def test_narrow_floats_round_once(name):
 def test_math_functions(name):
     x = RANDOM.uniform(0.1, 0.9, 16).astype(np.float32)
     assert_allclose(
-        apply(f"math.{name}", "f32", x), [getattr(math, name)(each) for each in x], 1e-6
+        apply(f"math.{name}", "f32", x), [getattr(math, name)(number) for number in x], 1e-6
     )
 
 

@@ -104,8 +104,8 @@ def test_batched_matmul_of_integers_wraps_exactly():
     assert_array_equal(got, (np.einsum("bik,jkb->bij", a, b) + acc).astype(np.int32))
 
 
-def convolved(x, kernel, stride, pad, dilate, spread, reverse, features, batches):
-    """Input [batch, position, feature] and kernel [position, input, output], by the definition."""
+def convolve(x, kernel, stride, pad, dilate, spread, reverse, features, batches):
+    """Follows the definition. `x` is (batch, position, feature), `kernel` (tap, input, output)."""
     wide = np.zeros((len(x), (x.shape[1] - 1) * dilate + 1, x.shape[2]))
     wide[:, ::dilate] = x
     wide = np.pad(wide, [(0, 0), np.maximum(pad, 0), (0, 0)])
@@ -135,7 +135,7 @@ def convolved(x, kernel, stride, pad, dilate, spread, reverse, features, batches
 def test_conv(window):
     stride, pad, dilate, spread, reverse, features, batches = window
     x, kernel = RANDOM.standard_normal((2, 7, 4)), RANDOM.standard_normal((3, 4 // features, 6))
-    want = convolved(x, kernel, *window).transpose(2, 0, 1) + 1
+    want = convolve(x, kernel, *window).transpose(2, 0, 1) + 1
     result = f"vector<{'x'.join(map(str, want.shape))}xf32>"
     body = f"""%acc = arith.constant dense<1.0> : {result}
       %r0 = tpu.conv %a0, %a1, %acc <dimension_numbers = <0, 2, [1], 1, 2, [0], 1, 0, [2]>,
@@ -164,6 +164,11 @@ def test_the_matrix_unit_stages_accumulates_and_queues():
     assert not cleared.any()
 
 
+def rows(vreg):
+    """Returns the rows that a packed vreg holds: (sublanes, lanes, packing) -> (rows, lanes)."""
+    return vreg.transpose(0, 2, 1).reshape(-1, 128)
+
+
 @pytest.mark.parametrize("format", ["compressed", "interleaved"])
 def test_packing_by_its_definition(format):
     a, b = RANDOM.integers(-128, 128, (2, 8, 128, 2))
@@ -173,7 +178,6 @@ def test_packing_by_its_definition(format):
     got, back = simulate(
         body, [("i16", a), ("i16", b)], [("i8", (8, 128, 4)), ("i16", (8, 128, 2))]
     )
-    rows = lambda vreg: vreg.transpose(0, 2, 1).reshape(-1, 128)  # noqa: E731
     if format == "compressed":
         assert_array_equal(rows(got), np.concatenate([rows(a), rows(b)]))
     else:
