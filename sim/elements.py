@@ -214,7 +214,8 @@ def read_builtin_type(
 def _has_plain_layout(type: ir.MemRefType) -> bool:
     """Says whether a memref's layout can be ignored.
 
-    A view carries its own strides at run time, so a type that states them adds nothing.
+    A view carries its own strides at run time, so a type that states them adds nothing. JAX 0.7 and
+    0.8 state them for every slice.
     """
     identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(type.rank, type.context))
     return type.layout == identity or isinstance(type.layout, ir.StridedLayoutAttr)

@@ -4,13 +4,13 @@ Every *rule* has the signature `rule(op: Op) -> Compute`. It is called once for 
 reads the op's types and attributes, and returns the function that is called each time the op runs.
 Every such function has the signature `compute(frame, *operands)`.
 
->>> from mosaic_opt.sim.values import derived
+>>> from mosaic_opt.sim.values import derive
 >>> rules = RuleSet()
 >>> @rules.add("arith.negf")
 ... def negate(op: Op) -> Compute:
 ...     element = op.result.element  # Read once, however often the op runs.
 ...     def compute(frame: Frame, x: Value) -> Value:
-...         return derived(element.bits(-element.number(x.bits)), element.width, x)
+...         return derive(element.bits(-element.number(x.bits)), element.width, x)
 ...     return compute
 
 A rule or a compute raises `Fault` for what the kernel did wrong. Any other error in one is a bug of

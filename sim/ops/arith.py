@@ -1,7 +1,9 @@
 """The `arith` dialect. In bitwise ops, sums and products, definedness is tracked bit by bit.
 
 What MLIR calls poison is undefined data here, and so is the result of a division by zero. The
-`overflow` and `fastmath` flags are ignored: integers wrap, and floats follow IEEE 754.
+`overflow` and `fastmath` flags are ignored: integers wrap, and floats follow IEEE 754. A
+conversion to nearest can round twice: it reaches `bf16` and narrower floats through `f32`, and
+takes a 64-bit integer through `f64`.
 """
 
 import operator

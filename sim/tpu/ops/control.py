@@ -15,7 +15,6 @@ RULES = RuleSet()
 def _translate_body(op: Op[tpu.RegionOp | tpu.TraceOp]) -> Region:
     """Returns the op's region, having checked that it fits the op, which no verifier does."""
     body = op.translate(op.view.region)
-    expect(len(body.blocks) == 1, "needs a body")
     (block,) = op.view.region.blocks
     expect(not block.arguments, "has a body with arguments, which nothing gives")
     yielded, results = list(block.operations[-1].operands), list(op.view.results_)
