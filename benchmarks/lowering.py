@@ -1,92 +1,54 @@
-"""`--tpu-compile` beside the last open C++ passes, and its output beside libtpu's own lowering."""
+"""How long `--tpu-compile` takes, beside the last open C++ passes and beside itself."""
 
 import json
-import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import HERE, Command, ask_libtpu, in_turn, peer_python, program, row
+from measure import KERNELS, PEERS, Command, find_program, format_row, measure_in_turn, peer_python
 
 import mosaic_opt
 
-KERNELS = HERE / "kernels"
+PEER_WIRE_VERSION = 9
+"""The newest version that jaxlib 0.8.1 reads."""
 OPERANDS = json.loads((KERNELS / "operands.json").read_text())
-FREE = (
-    "constant",
-    "roll_vectors",
-    "unroll_vectors",
-    "bitcast_vreg",
-    "yield",
-    "return",
-    "condition",
-)
+"""The types of the inputs and outputs of each production kernel, by its name."""
 
 
-def _commands(kernel: Path) -> tuple[Command, Command]:
-    ours = [program("mosaic-opt", "run `make bench`"), kernel, "--mosaic-serde", "--tpu-compile"]
-    return ours, [peer_python("jaxlib==0.8.1"), HERE / "peers" / "open_passes.py", kernel]
+def kernel_file(name: str) -> Path:
+    return KERNELS / f"{name}.v{PEER_WIRE_VERSION}.mlirbc"
+
+
+def _our_command(kernel: Path) -> Command:
+    return [find_program("mosaic-opt"), kernel, "--mosaic-serde", "--tpu-compile"]
+
+
+def _peer_command(kernel: Path) -> Command:
+    return [peer_python("jaxlib==0.8.1"), PEERS / "open_passes.py", kernel]
 
 
 def speed_rows(work: Path) -> Iterator[str]:
     for name in OPERANDS:
-        us, them = in_turn(*_commands(KERNELS / f"{name}.v9.mlirbc"))
-        yield row(f"Lower `{name}`, beside the C++ passes", us.seconds, them.seconds, "s")
+        file = kernel_file(name)
+        ours, theirs = measure_in_turn(_our_command(file), _peer_command(file))
+        job = f"Lower `{name}`, beside the C++ passes"
+        yield format_row(job, ours.seconds, theirs.seconds, "s")
+
+
+def _write_scaling_kernel(work: Path, row_count: int) -> Path:
+    """Writes `scaling.mlir` with blocks of this many rows. It also slices three of them off."""
+    text = (KERNELS / "scaling.mlir").read_text()
+    text = text.replace("ROWS", str(row_count)).replace("REST", str(row_count - 3))
+    file = work / f"{row_count}.mlirbc"
+    file.write_bytes(mosaic_opt.serialize(mosaic_opt.parse(text), version=PEER_WIRE_VERSION))
+    return file
 
 
 def scaling_rows(work: Path) -> Iterator[str]:
-    commands: list[Command] = []
-    for rows in 2048, 20480:
-        text = (KERNELS / "scaling.mlir").read_text()
-        kernel = mosaic_opt.parse(text.replace("ROWS", str(rows)).replace("REST", str(rows - 3)))
-        file = work / f"{rows}.mlirbc"
-        file.write_bytes(mosaic_opt.serialize(kernel, version=9))
-        commands += _commands(file)
-    small, _, large, theirs = in_turn(*commands, rounds=3)
-    yield row("Lower blocks of 20,480 rows, beside 2,048", large.seconds, small.seconds, "s")
-    yield row("The same, peak memory", large.megabytes, small.megabytes, "MB")
-    yield row(
-        "Lower blocks of 20,480 rows, beside the C++ passes", large.seconds, theirs.seconds, "s"
+    small_file, large_file = _write_scaling_kernel(work, 2048), _write_scaling_kernel(work, 20480)
+    small, large, theirs = measure_in_turn(
+        _our_command(small_file), _our_command(large_file), _peer_command(large_file), rounds=3
     )
-    yield row("The same, peak memory", large.megabytes, theirs.megabytes, "MB")
-
-
-def vreg_ops(text: str) -> int:
-    """One for each op. A matmul or transpose counts the vregs that go in and come out."""
-    total = 0
-    for line in text.splitlines():
-        found = re.match(r'\s*(?:%[^=]*= )?"?\w+\.([\w.]+)', line)
-        if not found or "vector<" not in line or found[1] in FREE or line.endswith("{"):
-            continue
-        types = re.findall(r"vector<((?:\d+x)*)[a-z]+(\d+)", line)
-        moved = {"matmul": types[:2] + types[-1:], "transpose": types}.get(found[1], [])
-        bits = (math.prod(map(int, re.findall(r"\d+", dims))) * int(n) for dims, n in moved)
-        total += sum(-(-each // 32768) for each in bits) or 1
-    return total
-
-
-def _bundles(folder: Path) -> int:
-    """Of the kernel, which is the largest program that libtpu scheduled."""
-    reports = (each.read_text() for each in folder.glob("*schedule-analysis_final_bundles.txt"))
-    return max(int(re.findall(r"total scheduled bundles:\s*(\d+)", each)[0]) for each in reports)
-
-
-def code_rows(work: Path) -> Iterator[str]:
-    for name, operands in OPERANDS.items():
-        if name == "matmul":  # Its blocks do not fit in the VMEM that v5e gives a kernel.
-            continue
-        file, lowered = KERNELS / f"{name}.v9.mlirbc", work / f"{name}.mlirbc"
-        ours = mosaic_opt.run_pipeline(mosaic_opt.load(file), "tpu-compile{target=v5e}")
-        lowered.write_bytes(mosaic_opt.serialize(ours))
-        folders = work / f"{name}.ours", work / f"{name}.theirs"
-        for kernel, folder in zip((lowered, file), folders, strict=True):
-            job = {"chip": "v5e", "file": str(kernel), "is_lowered": kernel == lowered, **operands}
-            flags = (
-                f"--xla_mosaic_dump_to={folder} --xla_jf_dump_to={folder} --xla_jf_dump_llo_text"
-            )
-            if (verdicts := ask_libtpu("libtpu_compiles.py", [job], flags)) != ["ok"]:
-                raise SystemExit(f"libtpu refused {kernel}: {verdicts}")
-        (theirs,) = folders[1].glob("*post-apply-vector-layout-simplify*")
-        counts = vreg_ops(str(ours)), vreg_ops(theirs.read_text())
-        yield row(f"Vreg ops of `{name}`, beside libtpu's lowering", *counts, "ops")
-        yield row("The same, as libtpu schedules both", *map(_bundles, folders), "bundles")
+    for other_name, other in ("2,048", small), ("the C++ passes", theirs):
+        job = f"Lower blocks of 20,480 rows, beside {other_name}"
+        yield format_row(job, large.seconds, other.seconds, "s")
+        yield format_row("The same, peak memory", large.megabytes, other.megabytes, "MB")

@@ -1,4 +1,4 @@
-"""Timing whole processes beside their peers."""
+"""What the benchmarks share: timing whole processes, making their peers, and writing rows."""
 
 import json
 import os
@@ -7,17 +7,15 @@ import shutil
 import statistics
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).parent
+KERNELS = HERE / "kernels"
+PEERS = HERE / "peers"
+MIB = 1 << 20
 Command = list[str | Path]
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-
 
 # A child's peak memory starts at its parent's, so a small process starts and measures it.
 _LAUNCHER = """
@@ -27,33 +25,55 @@ status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 sys.exit(status)
 """
+_DECIMALS_BY_UNIT = {"s": 2, "ms": 1}
+
+
+class Cost(NamedTuple):
+    """The wall-clock time and the peak memory of one process."""
+
+    seconds: float
+    megabytes: float
 
 
 def run_once(command: Command) -> Cost:
+    """Measures one run of a command, and exits if it fails."""
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, *command], stdout=subprocess.PIPE)
     if done.returncode:
         sys.exit(f"{command[0]} failed with status {done.returncode}")
-    return Cost(*map(float, done.stdout.split()))
+    seconds, megabytes = map(float, done.stdout.split())
+    return Cost(seconds, megabytes)
 
 
-def in_turn(*commands: Command, rounds: int = 7) -> list[Cost]:
-    """The median cost of each. They alternate, after one round to warm up, to share the noise."""
-    costs = [[run_once(command) for command in commands] for _ in range(rounds + 1)][1:]
+def measure_in_turn(*commands: Command, rounds: int = 7) -> list[Cost]:
+    """Returns the median cost of each command, after one round to warm up.
+
+    The commands alternate, so that they share the machine's noise.
+    """
+    for command in commands:
+        run_once(command)
+    costs_by_round = [[run_once(command) for command in commands] for _ in range(rounds)]
     return [
-        Cost(*map(statistics.median, zip(*samples, strict=True)))
-        for samples in zip(*costs, strict=True)
+        Cost(
+            seconds=statistics.median(cost.seconds for cost in costs),
+            megabytes=statistics.median(cost.megabytes for cost in costs),
+        )
+        for costs in zip(*costs_by_round, strict=True)
     ]
 
 
-def program(name: str, remedy: str) -> str:
-    return shutil.which(name) or sys.exit(f"the benchmarks need {name}: {remedy}")
+def find_program(name: str, remedy: str = "run `make bench`") -> str:
+    """Returns the path of a program, or exits with the remedy. The default is for our own."""
+    path = shutil.which(name)
+    if path is None:
+        sys.exit(f"the benchmarks need {name}: {remedy}")
+    return path
 
 
 def peer_python(requirement: str) -> Path:
-    """The Python of an environment, made on first use, that holds just this package."""
+    """Returns the Python of an environment that holds just this package, made on first use."""
     home = HERE.parent / "build" / "peers" / re.sub(r"[^\w.]+", "-", requirement)
     if not (home / "ready").exists():
-        uv = program("uv", "pip install uv")
+        uv = find_program("uv", "pip install uv")
         python = os.environ.get("PEER_PYTHON", "3.12")
         subprocess.run([uv, "venv", "-q", "--clear", "--python", python, home], check=True)
         install = [uv, "pip", "install", "-q", "--compile-bytecode", "--python", home, requirement]
@@ -62,8 +82,11 @@ def peer_python(requirement: str) -> Path:
     return home / "bin" / "python"
 
 
-def ask_libtpu(script: str, jobs: list[dict[str, object]], flags: str = "") -> list[str]:
-    """libtpu would ask a cloud metadata server about the host, so it gets no network."""
+def ask_libtpu(script: str, jobs: Sequence[Mapping[str, object]], flags: str = "") -> list[str]:
+    """Gives the jobs to a script in `peers/`, and returns the line that it prints for each.
+
+    libtpu would ask a cloud metadata server about the host, so it gets no network.
+    """
     offline = {
         "TPU_SKIP_MDS_QUERY": "1",
         "TPU_ACCELERATOR_TYPE": "v5litepod-4",
@@ -73,8 +96,8 @@ def ask_libtpu(script: str, jobs: list[dict[str, object]], flags: str = "") -> l
         "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
         "LIBTPU_INIT_ARGS": flags,
     }
-    unshare = [program("unshare", "apt-get install util-linux"), "--net", "--map-root-user"]
-    command = [*unshare, peer_python("jax[tpu]==0.12.1"), HERE / "peers" / script]
+    unshare = [find_program("unshare", "apt-get install util-linux"), "--net", "--map-root-user"]
+    command = [*unshare, peer_python("jax[tpu]==0.12.1"), PEERS / script]
     done = subprocess.run(
         command, input=json.dumps(jobs), env=os.environ | offline, capture_output=True, text=True
     )
@@ -83,8 +106,11 @@ def ask_libtpu(script: str, jobs: list[dict[str, object]], flags: str = "") -> l
     return done.stdout.splitlines()
 
 
-def row(job: str, ours: float, theirs: float, unit: str) -> str:
-    digits = {"s": 2, "ms": 1}.get(unit, 0)
-    return (
-        f"| {job} | {ours:.{digits}f} {unit} | {theirs:.{digits}f} {unit} | {ours / theirs:.2f} |"
-    )
+def format_row(job: str, ours: float, theirs: float, unit: str) -> str:
+    """Returns a row of Markdown with both figures and their ratio."""
+    decimals = _DECIMALS_BY_UNIT.get(unit, 0)
+    figures = " | ".join(f"{figure:.{decimals}f} {unit}" for figure in (ours, theirs))
+    return f"| {job} | {figures} | {ours / theirs:.2f} |"
+
+
+in_turn, program, row = measure_in_turn, find_program, format_row  # TRANSITIONAL

@@ -1,11 +1,12 @@
-"""Prints the table of docs/performance.md. Name benchmarks to run only those."""
+"""Prints the rows of docs/performance.md."""
 
-import sys
 import tempfile
 from pathlib import Path
 
+import click
 import concurrency
 import driver
+import emitted_code
 import lowering
 import memory
 import simulator
@@ -15,15 +16,24 @@ BENCHMARKS = {
     "driver": driver.rows,
     "lowering": lowering.speed_rows,
     "scaling": lowering.scaling_rows,
-    "code": lowering.code_rows,
     "simulator": simulator.rows,
     "translation": translation.rows,
-    "memory": memory.rows,
     "concurrency": concurrency.rows,
 }
+LIBTPU_BENCHMARKS = {"code": emitted_code.rows, "memory": memory.rows}
+ALL_BENCHMARKS = BENCHMARKS | LIBTPU_BENCHMARKS
 
-print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")
-with tempfile.TemporaryDirectory() as work:
-    for name in sys.argv[1:] or BENCHMARKS:
-        for row in BENCHMARKS[name](Path(work)):
-            print(row, flush=True)
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(ALL_BENCHMARKS)))
+def main(names: tuple[str, ...]) -> None:
+    """Run the named benchmarks, or else all that do not need libtpu."""
+    print("| Job | Ours | Peer | Ratio |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as work:
+        for name in names or BENCHMARKS:
+            for row in ALL_BENCHMARKS[name](Path(work)):
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -16,12 +16,14 @@ TYPES = {"f32": jnp.float32, "bf16": jnp.bfloat16, "i32": jnp.int32, "i8": jnp.i
 TOPOLOGIES = {"v5e": "v5e:2x2", "v6e": "v6e:2x2"}
 
 
-def compile_one(job):
+def compile_job(job):
+    """Wraps a serialized kernel in a custom call, and compiles that for the job's chip."""
     (device, *_) = topologies.get_topology_desc(TOPOLOGIES[job["chip"]], "tpu").devices
-    where = jax.sharding.make_single_device_sharding(device)
+    sharding = jax.sharding.make_single_device_sharding(device)
 
-    def arrays(types, **placement):
-        parts = [each.split("x") for each in types]
+    def parse_types(types, **placement):
+        """Reads types such as `8x128xf32`."""
+        parts = [type.split("x") for type in types]
         return [
             jax.ShapeDtypeStruct(tuple(map(int, sizes)), TYPES[element], **placement)
             for *sizes, element in parts
@@ -34,16 +36,17 @@ def compile_one(job):
     }
     kernel = jax.ffi.ffi_call(
         "tpu_custom_call",
-        arrays(job["outputs"]),
+        parse_types(job["outputs"]),
         custom_call_api_version=2,
         legacy_backend_config=json.dumps({"custom_call_config": config}),
     )
-    jax.jit(kernel, out_shardings=where).lower(*arrays(job["inputs"], sharding=where)).compile()
+    inputs = parse_types(job["inputs"], sharding=sharding)
+    jax.jit(kernel, out_shardings=sharding).lower(*inputs).compile()
 
 
 for job in json.load(sys.stdin):
     try:
-        compile_one(job)
+        compile_job(job)
         print("ok")
     except jax.errors.JaxRuntimeError as error:
         print(" ".join(str(error).split()))

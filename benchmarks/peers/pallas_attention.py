@@ -22,22 +22,30 @@ def attention(q, k, v):
     return library.flash_attention(q, k, v, causal=True, block_sizes=blocks)
 
 
-def operands(length):
-    random = np.random.default_rng(0)
-    return [(random.standard_normal((1, 4, length, 128)) / 3).astype(jnp.bfloat16) for _ in "qkv"]
+def make_operands(length):
+    rng = np.random.default_rng(0)
+    return [(rng.standard_normal((1, 4, length, 128)) / 3).astype(jnp.bfloat16) for _ in "qkv"]
 
 
-if sys.argv[1] == "export":
-    folder, arrays = Path(sys.argv[2]), operands(int(sys.argv[3]))
+def export(folder, length):
+    arrays = make_operands(length)
     program = jax.export.export(jax.jit(attention), platforms=["tpu"])(*arrays).mlir_module()
-    body = re.search(r"body\\22: \\22([^\\]+)", program)[1]
+    body = re.search(r"body\\22: \\22([^\\]+)", program)[1]  # MLIR writes a quote as \22.
     (folder / "attention.mlirbc").write_bytes(base64.b64decode(body))
-    inputs = {f"in{n}": array.astype(np.float32) for n, array in enumerate(arrays)}
+    inputs = {f"in{number}": array.astype(np.float32) for number, array in enumerate(arrays)}
     np.savez(folder / "attention.npz", **inputs, out0=np.zeros_like(inputs["in0"]))
-else:
-    arrays = operands(1024)
+
+
+def interpret(call_count):
+    arrays = make_operands(1024)
     with pltpu.force_tpu_interpret_mode():
-        for _ in range(int(sys.argv[2])):
+        for _ in range(call_count):
             start = time.perf_counter()
             attention(*arrays).block_until_ready()
             print(time.perf_counter() - start)
+
+
+if sys.argv[1] == "export":
+    export(Path(sys.argv[2]), int(sys.argv[3]))
+else:
+    interpret(int(sys.argv[2]))
