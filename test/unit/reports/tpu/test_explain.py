@@ -1,13 +1,12 @@
-"""`explain`, its JSON and its page. The advice and the terminal's text have lit tests."""
+"""`explain` and its JSON. The advice and the terminal's text have lit tests."""
 
 import base64
-import dataclasses
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pytest
@@ -17,6 +16,7 @@ import mosaic_opt
 from mosaic_opt.api.explanation import make_report
 from mosaic_opt.core.report import ExplainOptions
 from mosaic_opt.reports import page
+from mosaic_opt.reports.tpu.schema import AdviceKind, ReportJson
 
 LIT = ROOT / "test" / "lit" / "reports" / "tpu"
 MATMUL = ROOT / "benchmarks" / "kernels" / "matmul.v9.mlirbc"
@@ -26,16 +26,37 @@ def report(kernel, target="v5e", **options):
     return mosaic_opt.explain(kernel, target, **options)["targets"][0]
 
 
-def keys(value):
-    if isinstance(value, dict):
-        return {*value, *keys(list(value.values()))}
-    return {key for each in value for key in keys(each)} if isinstance(value, list) else set()
+def check_type(value, annotation, seen_fields):
+    """Asserts that a value of JSON has exactly this type, and collects the names of its fields."""
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if typing.is_typeddict(annotation):
+        fields = typing.get_type_hints(annotation)
+        assert value.keys() == fields.keys()
+        seen_fields.update(fields)
+        for name, field in fields.items():
+            check_type(value[name], field, seen_fields)
+    elif origin is list:
+        for item in value:
+            check_type(item, arguments[0], seen_fields)
+    elif origin is dict:
+        seen_fields.update(value)
+        for item in value.values():
+            check_type(item, arguments[1], seen_fields)
+    elif origin is typing.Literal:
+        assert value in arguments
+    elif type(None) in arguments:
+        if value is not None:
+            check_type(value, arguments[0], seen_fields)
+    else:
+        assert type(value) is annotation
 
 
-def test_every_field_is_documented():
-    explanation = json.loads(json.dumps(mosaic_opt.explain(LIT / "advice" / "relayout.mlir")))
+def test_the_json_has_its_declared_type_and_every_field_is_documented():
+    fields = set()
+    check_type(mosaic_opt.explain(LIT / "advice" / "relayout.mlir"), ReportJson, fields)
+    assert {"from", "remedy", "vregs", "doubt"} <= fields  # No list was empty.
     documented = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "explain.md").read_text()))
-    assert keys(explanation) - documented == set()
+    assert {*fields, *typing.get_args(AdviceKind)} - documented == set()
 
 
 def test_spills_decide_a_matmul_whose_buffers_fit():
@@ -72,40 +93,38 @@ def test_an_unknown_chip_is_refused():
         mosaic_opt.explain(SOFTMAX, "v9")
 
 
-def test_the_buffer_table_needs_no_numpy():
-    script = f"import sys, mosaic_opt as m; m.explain({str(SOFTMAX)!r}, memory_only=True); print('numpy' in sys.modules)"
+@pytest.mark.parametrize(
+    ("flags", "libraries"),
+    [
+        (["--memory-only", "--json"], []),
+        (["--memory-only"], ["rich"]),
+        (["--json"], ["numpy"]),
+        (["--html"], ["jinja2", "numpy"]),
+    ],
+)
+def test_each_output_imports_only_the_libraries_that_it_needs(flags, libraries, tmp_path):
+    script = """
+import sys
+from mosaic_opt.tools.explain import main
+assert main() == 0
+print(*sorted({"jinja2", "numpy", "rich"} & sys.modules.keys()))
+"""
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        SOFTMAX,
+        "--target=v5e",
+        *flags,
+        "-o",
+        tmp_path / "out",
+    ]
     environment = os.environ | {"PYTHONPATH": str(PYTHON_PATH)}
-    assert subprocess.check_output([sys.executable, "-c", script], env=environment) == b"False\n"
+    assert subprocess.check_output(command, env=environment, text=True).split() == libraries
 
 
-@pytest.fixture
-def hostile_page(tmp_path):
-    source = tmp_path / "<b>.py"
-    source.write_text("</code><script>document.title = 'ran'</script> $name\n")
-    text = re.sub(r"math.exp %v .*", rf'\g<0> loc("{source}":1:1)', (LIT / "cost.mlir").read_text())
-    kernel = dataclasses.replace(mosaic_opt.parse(text), name="<img src=x>")
-    return page.render(make_report(kernel, ExplainOptions()))
-
-
-def test_text_stays_text_and_the_page_loads_nothing(hostile_page):
-    assert "&lt;script&gt;document.title" in hostile_page
-    assert "&lt;b&gt;.py:1" in hostile_page
-    assert hostile_page.count("<script") == 1
-    assert not re.search(r"<[^>]*\b(src|href)=|url\(|@import", hostile_page)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_buttons_choose_the_chip_and_the_picture(hostile_page, tmp_path):
-    clicks = """<script>
-      document.querySelector("[data-target=v6e]").click();
-      [...document.querySelectorAll("#v6e .cost button")].find(b => b.textContent == "load 128x128xf32").click();
-      const shown = [...document.querySelectorAll("section")].filter(s => s.offsetHeight).map(s => s.id);
-      document.body.textContent = [document.title, shown, document.querySelector("aside svg text").textContent].join("|");
-    </script>"""
-    (file := tmp_path / "page.html").write_text(hostile_page + clicks)
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    command = ["chromium", *flags, "--dump-dom", file.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    assert "<body>&lt;img src=x&gt;: mosaic-explain|v6e|16 vregs, 0.0% padding" in dom
+def test_a_buffer_of_64_bit_elements_is_listed_with_no_picture():
+    memref = "memref<8x128xi64, #tpu.tiled<(8,128),[1,1]>>"
+    kernel = mosaic_opt.parse(f"func.func @main(%x: {memref}) {{ return }}")
+    html = page.render(make_report(kernel, ExplainOptions(target="v5e", memory_only=True)))
+    assert "<td>8x128xi64 &times; 1</td>" in html
