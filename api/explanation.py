@@ -6,9 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from mosaic_opt.api.backends import backend_of
+from mosaic_opt.api.backends import BACKENDS, backend_of
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.backend import check_target
+from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.report import ExplainOptions, Report
 
@@ -49,6 +50,7 @@ def make_report(kernel: Kernel, options: ExplainOptions) -> Report:
 
 def draw_layout(layout: str, shape: str, max_panels: int) -> Picture:
     """Has the first backend that knows a layout's notation draw it."""
-    from mosaic_opt.reports.tpu.layouts import draw_from_text  # TRANSITIONAL
-
-    return draw_from_text(layout, shape, max_panels)
+    for backend in BACKENDS:
+        if picture := backend.draw_layout(layout, shape, max_panels):
+            return picture
+    raise MosaicError.at("<layout>", "no backend has such a layout; see --help for examples")

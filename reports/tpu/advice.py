@@ -90,7 +90,7 @@ def _is_native(op: ir.Operation, elements: set[str], chip: Target) -> bool:
 
 def advise_on_alignment(lowering: Lowering) -> Iterator[AdviceJson]:
     """Yields an item for each access whose run-time index may be off the edge of a tile."""
-    for op, dim, needed, proven in lowering.unaligned:
+    for op, dim, needed, proven in lowering.unaligned_accesses:
         yield make_advice(
             "unproven_alignment",
             op.location,

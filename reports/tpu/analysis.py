@@ -10,7 +10,7 @@ from mosaic_opt.core.diagnostics import locating_errors
 from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.dialects.tpu.convention import find_kernel
 from mosaic_opt.layout.tpu.targets import Target
-from mosaic_opt.passes.tpu.apply.driver import finish, recorded
+from mosaic_opt.passes.tpu.apply.driver import finish_lowering, record_lowering
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
 from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES, stages
 from mosaic_opt.reports.tpu import advice
@@ -56,9 +56,9 @@ class Analysis:
         kernel = run_pipeline(self._subject.kernel, f"func.func({','.join(choosing_layouts)})")
         with locating_errors(kernel.module, kernel.source_name):
             function, mxu = find_kernel(kernel.module), (target.mxu_size, target.mxu_size)
-            lowering = recorded(function, target, mxu, SCRATCH_SUBLANES)
+            lowering = record_lowering(function, target, mxu, SCRATCH_SUBLANES)
             result = self._read_lowering(lowering, target)
-            finish(function, lowering)  # It refuses the copies that the chip cannot make.
+            finish_lowering(function, lowering)  # It refuses copies that the chip cannot make.
         return result
 
     def _read_lowering(self, lowering: Lowering, target: Target) -> LoweringResult:

@@ -96,12 +96,12 @@ class Tally:
 
     def transposing_ops(self) -> list[ir.Operation]:
         """Returns the logical ops that use the transpose unit, in order."""
-        return [op for op in self._lowering.replaced if op in self._transposing]
+        return [op for op in self._lowering.lowered_ops if op in self._transposing]
 
     def lines(self, source_folder: Path) -> list[Line]:
         """Returns the lines that cost something. Ops with no location are grouped by name."""
         ops_by_line: dict[tuple[str, int], list[ir.Operation]] = defaultdict(list)
-        for op in self._lowering.replaced:
+        for op in self._lowering.lowered_ops:
             ops_by_line[source_line(op.location) or (op.name, 0)].append(op)
         return [
             self._describe_line(ops_by_line[key], source_folder)
@@ -143,7 +143,7 @@ class Tally:
 
         The others fold into a load, or find their vregs as they need them.
         """
-        views = (op.opview for op in self._lowering.replaced if self._total(op))
+        views = (op.opview for op in self._lowering.lowered_ops if self._total(op))
         return [self._describe_relayout(op) for op in views if isinstance(op, tpu.RelayoutOp)]
 
     def _describe_relayout(self, op: tpu.RelayoutOp) -> Relayout:
