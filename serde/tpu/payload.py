@@ -90,7 +90,7 @@ class JsonCodec:
             raise MosaicError.at(where, message) from None
 
 
-def _parse_json(text: str, where: str) -> object:
+def _parse_json(text: str, where: str) -> Any:
     """Returns the JSON value with which the text starts."""
     try:
         return _DECODER.raw_decode(text)[0]

@@ -112,6 +112,27 @@ def test_locations_of_another_kernel_are_refused():
         mosaic_opt.parse(json.dumps(first))
 
 
+def test_a_table_of_other_things_than_locations_is_refused():
+    kernel = mosaic_opt.parse("func.func private @f()")
+    table = mosaic_opt.parse("module attributes {tpu.locs = [loc(unknown), 7]} {}")
+    fields = {"body": mosaic_opt.serialize(kernel), "debug_locations": mosaic_opt.serialize(table)}
+    config = {key: base64.b64encode(data).decode() for key, data in fields.items()}
+    with pytest.raises(mosaic_opt.MosaicError, match="it holds 7 : i64, which is no location"):
+        mosaic_opt.parse(json.dumps(config))
+
+
+@pytest.mark.parametrize(
+    ("rest_of_line", "has_locations"),
+    [("", False), (' // loc("k.py":3:4)', False), (' loc("k.py":3:4)', True)],
+)
+def test_text_gets_locations_only_if_it_had_some(rest_of_line, has_locations):
+    text = (
+        f"func.func @main() {{\n  %0 = memref.alloc() : memref<8xf32>{rest_of_line}\n  return\n}}"
+    )
+    new = translate(text.encode(), version=9)
+    assert (b" loc(" in new) == has_locations
+
+
 def test_an_ops_name_that_is_not_utf_8_is_an_error():
     data = mosaic_opt.serialize(mosaic_opt.load(ROOT / "examples" / "softmax.mlirbc"))
     with pytest.raises(mosaic_opt.MosaicError, match="e\ufffdp"):
@@ -181,6 +202,21 @@ def test_a_function_gives_its_kernels_lowered_only_inside_the_block():
     assert "tpu.store" in str(inside) and "tpu.store" not in str(before) + str(after)
     assert inside.config["custom_call_config"]["needs_layout_passes"] is False
     np.testing.assert_equal(mosaic_opt.run(inside, {"in0": x, "out0": x})["out0"], 2 * x)
+
+
+@needs_jax
+def test_a_function_may_be_plain_or_have_static_arguments():
+    import jax
+
+    program, x = pallas_program()
+
+    def maybe(x, calls):
+        return program(x) if calls else x
+
+    with_static_flag = jax.jit(maybe, static_argnums=1)
+    assert len(mosaic_opt.jax_kernels(with_static_flag, x, True)) == 1
+    assert mosaic_opt.jax_kernels(with_static_flag, x, False) == []
+    assert len(mosaic_opt.jax_kernels(lambda x: maybe(x, True), x)) == 1
 
 
 @needs_jax
