@@ -50,11 +50,9 @@ def reduction_kind(op: AnyOp) -> str:
     return kind.value if isinstance(kind, tpu.ReductionKindAttr) else enum_case(kind)
 
 
-def combiner(kind: str, element: ir.Type | str) -> str:
+def combiner(kind: str, element: ir.Type) -> str:
     """Returns the name of the op that joins two elements, such as `arith.addf` for `sum`."""
-    is_float = isinstance(element, ir.FloatType)
-    is_float |= isinstance(element, str) and element[0] in "fb!t"  # TRANSITIONAL
-    combiners = _FLOAT_COMBINERS if is_float else _INTEGER_COMBINERS
+    combiners = _FLOAT_COMBINERS if isinstance(element, ir.FloatType) else _INTEGER_COMBINERS
     return f"arith.{combiners.get(kind, kind)}"
 
 

@@ -2,17 +2,16 @@
 
 import itertools
 import math
-from typing import Any
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import Shape, element_type, is_integer, shape_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.passes.rewrite import Replacement, RuleSet, integer_type, type_like
-from mosaic_opt.passes.tpu import contractions
-from mosaic_opt.passes.tpu.contractions import matrix_numbers
 from mosaic_opt.passes.tpu.contractions import (
-    right_is_transposed as right_is_transposed,  # TRANSITIONAL
+    dimension_numbers,
+    matrix_numbers,
+    right_is_transposed,
 )
 from mosaic_opt.passes.tpu.legalize.writer import ChipWriter, TpuWriter
 from mosaic_opt.passes.tpu.queries import element_bitwidth, is_float
@@ -21,14 +20,6 @@ RULES = RuleSet[ChipWriter]()
 _EXACT_DEPTH = 256
 """This many products of two bytes sum exactly in `f32`: 256 * 255 * 255 is below 2**24."""
 _BYTES_IN_A_WORD = 4
-
-
-def dimension_numbers(op: ir.Operation) -> list[Any]:  # TRANSITIONAL
-    return [contractions.dimension_numbers(op).lhs_contracting]
-
-
-def spelled_numbers(transposed: bool) -> str:  # TRANSITIONAL
-    return str(matrix_numbers(transposed))
 
 
 def write_matmul(
@@ -48,7 +39,7 @@ def write_matmul(
 @RULES.add("tpu.matmul")
 def one_matrix_product_for_each_batch(op: tpu.MatmulOp, w: TpuWriter) -> Replacement:
     """Merges the batch, the free and the contracted dimensions, and multiplies batch by batch."""
-    numbers, shape = contractions.dimension_numbers(op), shape_of(op.acc)
+    numbers, shape = dimension_numbers(op), shape_of(op.acc)
     _check_shapes(op, numbers)
     if right_is_transposed(op) is not None:
         return None
