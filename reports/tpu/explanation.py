@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from mosaic_opt.core.diagnostics import MosaicError, locating_errors
+from mosaic_opt.core.diagnostics import InternalError, MosaicError, locating_errors
 from mosaic_opt.core.kernel import Call, Kernel
 from mosaic_opt.core.report import ExplainOptions, Report
 from mosaic_opt.core.sections import Verdict
@@ -93,6 +93,9 @@ def _explain_for(
             lowered = analysis.lower_for(target)
         except MosaicError as error:
             refusal = str(error)
+        except Exception as error:  # The last stage runs outside a pass, which would catch this.
+            activity = f"lowering for {target.name}"
+            refusal = str(InternalError.during(subject.kernel.source_name, activity, error))
     buffers = find_buffers(subject, target)
     memory = judge_memory(buffers, target, vmem_limit, lowered.spills if lowered else None)
     advice = [*advise_on_size(buffers, memory), *advise_on_padding(buffers)]

@@ -37,6 +37,8 @@ _UNIT_HEADINGS = {
     "store": "store",
 }
 _PANELS_PER_FIGURE = 3
+_MAX_FIGURE_RANK = 32
+"""A picture indexes its array with numpy, which has a limit on dimensions."""
 
 
 def make_section(report: TargetJson, buffers: Sequence[Buffer], lines: Sequence[Line]) -> Section:
@@ -112,7 +114,10 @@ def _buffer_figure(buffer: Buffer, type: str) -> Figure | None:
     shape, layout = buffer.shape, buffer.layout
     packing = WORD_BITS // bitwidth(buffer.memref.operand.element_type)
     has_addresses = packing > 0 and None not in layout.strides
-    if not (shape and has_addresses and 0 < math.prod(shape) <= MAX_PICTURE_ELEMENTS):
+    is_in_range = (
+        0 < len(shape) <= _MAX_FIGURE_RANK and 0 < math.prod(shape) <= MAX_PICTURE_ELEMENTS
+    )
+    if not (has_addresses and is_in_range):
         return None
 
     def draw() -> Picture:
@@ -140,7 +145,11 @@ def _line_row(line: Line) -> LineRow:
         counts=[json["ops"][unit] for unit in _UNIT_HEADINGS],
         padding=json["padding"],
         has_unknown_trips=json["has_unknown_trips"],
-        figures=[_vector_figure(vector) for vector in line.vectors],
+        figures=[
+            _vector_figure(vector)
+            for vector in line.vectors
+            if len(vector.shape) <= _MAX_FIGURE_RANK
+        ],
     )
 
 

@@ -123,8 +123,19 @@ print(*sorted({"jinja2", "numpy", "rich"} & sys.modules.keys()))
     assert subprocess.check_output(command, env=environment, text=True).split() == libraries
 
 
-def test_a_buffer_of_64_bit_elements_is_listed_with_no_picture():
-    memref = "memref<8x128xi64, #tpu.tiled<(8,128),[1,1]>>"
-    kernel = mosaic_opt.parse(f"func.func @main(%x: {memref}) {{ return }}")
+@pytest.mark.parametrize(
+    ("type", "layout"),
+    [("8x128xi64", ", #tpu.tiled<(8,128),[1,1]>"), ("1x" * 68 + "8x128xf32", "")],
+    ids=["wider than a word", "rank 70"],
+)
+def test_a_buffer_that_cannot_be_drawn_is_listed_with_no_picture(type, layout):
+    kernel = mosaic_opt.parse(f"func.func @main(%x: memref<{type}{layout}>) {{ return }}")
     html = page.render(make_report(kernel, ExplainOptions(target="v5e", memory_only=True)))
-    assert "<td>8x128xi64 &times; 1</td>" in html
+    assert f"<td>{type} &times; 1</td>" in html
+
+
+def test_a_bug_in_the_lowering_is_an_internal_error_and_leaves_the_buffers(monkeypatch):
+    monkeypatch.setattr("mosaic_opt.reports.tpu.analysis.record_lowering", lambda *_: 1 / 0)
+    result = report(SOFTMAX)
+    assert "error: internal error while lowering for v5e: ZeroDivisionError" in result["refusal"]
+    assert [buffer["name"].split()[0] for buffer in result["memory"]["buffers"]] == ["in0", "out0"]
