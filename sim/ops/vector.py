@@ -204,7 +204,10 @@ _COMBINERS = {
 def _reduce(op: Op, kind: ir.Attribute, axes: tuple[int, ...]) -> Compute:
     """Returns the compute of a reduction over `axes`, which may be given an accumulator."""
     element, shape = op.result.element, op.result.shape
-    combiner = _COMBINERS[enum_case(kind)]
+    case = enum_case(kind)
+    if case in ("and", "or", "xor"):
+        expect(not element.float_type, f"needs integers for the kind {case}")
+    combiner = _COMBINERS[case]
     function, read = combiner.function, combiner.reader(element)
 
     def compute(frame: Frame, source: Value, acc: Value | None = None) -> Value:

@@ -365,6 +365,12 @@ UNCHECKED_BY_VERIFIERS = {
         ["vector<1xi32>"],
         "dimension = 0 : i32, indices = array<i32: 0>",
     ),
+    "needs integers for the kind xor": generic(
+        "vector.multi_reduction",
+        ["vector<2xf32>", "f32"],
+        ["f32"],
+        "kind = #vector.kind<xor>, reduction_dims = array<i64: 0>",
+    ),
     "must keep its type": generic("tpu.assume_layout", ["memref<2xi32>"], ["vector<2xi32>"]),
     "has a negative size in its shape": generic(
         "tpu.log_buffer", ["memref<2x2xi32>"], [], 'tag = "t", shape = array<i64: 1, -2>'
