@@ -103,7 +103,10 @@ def _gathers():
         inputs = [f32(x), i32(indices)]
         yield Row("tpu.dynamic_gather", gather.format([axis]), inputs, [picked], f"axis{axis}")
     x, indices = x[:3, :5], indices[:3, :5]
-    inputs, picked = [f32(x), i32(indices)], f32(x.T.ravel()[indices % x.size])
+    picked = f32(np.take_along_axis(x, indices % 5, 1))
+    yield Row("tpu.dynamic_gather", gather.format([1]), [f32(x), i32(indices)], [picked], "wraps")
+    indices = indices % x.size
+    inputs, picked = [f32(x), i32(indices)], f32(x.T.ravel()[indices])
     yield Row("tpu.dynamic_gather", gather.format([1, 0]), inputs, [picked], "both-axes")
 
 
