@@ -6,6 +6,8 @@ from references import TABLE
 from support import op_names, parse_trusted
 
 import mosaic_opt
+from mosaic_opt.passes.tpu.apply.driver import lowered_op_names
+from mosaic_opt.passes.tpu.legalize.driver import RULES as LEGALIZATIONS
 from mosaic_opt.sim.tpu.ops import RULES
 
 ROWS = list(dict.fromkeys(row for rows in TABLE.values() for row in rows))
@@ -52,6 +54,12 @@ def test_every_rule_has_a_row():
 
 def test_every_row_has_a_rule():
     assert not TABLE.keys() - set(RULES.names)
+
+
+def test_every_op_with_a_lowering_rule_has_a_row_that_is_lowered():
+    lowered = {name for row in ROWS if row.lowers for name in row.ops.split()}
+    lowered.add("func.return")  # A kernel returns nothing. The lit tests lower functions that do.
+    assert not {*lowered_op_names(), *LEGALIZATIONS} - lowered
 
 
 @pytest.mark.parametrize("row", ROWS, ids=str)

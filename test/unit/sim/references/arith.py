@@ -158,6 +158,13 @@ def rows():
     for element in "f32", "bf16":
         yield from _float_rows(element)
     yield from _float_comparisons("f32")
+    for element in "bf16", "f16", "f8E5M2":
+        a, b = edge_pairs(element)
+        yield _comparison("arith.cmpf", "olt", element, a < b)
+    a, b = edge_pairs("f8E4M3FN")
+    yield binary("arith.divf", "f8E4M3FN", a, b, a / b)
+    a, b = edge_pairs("i4")
+    yield binary("arith.muli", "i4", a, b, a * b)
 
     a, b = np.meshgrid([0, 1], [0, 1])
     for name in "andi", "ori", "xori":

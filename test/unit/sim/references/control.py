@@ -107,6 +107,8 @@ def _debugging():
     yield Row("tpu.log", body, [x, i32(-7), f32(0.5)], [x], case="formatted", prints=prints)
     body = f'tpu.log "total" : [%b] : i32\n{keep}'
     yield Row("tpu.log", body, [x, i32(-7)], [x], prints=["total -7"])
+    body = f'tpu.log "line" : [%b] : $b\n{keep}'
+    yield Row("tpu.log", body, [x, i32([1, -2])], [x], case="vector", prints=["line [1, -2]"])
     body = f'tpu.log_buffer "top" {{shape = array<i64: 1, 2>}} : %A : $A\n{keep}'
     yield Row("tpu.log_buffer", body, [x], [x], prints=["top [[10, 11]]"])
 

@@ -59,6 +59,9 @@ def _between_floats():
         yield _convert("arith.truncf", x, narrow)
         yield _convert("arith.extf", narrow, f32(narrow.values))
     yield _convert("tpu.extf", bf16(x.values), f32(bf16(x.values).values))
+    half, byte = bf16(x.values), typed("f8E5M2", x.values)
+    yield _convert("arith.truncf", half, typed("f8E5M2", half.values))
+    yield _convert("arith.extf", byte, bf16(byte.values))
     yield _convert("arith.truncf", f32(TIES[1]), bf16(TIES[1]), case="scalar")
     for mode, towards_zero in ROUNDINGS.items():
         for element in "bf16", "f16":

@@ -43,6 +43,17 @@ def _reductions():
         result = typed(x.element, combine(combine.reduce(values, (0, 2)), first))
         body = f"%r = vector.multi_reduction <{kind}>, %a, %b [0, 2] : $a to $r"
         yield Row("vector.multi_reduction", body, [x, start], [result], case=kind)
+    values = noise(3, 5, limit=128)
+    for narrow, kind, result in [
+        (i8, "add", values.sum(1)),
+        (i8, "minui", unsigned(values, 8).min(1)),
+        (bf16, "maximumf", values.max(1)),
+    ]:
+        start = np.full(3, 0 if kind == "add" else -1)
+        body = f"%r = vector.multi_reduction <{kind}>, %a, %b [1] : $a to $r"
+        yield Row(
+            "vector.multi_reduction", body, [narrow(values), narrow(start)], [narrow(result)], kind
+        )
     for kind in "add", "minui", "maxnumf":
         x, values = _sample(kind, 9)
         result = typed(x.element, COMBINERS[kind].reduce(values))
@@ -133,6 +144,9 @@ def _products():
     for narrow, wide, scale in (f32, f32, 1), (bf16, f32, 15), (i8, i32, 15):
         inputs = [narrow(a * scale), narrow(b * scale), wide(c)]  # The sums outgrow the operands.
         yield Row("tpu.matmul", matmul.format(""), inputs, [wide(a @ b * scale**2 + c)])
+    for left, right in ("bf16", "i8"), ("f8E4M3FN", "f8E5M2"), ("f16", "f32"):
+        inputs = [typed(left, a), typed(right, b), f32(c)]
+        yield Row("tpu.matmul", matmul.format(""), inputs, [f32(a @ b + c)])
     body = matmul.format("transpose_rhs = true, ")
     yield Row("tpu.matmul", body, [f32(a), f32(b.T), f32(c)], [f32(a @ b + c)], "transposed")
 

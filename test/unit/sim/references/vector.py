@@ -20,6 +20,8 @@ def _shapes():
     body, column = "%r = vector.broadcast %a : $a to $r", numbered(3, 1)
     yield Row("vector.broadcast", body, [i8(column)], [i8(np.broadcast_to(column, (2, 3, 4)))])
     yield Row("vector.broadcast", body, [f32(-0.0)], [f32(np.full((2, 3), -0.0))])
+    for narrow in i8, bf16:
+        yield Row("vector.broadcast", body, [narrow(-3)], [narrow(np.full(5, -3))], case="scalar")
 
     # `vector.bitcast` splits elements along the last axis, and `tpu.bitcast` along the one before.
     words = noise(3, 5, limit=2**31)
@@ -36,8 +38,9 @@ def _shapes():
 def _parts():
     x, part = numbered(4, 5, 6), -numbered(2, 3)
     body = """%r = vector.extract %a[2] : $r from $a
-              %s = vector.extract %a[3, 1, 4] : i32 from $a"""
-    yield Row("vector.extract", body, [i32(x)], [i32(x[2]), i32(x[3, 1, 4])])
+              %s = vector.extract %a[3, 1, 4] : $s from $a"""
+    for typed in i32, i8, bf16:
+        yield Row("vector.extract", body, [typed(-x)], [typed(-x[2]), typed(-x[3, 1, 4])])
     body = """%at = arith.index_cast %b : i32 to index
               %r = vector.extract %a[%at, 1] : $r from $a"""
     yield Row("vector.extract", body, [i32(x), i32(3)], [i32(x[3, 1])], "dynamic", lowers=False)
@@ -102,6 +105,8 @@ def _gathers():
         picked = f32(np.take_along_axis(x, indices % x.shape[axis], axis))
         inputs = [f32(x), i32(indices)]
         yield Row("tpu.dynamic_gather", gather.format([axis]), inputs, [picked], f"axis{axis}")
+    inputs, picked = [bf16(x), i16(indices)], bf16(np.take_along_axis(x, indices % 128, 1))
+    yield Row("tpu.dynamic_gather", gather.format([1]), inputs, [picked])
     x, indices = x[:3, :5], indices[:3, :5]
     picked = f32(np.take_along_axis(x, indices % 5, 1))
     yield Row("tpu.dynamic_gather", gather.format([1]), [f32(x), i32(indices)], [picked], "wraps")
@@ -115,6 +120,8 @@ def _positions():
     for dimensions, positions in ("0", row), ("1", column), ("1, 0", column * 3 + row):
         body = f"%r = tpu.iota {{dimensions = array<i32: {dimensions}>}} : $r"
         yield Row("tpu.iota", body, [], [i32(positions)], case=dimensions.replace(" ", ""))
+    body = "%r = tpu.iota {dimensions = array<i32: 1>} : $r"
+    yield Row("tpu.iota", body, [], [i8(np.indices((2, 300))[1])], case="wraps")
     body = """%steps = vector.step : vector<5xindex>
               %r = arith.index_cast %steps : vector<5xindex> to $r"""
     yield Row("vector.step", body, [], [i32(np.arange(5))], lowers=False)
