@@ -42,35 +42,34 @@ def op_names(kernel):
     return {op.name for op in all_ops(kernel)}
 
 
+def _whole_access(memref, element, shape):
+    """Returns a memref's type, and the last part of a load or store of all of it."""
+    shaped = "".join(f"{size}x" for size in shape) + element
+    start = ", ".join(["%zero"] * len(shape))
+    return f"memref<{shaped}>", f"{memref}[{start}] : memref<{shaped}>, vector<{shaped}>"
+
+
 def simulate(body, inputs=(), results=(), core_type="tc", first_contents=(), **options):
-    """Runs ops on `%a0`, `%a1`, ... and returns `%r0`, `%r1`, ...
+    """Runs ops on `%a0`, `%a1`, ... and returns `%r0`, `%r1`, ..., or the only result.
 
-    Inputs are pairs of an element type and an array, and results of a type and a shape. Each is
-    also there as the memref `%inN` or `%outN`; a result that the body does not define is read there.
+    An input is a pair of an element type and an array, and a result of an element type and a shape.
+    Each is also there as the memref `%inN` or `%outN`. A result that the body does not define is
+    read from its memref, which starts as zeros or as `first_contents`. `options` go to `run`.
     """
-
-    def types(element, shape):
-        dims = "".join(f"{size}x" for size in shape)
-        return (
-            f"memref<{dims}{element}>",
-            f"vector<{dims}{element}>",
-            ", ".join(["%zero"] * len(shape)),
-        )
-
-    arguments, before, after, operands = [], [], [], {}
+    arguments, loads, stores, operands = [], [], [], {}
     for n, (element, array) in enumerate(inputs):
-        memref, vector, start = types(element, np.shape(array))
-        arguments.append(f"%in{n}: {memref}")
-        before.append(f"%a{n} = vector.load %in{n}[{start}] : {memref}, {vector}")
+        type, access = _whole_access(f"%in{n}", element, np.shape(array))
+        arguments.append(f"%in{n}: {type}")
+        loads.append(f"%a{n} = vector.load {access}")
         operands[f"in{n}"] = array
     for n, (element, shape) in enumerate(results):
-        memref, vector, start = types(element, shape)
-        arguments.append(f"%out{n}: {memref}")
+        type, access = _whole_access(f"%out{n}", element, shape)
+        arguments.append(f"%out{n}: {type}")
         if re.search(rf"%r{n}\b", body):
-            after.append(f"vector.store %r{n}, %out{n}[{start}] : {memref}, {vector}")
+            stores.append(f"vector.store %r{n}, {access}")
         operands[f"out{n}"] = np.zeros(shape, np.float32 if "f" in element else np.int32)
     operands |= {f"out{n}": array for n, array in enumerate(first_contents)}
     head = f"func.func @main({', '.join(arguments)}) attributes {{tpu.core_type = #tpu.core_type<{core_type}>}} {{"
-    text = "\n".join([head, "%zero = arith.constant 0 : index", *before, body, *after, "return }"])
+    text = "\n".join([head, "%zero = arith.constant 0 : index", *loads, body, *stores, "return }"])
     outputs = list(mosaic_opt.run(mosaic_opt.parse(text), operands, **options).values())
     return outputs[0] if len(outputs) == 1 else outputs
