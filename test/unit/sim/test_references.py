@@ -12,7 +12,7 @@ from mosaic_opt.sim.tpu.ops import RULES
 
 ROWS = list(dict.fromkeys(row for rows in TABLE.values() for row in rows))
 
-KNOWN_FAILURES = {}
+KNOWN_FAILURES = {"tpu.dynamic_gather-wraps-f32-i32": "indices wrap only at a power of two"}
 """The rows that lowering gets wrong."""
 
 

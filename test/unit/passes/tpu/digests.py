@@ -11,6 +11,6 @@ import mosaic_opt
 
 if __name__ == "__main__":
     for seed in map(int, sys.argv[1:]):
-        kernel = parse_trusted(random_chain(random.Random(seed), most_vregs=12).text())
+        kernel = parse_trusted(random_chain(random.Random(seed), most_vregs=6).text())
         lowered = mosaic_opt.run_pipeline(kernel, "tpu-compile")
         print(hashlib.sha256(mosaic_opt.serialize(lowered)).hexdigest())

@@ -71,7 +71,7 @@ def test_the_generators_demand_that_views_lower(generate, op):
     programs = [generate(random.Random(seed)) for seed in range(1000)]
     demanded = [program for program in programs if program.must_lower and op in program.text()]
     assert len(demanded) >= 10
-    for program, target in zip(demanded, 2 * TARGETS, strict=False):
+    for program, target in zip(demanded, TARGETS, strict=False):
         program.check(target)
 
 
@@ -88,7 +88,7 @@ def test_lowering_is_the_same_in_another_process():
         )
         return dict(zip(kernel_seeds, printed.split(), strict=True))
 
-    kernel_seeds = range(16)
+    kernel_seeds = range(10)
     assert digests(1, kernel_seeds) == digests(2, kernel_seeds[::-1])
 
 

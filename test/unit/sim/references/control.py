@@ -30,11 +30,12 @@ def _structured():
                 scf.condition(%more) %value, %count : $a, i32
               } do {
               ^bb0(%old: $a, %so_far: i32):
-                %new = arith.addi %old, %old : $a
+                %splat = vector.broadcast %so_far : i32 to $a
+                %new = arith.addi %old, %splat : $a
                 %next = arith.muli %so_far, %n3 : i32
                 scf.yield %next, %new : i32, $a
               }"""
-    yield Row("scf.while scf.condition", body, [i32(x), i32(20)], [i32(8 * x), i32(27)])
+    yield Row("scf.while scf.condition", body, [i32(x), i32(20)], [i32(x + 1 + 3 + 9), i32(27)])
 
     twice = "%twice = arith.addi %b, %b : $b"
     square = "%square = arith.muli %b, %b : $b"

@@ -14,6 +14,14 @@ def _body(p, value):
     return value
 
 
+def _add_count(p, value, count):
+    """Mixes a loop's i32 counter into the value, so that a scalar argument meets a vector op."""
+    if value.element != "i32":
+        return value
+    everywhere = p.op_like(f"vector.broadcast {count} : i32 to {{}}", value)
+    return p.op_like(f"arith.addi {value}, {everywhere} : {{}}", value)
+
+
 def for_loop(p, value):
     zero, one, trips = p.number(0), p.number(1), p.number(2, hidden=True)
     n = len(p.lines)
@@ -37,7 +45,7 @@ def while_loop(p, value):
         f"^bb0(%carried{n}: {value.type}, %count{n}: i32):",
         f"%next{n} = arith.addi %count{n}, {one} : i32",
     ]
-    result = _body(p, value._replace(name=f"%carried{n}"))
+    result = _body(p, _add_count(p, value._replace(name=f"%carried{n}"), f"%count{n}"))
     p.lines += [f"scf.yield {result}, %next{n} : {types}", "}"]
     return value._replace(name=f"%loop{n}")
 
