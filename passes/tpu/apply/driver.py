@@ -52,6 +52,3 @@ def _check_structured(function: ir.Operation) -> None:
             raise OpError(
                 op, "a TensorCore has only structured control flow; use scf.if and scf.for"
             )
-
-
-recorded, finish = record_lowering, finish_lowering  # TRANSITIONAL

@@ -114,8 +114,6 @@ class Lowering:
     def unaligned_accesses(self) -> Sequence[UnalignedAccess]:
         return self._unaligned_accesses
 
-    replaced, unaligned = lowered_ops, unaligned_accesses  # TRANSITIONAL
-
     def note_unaligned(self, access: UnalignedAccess) -> None:
         self._unaligned_accesses.append(access)
 
