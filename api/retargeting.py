@@ -59,8 +59,3 @@ def _advise_later_release(kernel: Kernel, refused: Release) -> str:
             f"the oldest release that would do is JAX {release.name}, of version {release.version}"
         )
     return "no later release of JAX would do either"
-
-
-def for_the_first_of(kernel, candidates, version):  # type: ignore  # TRANSITIONAL
-    retargeted = retarget_to_first(kernel, candidates, version)
-    return retargeted.kernel, retargeted.release

@@ -116,15 +116,3 @@ class ReleaseTable:
             for release in self.all
             if release.version >= version and needed <= release.known
         ]
-
-
-def releases() -> list[Release]:  # TRANSITIONAL
-    from mosaic_opt.serde.tpu.features import RELEASES
-
-    return RELEASES.all
-
-
-def release_named(name: str) -> Release:  # TRANSITIONAL
-    from mosaic_opt.serde.tpu.features import RELEASES
-
-    return RELEASES.named(name)
