@@ -39,12 +39,16 @@ def layout_owner(value: ir.Value) -> ir.Value:
     if isinstance(value, ir.OpResult):
         return value
     argument: ir.BlockArgument = ir.BlockArgument(value)
-    loop, number = argument.owner.owner, argument.arg_number
-    if isinstance(loop, scf.ForOp) and number > 0:  # The first argument is the counter.
-        return loop.operation.results[number - 1]
-    if isinstance(loop, scf.WhileOp) and argument.owner == loop.after.blocks[0]:
-        return loop.operation.results[number]
-    return value
+    loop = argument.owner.owner
+    if isinstance(loop, scf.ForOp):
+        number = argument.arg_number - 1  # The first argument is the counter.
+    elif isinstance(loop, scf.WhileOp) and argument.owner == loop.after.blocks[0]:
+        number = argument.arg_number
+    else:
+        return value
+    # While layouts are being applied, the block has new arguments after those of the results.
+    results: Sequence[ir.Value] = list(loop.results)
+    return results[number] if 0 <= number < len(results) else value
 
 
 def aliases(value: ir.Value) -> Iterator[ir.Value]:
