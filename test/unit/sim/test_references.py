@@ -12,8 +12,20 @@ from mosaic_opt.sim.tpu.ops import RULES
 
 ROWS = list(dict.fromkeys(row for rows in TABLE.values() for row in rows))
 
-KNOWN_FAILURES = {"tpu.dynamic_gather-wraps-f32-i32": "indices wrap only at a power of two"}
-"""The rows that lowering gets wrong."""
+KNOWN_FAILURES = {
+    "test_lowered[tpu.dynamic_gather-wraps-f32-i32]": "indices wrap only at a power of two",
+    "test_lowered[math.powf-scalar-half-f32]": "numpy takes a square root",
+    "test_lowered[math.powf-splat-half-f32]": "numpy takes a square root",
+    "test_simulated[math.powf-scalar-half-f32]": "numpy takes a square root",
+    "test_simulated[math.powf-splat-half-f32]": "numpy takes a square root",
+}
+"""The tests that show a bug of ours. Each must leave this list when it passes."""
+
+
+@pytest.fixture(autouse=True)
+def _expect_known_failures(request):
+    if reason := KNOWN_FAILURES.get(request.node.name):
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
 
 
 def check(row, kernel):
@@ -78,7 +90,5 @@ def test_undefined_elements_are_tracked(row):
 
 
 @pytest.mark.parametrize("row", [row for row in ROWS if row.lowers], ids=str)
-def test_lowered(row, request):
-    if str(row) in KNOWN_FAILURES:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_FAILURES[str(row)]))
+def test_lowered(row):
     check(row, mosaic_opt.run_pipeline(parse_trusted(row.text()), "tpu-compile{target=v5e}"))

@@ -95,9 +95,9 @@ def _promises():
     yield Row("tpu.assume_multiple", body, [i32(-24)], [i32(-24)], case="holds")
     yield Row("tpu.assume_multiple", body, [i32(12)], [i32(12)], "fails", error="multiple of 8")
 
-    flags, x = np.array([1, 0, 1], bool), numbered(3)
-    body = "%poison = ub.poison : $r\n%r = arith.select %a, %b, %poison : $a, $r"
-    yield Row("ub.poison", body, [mask(flags), i32(x)], [i32(x).undefined_where(~flags)])
+    body = "%poison = ub.poison : $a\n%r = tpu.concatenate %a, %poison in 0 : $a, $a -> $r"
+    joined = i32([1, 2, 0, 0]).undefined_where([False, False, True, True])
+    yield Row("ub.poison", body, [i32([1, 2])], [joined])
 
 
 def _debugging():

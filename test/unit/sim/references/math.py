@@ -113,6 +113,11 @@ def rows():
     narrow = edge_values("bf16")
     yield _unary("math.exp", "bf16", narrow, typed("bf16", np.exp(narrow)), rtol=RTOL["bf16"])
     yield binary("math.powf", "f32", -2.0, 3.0, -8.0, case="scalar")
+    # A power of one half is no square root here, though numpy takes a scalar one for that.
+    yield binary("math.powf", "f32", -np.inf, 0.5, np.inf, case="scalar-half")
+    body = """%half = arith.constant dense<0.5> : $a
+              %r = math.powf %a, %half : $a"""
+    yield Row("math.powf", body, [f32([-np.inf, -0.0, 4])], [f32([np.inf, 0, 2])], "splat-half")
     yield _unary("math.trunc", "f32", -2.7, f32(-2.0), case="scalar")
     yield _unary("math.ctpop", "i32", -2, i32(31), case="scalar")
 
