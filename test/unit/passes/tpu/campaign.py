@@ -1,12 +1,14 @@
 """A long run of the property tests: campaign.py FIRST_SEED COUNT. It prints the seeds that fail.
 
-It needs `build/python` and `test/unit` on `PYTHONPATH`. One case in 20 has values of up to 48
-vregs. The others have up to 3, which is much faster.
+One case in 20 has values of up to 48 vregs. The others have up to 3, which is much faster.
 """
 
 import multiprocessing
 import random
 import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[2]))  # For `support`, as pytest does.
 
 from programs import TARGETS
 from random_kernels import random_chain, random_relayout

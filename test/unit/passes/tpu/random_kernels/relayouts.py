@@ -20,8 +20,8 @@ def _random_layout(p, width, shape):
         sizes = at_origin.with_implicit(shape, 1)[-2:]
         # Only a dimension of size 1 can be replicated, which the offset None says.
         offsets = tuple(
-            chance.choice([0, chance.randrange(window), None if size == 1 else 0])
-            for size, window in zip(sizes, at_origin.window, strict=True)
+            chance.choice([0, chance.randrange(span), None if size == 1 else 0])
+            for size, span in zip(sizes, at_origin.vreg_slice, strict=True)
         )
         layout = VectorLayout(width, offsets, tiling, implicit)
         if math.prod(layout.vreg_grid(shape)) <= p.most_vregs + 2:
