@@ -1,10 +1,26 @@
-"""Recording vreg ops. They become IR at the end, and only if an effect needs them.
+"""Records vreg ops as a graph of nodes. `emission.py` turns those that are needed into IR.
 
-Equal ops are recorded once. As recording is cheap and leaves no trace in the IR, a rule can try
-several ways to the same vregs, and take the one that costs least.
+Recording is cheap and leaves no trace in the IR. So a rule can record several ways to the same
+vregs and take the one that costs least, and layout inference can price a layout by lowering with
+it. Equal pure ops are recorded once, and an op that no effect needs is never emitted:
+
+>>> from mosaic_opt.layout.tpu.targets import TARGETS
+>>> with ir.Context(), ir.Location.unknown():
+...     builder = Builder(ir.Module.create().operation, TARGETS["v5e"].costs)
+>>> x = builder.placeholder(WORDS)
+>>> double = builder.op("arith.addi", WORDS, x, x)
+>>> double is builder.op("arith.addi", WORDS, x, x)
+True
+>>> unused = builder.op("arith.muli", WORDS, double, x)
+>>> builder.effects.append(double)
+>>> len(builder.nodes), builder.total_cost()
+(2, 1.0)
+
+Types and attributes are text here; `planner/vreg_ops.py` says why. A large kernel records hundreds
+of thousands of nodes, so the methods that take a list of vregs are the ones to use in a loop.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,76 +29,101 @@ from mosaic_opt.layout.tpu.costs import Costs
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.planner.vreg_ops import (
     BITCAST,
-    FLAGS,
+    FLAGS,  # TRANSITIONAL
     WORDS,
     Attributes,
-    iota,
-    rotate,
+    iota,  # TRANSITIONAL
+    rotate,  # TRANSITIONAL
     scalar_constant,
-    scalar_op,
-    scalar_to_mask,
-    select,
-    splat,
-    vreg_type,
+    scalar_op,  # TRANSITIONAL
+    scalar_to_mask,  # TRANSITIONAL
+    select,  # TRANSITIONAL
+    splat,  # TRANSITIONAL
+    vreg_type,  # TRANSITIONAL
 )
 
-_USUAL_TRIPS = 8
-"""For weighing the ops of a loop whose bounds are not constants."""
+_ASSUMED_TRIPS = 8
+"""How often a loop whose bounds are not constants is taken to run, when its ops are priced."""
+_COST_DIGITS = 6
+"""Sums of costs are rounded to this, so that the order of a set cannot decide a tie."""
 
 
 class Scope:
-    """A block that ops go into."""
+    """A block of the IR that ops go into."""
 
     def __init__(self, parent: "Scope | None", trips: int | None = 1) -> None:
-        """`trips` is how often it runs each time that its parent does, if that is known."""
-        self.parent, self.trips = parent, trips
-        self.weight: int = (_USUAL_TRIPS if trips is None else trips or 1) * (
-            parent.weight if parent else 1
-        )
+        self.parent = parent
+        self.trips = trips
+        """How often it runs each time that its parent does, or None if that is not known."""
+        priced_trips = _ASSUMED_TRIPS if trips is None else max(trips, 1)
+        self.weight: int = priced_trips * (parent.weight if parent else 1)
+        """How many times the cost of each of its ops counts."""
         self.visible: set[Scope] = {self, *(parent.visible if parent else ())}
+        """The scopes whose values can be used here: this one and those around it."""
         self.before: ir.Operation | None = None
-
-
-class OpTemplate:
-    """What ops of one kind share: all but their operands and their place."""
-
-    def __init__(self, name: str, types: Sequence[str], attributes: Attributes, cost: float):
-        self.name, self.types, self.attributes, self.cost = name, types, attributes, cost
-        self.type = types[0] if types else ""
-        self.known: dict[tuple[Node, ...], Node] = {}
-        self.operand_count: int | None = None
-        """If it is given, any further operands only have to come first."""
-        self.model: ir.Operation | None = None
-        """An op that gives its attributes and regions."""
-        self.result_number: int | None = None
-        """Of a node that only names one result of its operand."""
-
-
-@lru_cache(maxsize=4096)
-def _result(position: int, type: str) -> OpTemplate:
-    template = OpTemplate("", (type,), (), 0)
-    template.result_number = position
-    return template
+        """The op of the block that is being lowered. New ops go ahead of it."""
 
 
 class Place(NamedTuple):
+    """Where a node's op will go, and what it is there for."""
+
     scope: Scope
     before: ir.Operation | None
+    """The op that it goes ahead of."""
     origin: ir.Operation
-    """The logical op that it is part of."""
+    """The logical op that it is part of. That gives it a location, and is charged with its cost."""
+
+
+class OpTemplate:
+    """All of an op but its operands and its place, which the ops on a vector's vregs share."""
+
+    def __init__(
+        self,
+        name: str,
+        types: Sequence[str],
+        attributes: Attributes = (),
+        cost: float = 0,
+        *,
+        model: ir.Operation | None = None,
+        result_number: int | None = None,
+    ) -> None:
+        self.name = name
+        """The op's name, or "" for a node that is no op of its own."""
+        self.types = types
+        """The types of the results."""
+        self.type = types[0] if types else ""
+        self.attributes = attributes
+        self.cost = cost
+        self.model = model
+        """An op of the IR whose attributes the new op copies, and whose regions it takes over."""
+        self.result_number = result_number
+        """If it is set, the node only stands for this result of its one operand."""
+        self.operand_count: int | None = None
+        """If it is set, a node's further operands are not the op's, and only have to run first."""
+        self.pure_nodes: dict[tuple[Node, ...], Node] = {}
+        """The latest pure op of this template on each list of operands."""
+
+
+@lru_cache(maxsize=4096)
+def _result_template(number: int, type: str) -> OpTemplate:
+    return OpTemplate("", (type,), result_number=number)
 
 
 class Node:
-    """An op, and its first result."""
+    """A recorded op. As an operand, it stands for its first result."""
 
     __slots__ = ("is_tentative", "operands", "place", "template", "value")
 
     def __init__(
         self, template: OpTemplate, operands: tuple["Node", ...], place: Place, is_tentative: bool
     ) -> None:
-        self.template, self.operands, self.place = template, operands, place
+        self.template = template
+        self.operands = operands
+        self.place = place
         self.is_tentative = is_tentative
+        """Whether only alternatives that `Builder.cheapest` has not chosen have asked for it."""
         self.value: Any = None
+        """Its `ir.Value`, once it has been emitted."""
 
     @property
     def spec(self) -> OpTemplate:  # TRANSITIONAL
@@ -93,69 +134,130 @@ NodeOrValue = Node | ir.Value
 
 
 def reachable(roots: Iterable[Node], only_tentative: bool = False) -> set[Node]:
+    """Returns the roots and all that they depend on. `only_tentative` stops at any other node."""
     seen: set[Node] = set()
     level = set(roots)
     while level:
         if only_tentative:
-            level = {each for each in level if each.is_tentative}
+            level = {node for node in level if node.is_tentative}
         seen |= level
-        level = {operand for each in level for operand in each.operands} - seen
+        level = {operand for node in level for operand in node.operands} - seen
     return seen
 
 
 class Builder:
-    def __init__(self, first: ir.Operation, costs: Costs) -> None:
-        self.scope = self.top = Scope(None)
-        """Constants go in the top scope, at the start of the function."""
-        self.top.before = self.origin = first
+    """The ops recorded for one function, and the place where the next one goes.
+
+    | To record | One | Many |
+    |---|---|---|
+    | A pure op, or reuse an equal one that is visible | `op`, `record_pure` | `map` |
+    | An op that must not be merged, such as a load | `record` | `record_all` |
+    | A change of a vreg's type | `cast` | `cast_all` |
+
+    `nodes` is in the order of recording, so each node comes after its operands.
+    """
+
+    def __init__(self, first_op: ir.Operation, costs: Costs) -> None:
+        self.top = Scope(None)
+        """The scope of constants, which go ahead of the function's first op."""
+        self.top.before = first_op
+        self.scope = self.top
+        self.origin = first_op
+        """The logical op that new nodes are part of."""
         self.nodes: list[Node] = []
         self.effects: list[Node] = []
-        self._costs, self._trials = costs, 0
-        self._specs: dict[Hashable, OpTemplate] = {}
-        self._given: dict[ir.Value, Node] = {}
-        self._results: dict[Node, list[Node]] = {}
-        self._indices: dict[int, Node] = {}
-        self._outside = Place(Scope(None), None, self.origin)
+        """The nodes that must be emitted, such as stores. Others are only if these need them."""
+        self._costs = costs
+        self._open_choices = 0
+        """How many calls of `cheapest` are under way."""
+        self._templates: dict[tuple[str, tuple[str, ...], Attributes], OpTemplate] = {}
+        self._value_nodes: dict[ir.Value, Node] = {}
+        self._result_nodes: dict[Node, list[Node]] = {}
+        self._index_nodes: dict[int, Node] = {}
+        self._outside = Place(Scope(None), None, first_op)
+        """The place of the nodes that are not emitted, as they stand for values of the IR."""
 
     @property
     def place(self) -> Place:
+        """Where an op that is recorded now will go."""
         return Place(self.scope, self.scope.before, self.origin)
 
     @contextmanager
     def in_scope(self, scope: Scope, origin: ir.Operation | None = None) -> Iterator[None]:
-        """In an enclosing block, that is ahead of the op whose region is being lowered."""
-        outer, self.scope, self.origin = (self.scope, self.origin), scope, origin or self.origin
+        """Records into another scope for a while, and as part of another logical op if given.
+
+        In an enclosing scope, ops go ahead of the op whose region is being lowered.
+        """
+        outer_scope, outer_origin = self.scope, self.origin
+        self.scope, self.origin = scope, origin or outer_origin
         try:
             yield
         finally:
-            self.scope, self.origin = outer
+            self.scope, self.origin = outer_scope, outer_origin
 
     def template(
         self, name: str, types: tuple[str, ...], attributes: Attributes = ()
     ) -> OpTemplate:
-        if (template := self._specs.get((name, types, attributes))) is None:
+        """Returns the one template of the ops with this name, result types and attributes."""
+        key = name, types, attributes
+        template = self._templates.get(key)
+        if template is None:
+            # An op with no result, a store, is priced as an op on a vreg.
             cost = self._costs.of(name, types[0] if types else WORDS, dict(attributes))
-            template = self._specs[name, types, attributes] = OpTemplate(
-                name, types, attributes, cost
-            )
+            template = self._templates[key] = OpTemplate(name, types, attributes, cost)
         return template
 
     def node_for(self, value: NodeOrValue) -> Node:
-        """A value that is in the IR already."""
+        """Returns the node that stands for a value of the IR. A node is returned as it is."""
         if isinstance(value, Node):
             return value
-        if (node := self._given.get(value)) is None:
-            node = self._given[value] = self.placeholder(str(value.type))
+        node = self._value_nodes.get(value)
+        if node is None:
+            node = self._value_nodes[value] = self.placeholder(str(value.type))
             node.value = value
         return node
 
     def placeholder(self, type: str) -> Node:
-        return Node(OpTemplate("", (type,), (), 0), (), self._outside, False)
+        """Returns a new node that costs nothing, for a value that is made elsewhere."""
+        return Node(OpTemplate("", (type,)), (), self._outside, is_tentative=False)
 
     def index(self, value: int) -> Node:
-        if (node := self._indices.get(value)) is None:
-            node = self._indices[value] = scalar_constant(self, value, "index")
+        """Returns a constant of type `index`."""
+        node = self._index_nodes.get(value)
+        if node is None:
+            node = self._index_nodes[value] = scalar_constant(self, value, "index")
         return node
+
+    def op(self, name: str, type: str, *operands: NodeOrValue, **attributes: str) -> Node:
+        """Records a pure op with one result."""
+        if name == BITCAST:
+            return self.cast(self.node_for(operands[0]), type)
+        template = self.template(name, (type,), tuple(attributes.items()))
+        return self.record_pure(template, tuple(map(self.node_for, operands)))
+
+    def record_pure(self, template: OpTemplate, operands: tuple[Node, ...]) -> Node:
+        """Records a pure op. If all its operands are constants, it goes among the constants."""
+        node = template.pure_nodes.get(operands)
+        if node is None or node.place.scope not in self.scope.visible:
+            is_constant = all(operand.place.scope is self.top for operand in operands)
+            place = Place(self.top, self.top.before, self.origin) if is_constant else None
+            [node] = self.record_all(template, [operands], place)
+            template.pure_nodes[operands] = node
+        return node
+
+    def map(self, template: OpTemplate, *columns: Iterable[Node]) -> list[Node]:
+        """Records a pure op for each row of operands. `columns[i]` has each op's operand `i`."""
+        # This loop records most nodes, so it looks up nothing that it can keep in a local.
+        pure_nodes, nodes, visible = template.pure_nodes, self.nodes, self.scope.visible
+        place, is_tentative = self.place, self._open_choices > 0
+        results = []
+        for operands in zip(*columns, strict=False):
+            node = pure_nodes.get(operands)
+            if node is None or node.place.scope not in visible:
+                node = pure_nodes[operands] = Node(template, operands, place, is_tentative)
+                nodes.append(node)
+            results.append(node)
+        return results
 
     def record(
         self, template: OpTemplate, operands: Iterable[NodeOrValue], place: Place | None = None
@@ -166,89 +268,78 @@ class Builder:
     def record_all(
         self, template: OpTemplate, rows: Iterable[tuple[Node, ...]], place: Place | None = None
     ) -> list[Node]:
-        place, is_tentative = place or self.place, self._trials > 0
+        """Records an op for each row of operands, whether or not there are equal ones."""
+        place, is_tentative = place or self.place, self._open_choices > 0
         nodes = [Node(template, operands, place, is_tentative) for operands in rows]
         self.nodes += nodes
         return nodes
 
-    def map(self, template: OpTemplate, *columns: Iterable[Node]) -> list[Node]:
-        """One pure op for each row of operands."""
-        known, nodes, place, is_tentative = template.known, self.nodes, self.place, self._trials > 0
-        visible, results = self.scope.visible, []
-        for operands in zip(*columns, strict=False):
-            node = known.get(operands)
-            if node is None or node.place[0] not in visible:
-                node = known[operands] = Node(template, operands, place, is_tentative)
-                nodes.append(node)
-            results.append(node)
+    def results(self, node: Node) -> list[Node]:
+        """Returns a node for each result of an op that may have several."""
+        results = self._result_nodes.get(node)
+        if results is None:
+            results = self._result_nodes[node] = [
+                Node(_result_template(number, type), (node,), node.place, node.is_tentative)
+                for number, type in enumerate(node.template.types)
+            ]
+            self.nodes += results
         return results
 
-    def op(self, name: str, type: str, *operands: NodeOrValue, **attributes: str) -> Node:
-        if name == BITCAST:
-            return self.cast_all([self.node_for(operands[0])], type)[0]
-        template, nodes = (
-            self.template(name, (type,), tuple(attributes.items())),
-            map(self.node_for, operands),
-        )
-        return self.record_pure(template, tuple(nodes))
-
-    def record_pure(self, template: OpTemplate, operands: tuple[Node, ...]) -> Node:
-        """A pure op. It is a constant if its operands are."""
-        node = template.known.get(operands)
-        if node is None or node.place[0] not in self.scope.visible:
-            is_constant = all(each.place[0] is self.top for each in operands)
-            place = Place(self.top, self.top.before, self.origin) if is_constant else None
-            (node,) = self.record_all(template, [operands], place)
-            template.known[operands] = node
-        return node
-
-    def results(self, node: Node) -> list[Node]:
-        """Of an op that has any number of them."""
-        if (picks := self._results.get(node)) is None:
-            picks = self._results[node] = [
-                Node(_result(position, type), (node,), node.place, node.is_tentative)
-                for position, type in enumerate(node.template.types)
-            ]
-            self.nodes += picks
-        return picks
-
-    def cast_all(self, vregs: Sequence[Node], type: str) -> list[Node]:
-        others = [each for each in dict.fromkeys(vregs) if each.template.type != type]
-        if not others:
-            return list(vregs)
-        template = self.template(BITCAST, (type,))
-        new = {each: each.operands[0] if each.template.name == BITCAST else each for each in others}
-        sources = [each for each in new.values() if each.template.type != type]
-        made = (
-            [self.record_pure(template, (sources[0],))]
-            if len(sources) == 1
-            else self.map(template, sources)
-        )
-        cast = dict(zip(sources, made, strict=True))
-        new = {old: cast.get(source, source) for old, source in new.items()}
-        return list(map(new.get, vregs, vregs))
-
     def cast(self, vreg: Node, type: str) -> Node:
+        """Returns a vreg's bits as a vreg of another type."""
         return self.cast_all([vreg], type)[0]
 
-    def cheapest(self, ways: Iterable[Callable[[], list[Node]]], floor: float) -> list[Node]:
-        """Tries each way, until one costs at most `floor`."""
-        best: tuple[float, list[Node], set[Node]] = float("inf"), [], set()
-        self._trials += 1
-        for way in ways:
-            new = reachable(nodes := way(), only_tentative=True)
-            if (cost := round(sum(each.template.cost for each in new), 6)) < best[0]:
-                best = cost, nodes, new
-            if cost <= round(floor, 6):
+    def cast_all(self, vregs: Sequence[Node], type: str) -> list[Node]:
+        """Returns each vreg's bits as a vreg of this type. A cast of a cast skips the first."""
+        originals = {
+            vreg: vreg.operands[0] if vreg.template.name == BITCAST else vreg
+            for vreg in dict.fromkeys(vregs)
+            if vreg.template.type != type
+        }
+        if not originals:
+            return list(vregs)
+        template = self.template(BITCAST, (type,))
+        to_cast = [vreg for vreg in originals.values() if vreg.template.type != type]
+        if len(to_cast) == 1:  # It may be a constant, which only `record_pure` looks for.
+            casts = [self.record_pure(template, (to_cast[0],))]
+        else:
+            casts = self.map(template, to_cast)
+        cast_of = dict(zip(to_cast, casts, strict=True))
+        new = {vreg: cast_of.get(original, original) for vreg, original in originals.items()}
+        return [new.get(vreg, vreg) for vreg in vregs]
+
+    def cheapest(
+        self, alternatives: Iterable[Callable[[], list[Node]]], floor: float
+    ) -> list[Node]:
+        """Records each alternative, and returns the nodes of the first one that costs least.
+
+        An alternative pays only for tentative nodes, as the others are needed anyway. Once one
+        costs no more than `floor`, the least that any could, the rest are not tried. Calls may
+        nest, and only the outermost makes its choice final.
+        """
+        best_cost = float("inf")
+        best_results: list[Node] = []
+        best_new_nodes: set[Node] = set()
+        self._open_choices += 1
+        for alternative in alternatives:
+            results = alternative()
+            new_nodes = reachable(results, only_tentative=True)
+            cost = round(sum(node.template.cost for node in new_nodes), _COST_DIGITS)
+            if cost < best_cost:
+                best_cost, best_results, best_new_nodes = cost, results, new_nodes
+            if cost <= round(floor, _COST_DIGITS):
                 break
-        self._trials -= 1
-        for node in () if self._trials else best[2]:
-            node.is_tentative = False
-        return best[1]
+        self._open_choices -= 1
+        if not self._open_choices:
+            for node in best_new_nodes:
+                node.is_tentative = False
+        return best_results
 
     def total_cost(self) -> float:
-        live = reachable(self.effects)
-        return round(sum(each.template.cost * each.place.scope.weight for each in live), 6)
+        """Returns the cost of all that the effects need, with a loop's ops once for each trip."""
+        needed = reachable(self.effects)
+        total = sum(node.template.cost * node.place.scope.weight for node in needed)
+        return round(total, _COST_DIGITS)
 
     spec, given, one, records = template, node_for, record_pure, record_all  # TRANSITIONAL
     casts, unknown = cast_all, placeholder  # TRANSITIONAL
@@ -257,13 +348,5 @@ class Builder:
 Spec = OpTemplate  # TRANSITIONAL
 Operand = NodeOrValue  # TRANSITIONAL
 number, nonzero, arithmetic = scalar_constant, scalar_to_mask, scalar_op  # TRANSITIONAL
-__all__ = [
-    "BITCAST",
-    "FLAGS",
-    "WORDS",
-    "iota",
-    "rotate",
-    "select",
-    "splat",
-    "vreg_type",
-]  # TRANSITIONAL
+__all__ = ["BITCAST", "FLAGS", "WORDS", "iota", "rotate", "select", "splat"]  # TRANSITIONAL
+__all__ += ["vreg_type"]  # TRANSITIONAL

@@ -1,44 +1,64 @@
-"""Turns what a builder recorded into IR."""
+"""Turns the nodes that a builder recorded into IR."""
 
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply.builder import Builder, OpTemplate, reachable
-from mosaic_opt.passes.tpu.ir_views import without_layouts
+from mosaic_opt.passes.tpu.apply.builder import Builder, OpTemplate, Place, reachable
+from mosaic_opt.passes.tpu.queries import without_layouts
+
+
+class _ParsedTemplate(NamedTuple):
+    """What MLIR needs of a template to create an op."""
+
+    types: list[ir.Type]
+    attributes: dict[str, ir.Attribute]
+    region_count: int
 
 
 def emit(builder: Builder) -> None:
-    """Gives a `value` to every node that an effect needs."""
-    live, create = reachable(builder.effects), ir.Operation.create
+    """Creates the op of every node that an effect needs, and sets the node's `value`."""
+    # These caches hold objects of the current context, so they must not outlive the call.
     parse_type, parse_attribute = cache(ir.Type.parse), cache(ir.Attribute.parse)
-    point = cache(ir.InsertionPoint)
+    insertion_point_before = cache(ir.InsertionPoint)
 
     @cache
-    def parsed(spec: OpTemplate) -> tuple[list[ir.Type], dict[str, ir.Attribute], int]:
-        types = [parse_type(each) for each in spec.types]
-        if spec.model is not None:
-            return types, without_layouts(spec.model), len(spec.model.regions)
-        return types, {key: parse_attribute(text) for key, text in spec.attributes}, 0
+    def parse(template: OpTemplate) -> _ParsedTemplate:
+        types = [parse_type(text) for text in template.types]
+        if (model := template.model) is not None:
+            return _ParsedTemplate(types, without_layouts(model), len(model.regions))
+        attributes = {name: parse_attribute(text) for name, text in template.attributes}
+        return _ParsedTemplate(types, attributes, region_count=0)
 
-    place: Any = None
+    needed = reachable(builder.effects)
+    create = ir.Operation.create
+    place: Place | None = None
     for node in builder.nodes:
-        if node not in live:
+        if node not in needed:
             continue
-        spec = node.template
-        if spec.result_number is not None:
-            source = node.operands[0].value
-            node.value = source.owner.results[spec.result_number] if spec.result_number else source
+        template = node.template
+        if template.result_number is not None:
+            first = node.operands[0].value
+            is_first = template.result_number == 0
+            node.value = first if is_first else first.owner.results[template.result_number]
             continue
-        if node.place is not place:
+        if node.place is not place:  # Long runs of nodes share one.
             place = node.place
-            at, location = point(place.before), place.origin.location
-        types, attributes, regions = parsed(spec)
-        operands = [each.value for each in node.operands[: spec.operand_count]]
-        op = create(spec.name, types, operands, attributes, None, regions, location, at)
+            point, location = insertion_point_before(place.before), place.origin.location
+        types, attributes, region_count = parse(template)
+        operands = [operand.value for operand in node.operands[: template.operand_count]]
+        # This runs for every op of the result, and the bindings take keywords more slowly.
+        successors = None
+        op = create(
+            template.name, types, operands, attributes, successors, region_count, location, point
+        )
         if types:
             node.value = op.result if len(types) == 1 else op.results[0]
-        if regions and spec.model is not None:
-            for old, new in zip(spec.model.regions, op.regions, strict=True):
-                for block in list(old.blocks):
-                    block.append_to(new)
+        if region_count and template.model is not None:
+            _move_regions(template.model, op.operation)
+
+
+def _move_regions(source: ir.Operation, destination: ir.Operation) -> None:
+    for old, new in zip(source.regions, destination.regions, strict=True):
+        for block in list(old.blocks):
+            block.append_to(new)

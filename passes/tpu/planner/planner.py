@@ -1,163 +1,93 @@
-"""The one planner: from a map of positions to the vreg ops that realize it.
+"""The one planner of data movement: from a pattern to the vreg ops that make it.
 
-A pattern says, for each position of one result vreg, which position of which source it takes, or
-that it is padding. Any pattern has a plan. Packed elements that keep their place in a word move
-with it, as `words.py` plans. Those that do not are unpacked into words, and packed again.
+A pattern (`layout/tpu/patterns.py`) says, for each position of one result vreg, which position of
+which source vreg it takes, or that it is padding. Every pattern has a plan.
+
+Take rows 3 to 10 of a 16x128 vector of 32-bit elements. The vector is in two vregs, and the result
+needs the last five sublanes of the first, and then the first three of the second:
+
+>>> from mosaic_opt.layout.tpu.cells import Cells
+>>> from mosaic_opt.layout.tpu.targets import TARGETS
+>>> from mosaic_opt.layout.tpu.vector import VectorLayout
+>>> layout = VectorLayout.native(32)
+>>> rows = Cells.in_layout(layout, (16, 128)).take(axis=0, indices=range(3, 11))
+>>> [stamp] = rows.patterns(layout, sublane_size=128)
+>>> [divmod(cell // 128, 8) for cell in stamp.pattern.cells[:, 0].tolist()]  # (source, sublane)
+[(0, 3), (0, 4), (0, 5), (0, 6), (0, 7), (1, 0), (1, 1), (1, 2)]
+
+The direct way is to rotate each source, and then to blend the two. But they are needed in different
+sublanes, so the planner blends them first, and saves a rotate. `%0` and `%1` are the sources:
+
+>>> unknown = Replication()
+>>> print(make_plan(stamp.pattern.key, (unknown, unknown), 32, TARGETS["v5e"]))
+%2 = arith.constant() value = 0 : index
+%3 = arith.constant() value = 3 : index
+%4 = arith.constant() value = 128 : index
+%5 = tpu.create_mask(%2, %2, %3, %4)
+%6 = arith.select(%5, %1, %0)
+%7 = arith.constant() value = 5 : i32
+%8 = tpu.dynamic_rotate(%6, %7) dimension = 0 : si32
+return %8
+
+If each source has the same contents in all its sublanes, nothing has to move, and the blend is all:
+
+>>> same = Replication(same_sublanes=True)
+>>> plan = make_plan(stamp.pattern.key, (same, same), 32, TARGETS["v5e"])
+>>> [op.name for op in plan.ops if op.name != "arith.constant"]
+['tpu.create_mask', 'arith.select']
+
+The chip moves only whole 32-bit words, which `routes.py` plans. `subelements.py` reduces the moves
+of packed elements to those.
 """
 
 from functools import lru_cache
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.arrays import distinct
 from mosaic_opt.layout.tpu.targets import Target
-from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
+from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.passes.tpu.planner.plans import Plan, Replication
-from mosaic_opt.passes.tpu.planner.tables import LANE, table
-from mosaic_opt.passes.tpu.planner.vreg_ops import (
-    BITCAST,
-    WORDS,
-    dense_array,
-    select,
-    splat,
-    vreg_type,
-)
-from mosaic_opt.passes.tpu.planner.words import Words, move_words
-
-_FORMATS = ("interleaved", "compressed")
+from mosaic_opt.passes.tpu.planner.routes import move_words
+from mosaic_opt.passes.tpu.planner.subelements import move_with_words, repack
+from mosaic_opt.passes.tpu.planner.words import Words
 
 
 @lru_cache(maxsize=4096)
-def make_plan(key: bytes, traits: tuple[Replication, ...], width: int, target: Target) -> Plan:
-    """`key` is a pattern's. The result is a vreg of any type."""
-    pattern = np.frombuffer(key, np.int32).astype(np.int64).reshape(-1, LANES)
-    result, packing = Plan(len(traits), target), 32 // width
-    source, position = divmod(pattern, pattern.size)
+def make_plan(key: bytes, sources: tuple[Replication, ...], width: int, target: Target) -> Plan:
+    """Returns the cheapest plan that it finds for the pattern whose `key` this is.
+
+    `sources` says what is known of each source, and ends with the vreg of zeros if the pattern has
+    zeros. Both the sources and the result have elements of `width` bits. The plan's result has the
+    right bits, but may be a vreg of any type.
+    """
+    # Every array here has the pattern's shape, (8 * packing, 128), or broadcasts to it.
+    packing = 32 // width
+    cells = np.frombuffer(key, np.int32).astype(np.int64).reshape(-1, LANES)
+    source, position = divmod(cells, cells.size)  # Padding has the source -1.
     row, lane = divmod(position, LANES)
     sublane, subelement = divmod(row, packing)
 
-    # Where a source repeats, take the copy that is in place already.
-    own_sublane, own_subelement = divmod(np.arange(len(pattern))[:, None], packing)
-    same = np.array(
-        [(each.same_sublanes, each.same_lanes, each.same_subelements == width) for each in traits]
-    )[source]
-    rows = Words(
-        source, np.where(same[..., 0], own_sublane, sublane), np.where(same[..., 1], LANE[0], lane)
+    # Where a source repeats itself, take the copy that is in the result's position already.
+    result_sublane, result_subelement = divmod(np.arange(len(cells))[:, None], packing)
+    same_sublanes = np.array([known.same_sublanes for known in sources])[source]
+    same_lanes = np.array([known.same_lanes for known in sources])[source]
+    same_subelements = np.array([known.same_subelements == width for known in sources])[source]
+    words = Words(
+        source=source,
+        sublane=np.where(same_sublanes, result_sublane, sublane),
+        lane=np.where(same_lanes, np.arange(LANES), lane),
     )
-    subelement = np.where(same[..., 2], own_subelement, subelement)
-    is_zero = np.array([each.is_zero for each in traits])[source] & (source >= 0)
+    subelement = np.where(same_subelements, result_subelement, subelement)
 
+    plan = Plan(len(sources), target)
     if packing == 1:
-        return result.giving(move_words(result, rows, range(len(traits))))
-    if ((subelement == own_subelement) | (source < 0)).all():
-        return result.giving(_in_place(result, rows, is_zero, width))
-    return result.giving(_repack(result, rows, subelement, width))
-
-
-def _seams(rows: Words, packing: int) -> list[int]:
-    """The rows, inside a word, that come from another word than the rows above them do."""
-    origin = (rows.source * SUBLANES + rows.sublane) * LANES + rows.lane
-    seams, above = [], np.full(LANES, -1)
-    for row, (own, care) in enumerate(zip(origin, rows.source >= 0, strict=True)):
-        if row % packing == 0:
-            above = np.full(LANES, -1)
-        elif (care & (above >= 0) & (above != own)).any():
-            seams.append(row)
-            above = np.full(LANES, -1)
-        above = np.where(care, own, above)
-    return seams
-
-
-def _in_place(plan: Plan, rows: Words, is_zero: np.ndarray, width: int) -> int:
-    """Whole words move. A word whose subelements come from several is put together with masks."""
-    packing, seams = 32 // width, _seams(rows, 32 // width)
-    ways = [_under_bit_masks(plan, rows, is_zero, width)]
-    if 0 < len(seams) <= 2 and packing <= plan.target.flags_per_word and not is_zero.any():
-        first, last = [0, *seams][-2:]
-        row, type = np.arange(len(rows.source))[:, None], vreg_type(f"i{width}")
-        inside = (row >= first) & (row < last)
-        parts = (rows._replace(source=np.where(own, rows.source, -1)) for own in (inside, ~inside))
-        vregs = [plan.op(BITCAST, type, _in_place(plan, each, is_zero, width)) for each in parts]
-        ends = {"from": f"{first} : i32", "to": f"{last} : i32"}
-        mask = plan.op("tpu.create_subelement_mask", vreg_type("i1", width), **ends)
-        ways.insert(0, plan.op(BITCAST, WORDS, select(plan, mask, vregs[0], vregs[1], type)))
-    return plan.cheapest(ways)
-
-
-def _under_bit_masks(plan: Plan, rows: Words, is_zero: np.ndarray, width: int) -> int:
-    packing = 32 // width
-    source, sublane, lane, zero = (
-        each.reshape(SUBLANES, packing, LANES) for each in (*rows, is_zero)
-    )
-    left = needed = source >= 0
-    splits_a_word = (zero.any(1) & (needed & ~zero).any(1)).any()
-    if splits_a_word:
-        left = left & ~zero
-    parts = []
-    while left.any():
-        first = left.argmax(1)[:, None]
-        chosen = [np.take_along_axis(each, first, 1) for each in (source, sublane, lane)]
-        taken = left & (source == chosen[0]) & (sublane == chosen[1]) & (lane == chosen[2])
-        words = Words(np.where(taken.any(1), chosen[0][:, 0], -1), chosen[1][:, 0], chosen[2][:, 0])
-        parts.append((move_words(plan, words, range(plan.source_count)), taken))
-        left = left & ~taken
-    if len(parts) == 1 and not splits_a_word:
-        return parts[0][0]
-    result, fields = None, ((1 << width) - 1) << np.arange(packing)[:, None] * width
-    for value, taken in parts:
-        bits = np.bitwise_or.reduce(np.where(taken, fields, 0), 1)
-        masked = plan.op("arith.andi", WORDS, value, table(plan, bits, np.asarray(needed.any(1))))
-        result = masked if result is None else plan.op("arith.ori", WORDS, result, masked)
-    return splat(plan, 0) if result is None else result
-
-
-def _repack(plan: Plan, rows: Words, subelement: np.ndarray, width: int) -> int:
-    packing, packed = 32 // width, vreg_type(f"i{width}")
-
-    def slots(unpack: str, pack: str) -> list[Words]:
-        slot, sublane = (
-            (subelement, rows.sublane)
-            if unpack == "interleaved"
-            else divmod(rows.sublane * packing + subelement, SUBLANES)
-        )
-        source = np.where(rows.source < 0, -1, rows.source * packing + slot)
-        order = np.arange(SUBLANES * packing)
-        cuts = order.reshape(-1, packing).T if pack == "interleaved" else order.reshape(packing, -1)
-        return [Words(source[cut], sublane[cut], rows.lane[cut]) for cut in cuts]
-
-    def sources(parts: list[Words]) -> list[int]:
-        numbers = np.array([each.source for each in parts])
-        return distinct(numbers[numbers >= 0])
-
-    def estimate(formats: tuple[str, str]) -> int:
-        parts = slots(*formats)
-        return sum(each.routes(plan.target)[0][0] for each in parts) + len(sources(parts))
-
-    unpack, pack = min(((a, b) for a in _FORMATS for b in _FORMATS), key=estimate)
-    parts = slots(unpack, pack)
-    unpacked = {
-        number: plan.op(
-            "tpu.unpack_subelements",
-            WORDS,
-            plan.op(BITCAST, packed, number // packing),
-            index=f"{number % packing} : i32",
-            pack_format=f"#tpu.pack_format<{unpack}>",
-            integer_extended="false",
-        )
-        for number in sources(parts)
-    }
-    filled = {
-        slot: move_words(plan, words, unpacked)
-        for slot, words in enumerate(parts)
-        if (words.source >= 0).any()
-    }
-    return plan.op(
-        "tpu.pack_subelements",
-        packed,
-        *filled.values(),
-        positions=dense_array(list(filled)),
-        pack_format=f"#tpu.pack_format<{pack}>",
-    )
+        result = move_words(plan, words, range(len(sources)))
+    elif ((subelement == result_subelement) | (source < 0)).all():
+        is_zero = np.array([known.is_zero for known in sources])[source] & (source >= 0)
+        result = move_with_words(plan, words, is_zero, width)
+    else:
+        result = repack(plan, words, subelement, width)
+    return plan.extract(result)
 
 
 plan = make_plan  # TRANSITIONAL

@@ -1,7 +1,11 @@
-"""Planning the moves of whole words between sublanes, lanes and vregs.
+"""The direct move of whole words: rotate or gather each source, and blend the outcomes.
 
-The direct way rotates or gathers each source, and blends the outcomes. It may be cheaper to blend
-the sources first, to blend them between the two kinds of move, or to transpose them.
+One op can give each sublane of the result one sublane of a source, and another can give each word
+any lane of its own sublane. So the words of a source are split into *layers*, in each of which a
+result sublane reads only one source sublane. A layer takes at most a move of sublanes and a move
+of lanes, and then a blend into the result.
+
+Arrays have a vreg's shape, (8, 128), unless another is stated.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,169 +16,133 @@ import numpy as np
 from mosaic_opt.layout.tpu.arrays import distinct
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.planner.plans import BLOCK, TRANSPOSE, TRANSPOSE_COST, Plan
+from mosaic_opt.passes.tpu.planner.plans import Plan
 from mosaic_opt.passes.tpu.planner.tables import LANE, SUBLANE, blend, table
 from mosaic_opt.passes.tpu.planner.vreg_ops import WORDS, dense_array, rotate
 
-Values = Mapping[int, int] | Sequence[int]
-"""The plan's number for each source."""
+SourceValues = Mapping[int, int] | Sequence[int]
+"""For the number of each source, the plan's value that is that vreg."""
+_Part = tuple[np.ndarray, int]
+"""Some positions of the result, as flags, and the value of a vreg that is right at those."""
+
+_MOST_ROTATES = 2
+"""With more rotates than this, one gather and its vreg of indices is taken instead."""
 
 
 class Words(NamedTuple):
-    """Where each word of a result comes from. A source of -1 means padding."""
+    """A move of words: for each position of the result, the word that it takes.
+
+    A `source` of -1 means padding, and there `sublane` and `lane` mean nothing.
+    """
 
     source: np.ndarray
     sublane: np.ndarray
     lane: np.ndarray
 
-    def estimate(self, target: Target) -> int:
-        """About how many ops the direct way takes."""
-        care = self.source >= 0
-        if not care.any():
-            return 0
-        numbers = distinct(self.source[care])
-        source = np.searchsorted(numbers, self.source[care])
-        needs = np.zeros((len(numbers), SUBLANES, SUBLANES), np.bool_)
-        needs[source, SUBLANE[care], self.sublane[care]] = True
-        down, across = (
-            np.bincount(source, moved[care]) > 0
-            for moved in (self.sublane != SUBLANE, self.lane != LANE)
-        )
-        layers = np.where(target.gathers_sublanes & ~across, 1, needs.sum(2).max(1))
-        return int((layers * (1 + down + across)).sum()) - 1
 
-    def order(self) -> list[int]:
-        """The sources, as a walk down each lane in turn meets them."""
-        return list(dict.fromkeys(self.source.T[self.source.T >= 0].tolist()))
+def estimate_ops(words: Words, target: Target) -> int:
+    """Returns about how many moves and blends `move_directly` takes, without planning them."""
+    needed = words.source >= 0
+    if not needed.any():
+        return 0
+    sources = distinct(words.source[needed])
+    source = np.searchsorted(sources, words.source[needed])  # (needed words,)
+    reads = np.zeros((len(sources), SUBLANES, SUBLANES), np.bool_)  # (source, to, from)
+    reads[source, SUBLANE[needed], words.sublane[needed]] = True
 
-    def transposed(self, order: list[int]) -> "Words":
-        """The same map over the transposes of blocks of sources, taken in this order."""
-        slot = np.zeros(max(order) + 1, np.int64)
-        slot[order] = np.arange(len(order))
-        block, within = divmod(slot[np.maximum(self.source, 0)], BLOCK)
-        source = np.where(self.source >= 0, block * BLOCK + self.lane // SUBLANES, -1)
-        return Words(source, self.lane % SUBLANES, within * SUBLANES + self.sublane)
-
-    def by_way_of(self, sublane: np.ndarray, lane: np.ndarray) -> "Route | None":
-        """Through as few vregs as will hold each word at this position on its way."""
-        spot, origin = sublane * LANES + lane, self.sublane * LANES + self.lane
-        stages: list[np.ndarray] = []
-        through = np.full(spot.shape, -1)
-        order = self.order()
-        for source in order:
-            here = self.source == source
-            spots, own = spot[here], np.zeros(spot.size, np.int64)
-            own[spots] = origin[here]
-            if (own[spots] != origin[here]).any():
-                return None
-            free = next((i for i, each in enumerate(stages) if (each[0, spots] < 0).all()), None)
-            if free is None:
-                free = len(stages)
-                stages.append(np.full((2, spot.size), -1))
-            stages[free][0, spots], stages[free][1, spots], through[here] = source, own[spots], free
-        grids = (each.reshape(2, SUBLANES, LANES) for each in stages)
-        first = [Words(source, *divmod(place, LANES)) for source, place in grids]
-        return Route(first, Words(through, sublane, lane))
-
-    def routes(self, target: Target) -> list[tuple[int, "Route"]]:
-        """The ways that are worth planning, with their estimates, the lowest first."""
-        direct = self.estimate(target)
-        found = [(direct, Route([], self))]
-        if direct > 2:
-            for middle in (self.sublane, self.lane), (self.sublane, LANE), (SUBLANE, self.lane):
-                if route := self.by_way_of(*middle):
-                    stages = (*route.first, route.last)
-                    found.append((sum(each.estimate(target) for each in stages), route))
-        if min(cost for cost, _ in found) > TRANSPOSE_COST:
-            for order in {
-                tuple(each): each for each in (self.order(), sorted(self.order()))
-            }.values():
-                last = self.transposed(order)
-                cost = last.estimate(target) + TRANSPOSE_COST * -(-len(order) // BLOCK)
-                found.append((cost, Route([], last, order)))
-        found.sort(key=lambda pair: pair[0])
-        return [pair for pair in found if pair[0] <= 1.3 * found[0][0] + 1]
+    # These three have shape (sources,).
+    moves_sublanes = np.bincount(source, weights=(words.sublane != SUBLANE)[needed]) > 0
+    moves_lanes = np.bincount(source, weights=(words.lane != LANE)[needed]) > 0
+    layers = np.where(target.gathers_sublanes & ~moves_lanes, 1, reads.sum(2).max(1))
+    # Every layer but the first also needs a blend.
+    return int((layers * (1 + moves_sublanes + moves_lanes)).sum()) - 1
 
 
-class Route(NamedTuple):
-    first: list[Words]
-    """The vregs to make on the way, if any. They are then the sources of `last`."""
-    last: Words
-    transposes: Sequence[int] = ()
-
-    def follow(self, plan: Plan, values: Values) -> int:
-        if self.transposes:
-            sources, values = [values[each] for each in self.transposes], {}
-            for number in distinct(self.last.source[self.last.source >= 0]):
-                block = sources[number // BLOCK * BLOCK :][:BLOCK]
-                block += block[:1] * (BLOCK - len(block))
-                values[number] = plan.op(TRANSPOSE, WORDS, *block, pick=str(number % BLOCK))
-        elif self.first:
-            values = [_direct(plan, each, values) for each in self.first]
-        return _direct(plan, self.last, values)
-
-
-def move_words(plan: Plan, words: Words, values: Values) -> int:
-    return plan.cheapest([route.follow(plan, values) for _, route in words.routes(plan.target)])
-
-
-def _direct(plan: Plan, words: Words, values: Values) -> int:
-    result, done = 0, np.zeros((SUBLANES, LANES), np.bool_)
-    for number in dict.fromkeys(words.source[words.source >= 0].tolist()):
-        for here, value in _layers(plan, words, values[number], words.source == number):
-            result = blend(plan, here, done, value, result)
+def move_directly(plan: Plan, words: Words, values: SourceValues) -> int:
+    """Plans a move source by source, and returns the value of the result."""
+    result = 0  # If all of the result is padding, any vreg will do.
+    done = np.zeros((SUBLANES, LANES), np.bool_)
+    for source in dict.fromkeys(words.source[words.source >= 0].tolist()):
+        for here, moved in _move_source(plan, words, values[source], words.source == source):
+            result = blend(plan, here, done, moved, result)
             done |= here
     return result
 
 
-def _gather(plan: Plan, vreg: int, indices: np.ndarray, here: np.ndarray, dim: int) -> int:
-    """The chip takes each index modulo the size of the dimension."""
-    numbers = table(plan, indices, here, modulus=(SUBLANES, LANES)[dim])
-    return plan.op("tpu.dynamic_gather", WORDS, vreg, numbers, dimensions=dense_array([dim]))
-
-
-def _is_one(values: np.ndarray) -> bool:
-    return bool((values == values[0]).all())
-
-
-def _layers(
-    plan: Plan, words: Words, vreg: int, left: np.ndarray
-) -> Iterator[tuple[np.ndarray, int]]:
-    """Sets of positions that one source fills, each with a vreg that is right there."""
-    down, across = (SUBLANE - words.sublane) % SUBLANES, (LANE - words.lane) % LANES
-    needs = np.zeros((SUBLANES, SUBLANES), np.bool_)
-    needs[SUBLANE[left], words.sublane[left]] = True
-    layers = needs.sum(1).max()
-    if layers > 2 and plan.target.gathers_sublanes and not across[left].any():
-        yield left, _gather(plan, vreg, words.sublane, left, 0)
+def _move_source(plan: Plan, words: Words, vreg: int, wanted: np.ndarray) -> Iterator[_Part]:
+    """Yields the parts that together fill the `wanted` positions, all of which read `vreg`."""
+    reads = np.zeros((SUBLANES, SUBLANES), np.bool_)  # (to, from)
+    reads[SUBLANE[wanted], words.sublane[wanted]] = True
+    least_layers = reads.sum(1).max()
+    if (
+        least_layers > _MOST_ROTATES
+        and plan.target.gathers_sublanes
+        and (words.lane == LANE)[wanted].all()
+    ):
+        yield wanted, _gather(plan, vreg, words.sublane, wanted, dim=0)
         return
 
-    def sublanes(value: int, where: np.ndarray) -> int:
-        if _is_one(down[where]):
-            return rotate(plan, value, int(down[where][0]), 0)  # type: ignore[no-any-return]
-        taken = words.sublane[SUBLANE[:, 0], where.argmax(1)]
-        indices = dense_array(np.where(where.any(1), taken, taken[where.any(1)][0]).tolist())
-        return plan.op("tpu.gather", WORDS, value, indices=indices, dimension="0 : i32")
-
-    rotates = len(distinct(down[left])) <= layers
+    # Make each layer a rotate of the sublanes, unless that takes more layers.
+    down = (SUBLANE - words.sublane) % SUBLANES
+    layers_are_rotates = len(distinct(down[wanted])) <= least_layers
+    left = wanted
     while left.any():
-        if rotates:
-            here = left & (down == down[left][0])
+        if layers_are_rotates:
+            layer = left & (down == down[left][0])
         else:
-            here = left & (words.sublane == words.sublane[SUBLANE[:, 0], left.argmax(1)][:, None])
-        left = left & ~here
-        amounts, diagonal = distinct(across[here]), (words.lane - SUBLANE)[here]
-        if len(amounts) <= 2:
-            for amount in amounts:
-                part = here & (across == amount)
-                yield part, sublanes(rotate(plan, vreg, amount, 1), part)
-        elif (
-            _is_one(words.sublane[here])
-            and not _is_one(SUBLANE[here])
-            and _is_one(diagonal)
-            and diagonal[0] >= 0
-        ):
-            row, lane = sublanes(vreg, here), f"{diagonal[0]} : i32"
-            yield here, plan.op("tpu.broadcast_in_sublanes", WORDS, row, lane=lane)
-        else:
-            yield here, _gather(plan, sublanes(vreg, here), words.lane, here, 1)
+            layer = left & (words.sublane == _first_in_each_sublane(words.sublane, left)[:, None])
+        left = left & ~layer
+        yield from _move_layer(plan, words, vreg, layer)
+
+
+def _move_layer(plan: Plan, words: Words, vreg: int, layer: np.ndarray) -> Iterator[_Part]:
+    """Yields the parts that fill a layer. They differ in how the lanes move."""
+    across = (LANE - words.lane) % LANES
+    amounts = distinct(across[layer])
+    if len(amounts) <= _MOST_ROTATES:
+        for amount in amounts:
+            part = layer & (across == amount)
+            yield part, _move_sublanes(plan, words, rotate(plan, vreg, amount, dim=1), part)
+        return
+
+    in_sublanes = _move_sublanes(plan, words, vreg, layer)
+    first_lane = (words.lane - SUBLANE)[layer]  # (words in the layer,)
+    turns_row_into_column = (
+        _all_equal(words.sublane[layer])
+        and not _all_equal(SUBLANE[layer])
+        and _all_equal(first_lane)
+        and first_lane[0] >= 0
+    )
+    if turns_row_into_column:
+        lane = f"{first_lane[0]} : i32"
+        yield layer, plan.op("tpu.broadcast_in_sublanes", WORDS, in_sublanes, lane=lane)
+    else:
+        yield layer, _gather(plan, in_sublanes, words.lane, layer, dim=1)
+
+
+def _move_sublanes(plan: Plan, words: Words, vreg: int, layer: np.ndarray) -> int:
+    """Gives each sublane the one source sublane that it reads in this layer."""
+    down = (SUBLANE - words.sublane)[layer] % SUBLANES  # (words in the layer,)
+    if _all_equal(down):
+        return rotate(plan, vreg, int(down[0]), dim=0)
+    picks = _first_in_each_sublane(words.sublane, layer)  # (8,)
+    is_needed = layer.any(1)  # (8,)
+    # The other sublanes repeat a pick, so that a row which goes to only some is a plain broadcast.
+    indices = dense_array(np.where(is_needed, picks, picks[is_needed][0]).tolist())
+    return plan.op("tpu.gather", WORDS, vreg, indices=indices, dimension="0 : i32")
+
+
+def _gather(plan: Plan, vreg: int, indices: np.ndarray, wanted: np.ndarray, dim: int) -> int:
+    """Gives each wanted word the sublane (`dim` 0) or lane (`dim` 1) that its index names."""
+    # The chip takes each index modulo the size of the dimension, which can make the table simpler.
+    index_vreg = table(plan, indices, wanted, modulus=(SUBLANES, LANES)[dim])
+    return plan.op("tpu.dynamic_gather", WORDS, vreg, index_vreg, dimensions=dense_array([dim]))
+
+
+def _first_in_each_sublane(values: np.ndarray, flags: np.ndarray) -> np.ndarray:
+    """Returns the value at the first flagged lane of each sublane, as an array of shape (8,)."""
+    return np.asarray(values[SUBLANE[:, 0], flags.argmax(1)])
+
+
+def _all_equal(values: np.ndarray) -> bool:
+    return bool((values == values[0]).all())

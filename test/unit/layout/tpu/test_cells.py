@@ -24,10 +24,10 @@ def random_layout(chance, width):
 def places(layout, shape):
     """By the definition of a layout, an element at a time."""
     *leading, row, column = np.indices(shape)
-    down, row = divmod(row + layout.offsets[0], layout.window[0])
-    across, column = divmod(column + layout.offsets[1], layout.window[1])
+    down, row = divmod(row + layout.offsets[0], layout.vreg_slice[0])
+    across, column = divmod(column + layout.offsets[1], layout.vreg_slice[1])
     vreg = np.ravel_multi_index((*leading, down, across), layout.vreg_grid(shape))
-    sublane, lane, subelement = layout.place(row, column)
+    sublane, lane, subelement = layout.locate(row, column)
     return ((vreg * 8 + sublane) * layout.packing + subelement) * 128 + lane
 
 
@@ -35,21 +35,21 @@ def step(chance, cells, array):
     axis, kind = chance.randrange(array.ndim), chance.randrange(4)
     if kind == 0:
         order = tuple(chance.sample(range(array.ndim), array.ndim))
-        return cells.transposed(order), array.transpose(order)
+        return cells.transpose(order), array.transpose(order)
     if kind == 1:
         indices = np.array(
             chance.choices([*range(array.shape[axis]), PADDING], k=chance.randint(1, 9))
         )
         taken = np.moveaxis(array.take(np.maximum(indices, 0), axis), axis, -1)
-        return cells.taken(axis, tuple(indices)), np.moveaxis(
+        return cells.take(axis, tuple(indices)), np.moveaxis(
             np.where(indices < 0, PADDING, taken), -1, axis
         )
     if kind == 2:
         rows = chance.choice([n for n in range(1, 40) if array.size % n == 0])
         shape = chance.choice([(rows, array.size // rows), (array.size // rows, 1, rows)])
-        return cells.reshaped(shape), array.reshape(shape)
+        return cells.reshape(shape), array.reshape(shape)
     moved = np.where(is_real(array), array + (1 << 20), array)
-    return Cells.concatenated((cells, cells), (0, 1 << 20), axis), np.concatenate(
+    return Cells.concatenate((cells, cells), (0, 1 << 20), axis), np.concatenate(
         [array, moved], axis
     )
 
@@ -70,7 +70,7 @@ def random_map(chance, width):
 @given(st.integers(0, 2**32), st.sampled_from([32, 16, 8]))
 def test_a_map_follows_the_steps_of_an_array(seed, width):
     cells, array = random_map(random.Random(seed), width)
-    np.testing.assert_array_equal(cells.dense(), array)
+    np.testing.assert_array_equal(cells.to_array(), array)
 
 
 @given(st.integers(0, 2**32), st.sampled_from([32, 16, 8]))
