@@ -1,3 +1,4 @@
+add_subdirectory(common)
 add_subdirectory(tpu)
 
 add_mlir_library(MosaicDialects

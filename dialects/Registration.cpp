@@ -22,22 +22,22 @@ using namespace mlir;
 
 namespace {
 
-/// The namespace of serialized ops. They stay unregistered, so that no
-/// verifier sees a form from another version.
-class StableMosaicDialect : public Dialect {
+/// The namespace of one backend's serialized ops. They stay unregistered, so
+/// that no verifier sees a form from another version.
+template <const StringLiteral &envelope>
+class EnvelopeDialect : public Dialect {
 public:
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(StableMosaicDialect)
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(EnvelopeDialect)
 
-  explicit StableMosaicDialect(MLIRContext *context)
-      : Dialect(getDialectNamespace(), context,
-                TypeID::get<StableMosaicDialect>()) {
+  explicit EnvelopeDialect(MLIRContext *context)
+      : Dialect(envelope, context, TypeID::get<EnvelopeDialect>()) {
     allowUnknownOperations();
   }
 
-  static constexpr StringLiteral getDialectNamespace() {
-    return "stable_mosaic";
-  }
+  static constexpr StringLiteral getDialectNamespace() { return envelope; }
 };
+
+constexpr StringLiteral tpuEnvelope = "stable_mosaic";
 
 } // namespace
 
@@ -45,7 +45,7 @@ void mosaic::registerAllDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, memref::MemRefDialect,
                   scf::SCFDialect, ub::UBDialect, vector::VectorDialect,
-                  StableMosaicDialect, tpu::TPUDialect>();
+                  EnvelopeDialect<tpuEnvelope>, tpu::TPUDialect>();
 
   // The interfaces that these dialects promise to MLIR's general passes.
   arith::registerValueBoundsOpInterfaceExternalModels(registry);

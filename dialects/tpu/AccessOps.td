@@ -9,7 +9,7 @@ class TPU_AccessOp<string mnemonic, list<Trait> traits = []> : TPU_Op<mnemonic, 
   let hasVerifier = 1;
 }
 
-def TPU_VectorLoadOp : TPU_AccessOp<"vector_load", [TPU_Segments<"0">]> {
+def TPU_VectorLoadOp : TPU_AccessOp<"vector_load", [Mosaic_Segments<"0">]> {
   let summary = "Load a block of VMEM";
   let description = [{
     Reads the block of the result's shape that starts at `indices`. The optional mask, for
@@ -29,7 +29,7 @@ def TPU_VectorLoadOp : TPU_AccessOp<"vector_load", [TPU_Segments<"0">]> {
   }];
 }
 
-def TPU_VectorStoreOp : TPU_AccessOp<"vector_store", [TPU_Segments<"0, 1">]> {
+def TPU_VectorStoreOp : TPU_AccessOp<"vector_store", [Mosaic_Segments<"0, 1">]> {
   let summary = "Store a block to VMEM";
   let description = [{
     Writes the value at `indices`, or with `add` adds it to what is there. The optional mask,
@@ -100,7 +100,7 @@ def TPU_LoadOp : TPU_Op<"load"> {
   }];
 }
 
-def TPU_StoreOp : TPU_Op<"store", [TPU_Segments<"0, 1">]> {
+def TPU_StoreOp : TPU_Op<"store", [Mosaic_Segments<"0, 1">]> {
   let summary = "Store one vreg";
   let description = [{
     Writes to the addresses that `tpu.load` reads, wherever both `sublane_mask` and the optional
@@ -153,7 +153,7 @@ def TPU_ShuffledStoreOp : TPU_AccessOp<"shuffled_store"> {
   let hasCanonicalizeMethod = 1;
 }
 
-def TPU_VectorLoadIdxOp : TPU_AccessOp<"vector_load_idx", [TPU_Segments<"0">]> {
+def TPU_VectorLoadIdxOp : TPU_AccessOp<"vector_load_idx", [Mosaic_Segments<"0">]> {
   let summary = "Gather from VMEM";
   let description = [{
     Reads one element for each position of the result; index vector `d` holds its coordinate
@@ -172,7 +172,7 @@ def TPU_VectorLoadIdxOp : TPU_AccessOp<"vector_load_idx", [TPU_Segments<"0">]> {
   }];
 }
 
-def TPU_VectorStoreIdxOp : TPU_AccessOp<"vector_store_idx", [TPU_Segments<"0, 1">]> {
+def TPU_VectorStoreIdxOp : TPU_AccessOp<"vector_store_idx", [Mosaic_Segments<"0, 1">]> {
   let summary = "Scatter to VMEM";
   let description = [{
     Writes each enabled element to the coordinates that the index vectors give. Of elements that

@@ -35,7 +35,8 @@ add_mlir_library(MosaicTPUDialect
   MLIRIR
   MLIRMathDialect
   MLIRMemRefDialect
-  MLIRVectorDialect)
+  MLIRVectorDialect
+  MosaicDialectCommon)
 target_precompile_headers(MosaicTPUDialect PRIVATE
   <mlir/Dialect/Arith/IR/Arith.h>
   <mlir/IR/DialectImplementation.h>
@@ -56,7 +57,7 @@ add_mlir_public_c_api_library(MosaicTPUPythonAPI
   MosaicTPUDialect)
 
 # The definitions as JSON, from which docs/generate.py writes the op reference.
-file(GLOB definitions *.td)
+file(GLOB definitions *.td ../common/*.td)
 list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mlir_includes)
 add_custom_command(
   OUTPUT "${PROJECT_BINARY_DIR}/tpu-records.json"

@@ -10,7 +10,7 @@ defvar TPU_OrdersMemory = MemoryEffects<[MemRead, MemWrite]>;
 // effect on them. It counts as reading its semaphores, since a signal stores no result there.
 class TPU_CopyOp<string mnemonic, dag ownAttributes, list<MemoryEffect> reads = [],
                  list<MemoryEffect> writes = []> : TPU_Op<mnemonic,
-    [TPU_Segments<"0, 2">, AllShapesMatch<["source", "target"]>,
+    [Mosaic_Segments<"0, 2">, AllShapesMatch<["source", "target"]>,
      AllElementTypesMatch<["source", "target"]>, TPU_OrdersMemory]> {
   let arguments = !con(
     (ins Arg<AnyMemRef, "", reads>:$source,
@@ -62,7 +62,7 @@ def TPU_WaitDMAOp : TPU_CopyOp<"wait_dma", (ins BoolAttr:$wait_target)> {
   }];
 }
 
-def TPU_WaitDMA2Op : TPU_Op<"wait_dma2", [TPU_Segments<"0, 1, 2">, TPU_OrdersMemory]> {
+def TPU_WaitDMA2Op : TPU_Op<"wait_dma2", [Mosaic_Segments<"0, 1, 2">, TPU_OrdersMemory]> {
   let summary = "Wait for a copy, by its size";
   let description = [{
     Blocks until the semaphore has counted as many bytes as `dst` holds, then subtracts them.

@@ -4,6 +4,8 @@
 #ifndef MOSAIC_DIALECTS_TPU_DIALECT_H
 #define MOSAIC_DIALECTS_TPU_DIALECT_H
 
+#include "dialects/common/Verification.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -30,18 +32,6 @@ ParseResult parseKeyValueList(OpAsmParser &parser, NamedAttrList &attributes,
 /// Prints nothing: the classic dictionary before it has it all.
 inline void printKeyValueList(OpAsmPrinter &, Operation *, DictionaryAttr,
                               StringRef) {}
-
-template <unsigned... positions> struct RequiredSegments {
-  template <typename Op> struct Impl : OpTrait::TraitBase<Op, Impl> {
-    static LogicalResult verifyTrait(Operation *op) {
-      for (unsigned position : {positions...})
-        if (cast<Op>(op).getODSOperandIndexAndLength(position).second != 1)
-          return op->emitOpError()
-                 << "needs exactly one operand in segment " << position;
-      return success();
-    }
-  };
-};
 
 void populateViewPatterns(RewritePatternSet &patterns);
 

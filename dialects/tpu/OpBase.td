@@ -1,6 +1,7 @@
 #ifndef MOSAIC_TPU_OP_BASE_TD
 #define MOSAIC_TPU_OP_BASE_TD
 
+include "dialects/common/Traits.td"
 include "dialects/tpu/Attributes.td"
 include "dialects/tpu/Types.td"
 include "mlir/IR/OpBase.td"
@@ -14,15 +15,6 @@ class TPU_Op<string mnemonic, list<Trait> traits = []> : Op<TPU_Dialect, mnemoni
   let assemblyFormat = !if(!empty(syntax), ?, !subst("attr-dict",
       "attr-dict `` custom<KeyValueList>(ref(attr-dict), \"getOperationName()\")", syntax));
 }
-
-// Operand segments, of which those at the given positions hold exactly one operand. MLIR does
-// not check that, and an op's accessors would read past its operands.
-class TPU_RequiredSegments<string positions>
-    : ParamNativeOpTrait<"RequiredSegments", positions>, StructuralOpTrait {
-  let cppNamespace = "::mosaic::tpu";
-}
-class TPU_Segments<string required>
-    : TraitList<[AttrSizedOperandSegments, TPU_RequiredSegments<required>]>;
 
 def TPU_Vector : VectorOfNonZeroRankOf<[AnyType]>;
 class TPU_VectorOf<list<Type> elements> : VectorOfNonZeroRankOf<elements>;

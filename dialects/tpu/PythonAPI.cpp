@@ -52,7 +52,7 @@ MlirAttribute MemorySpaceAttr::get(MlirContext handle, const std::string &name,
       owner ? ods::symbolizeCoreType(*owner) : std::nullopt;
   if (!space || owner.has_value() != core.has_value())
     return {};
-  return wrap(ods::MemorySpaceAttr::getChecked(ods::silently(context), context,
+  return wrap(ods::MemorySpaceAttr::getChecked(silently(context), context,
                                                *space, core));
 }
 
@@ -100,7 +100,7 @@ TiledLayoutAttr::Strides TiledLayoutAttr::strides(MlirAttribute attribute) {
 MlirAttribute VectorLayoutAttr::get(MlirContext handle,
                                     const std::string &text) {
   MLIRContext *context = withDialect(handle);
-  return wrap(ods::VectorLayoutAttr::getChecked(ods::silently(context), context,
+  return wrap(ods::VectorLayoutAttr::getChecked(silently(context), context,
                                                 StringRef(text)));
 }
 

@@ -55,7 +55,7 @@ def TPU_SemaphoreWaitOp : TPU_Op<"sem_wait"> {
   let syntax = "$semaphore `,` $amount attr-dict `:` type($semaphore)";
 }
 
-def TPU_SemaphoreSignalOp : TPU_Op<"sem_signal", [TPU_Segments<"0, 1">]> {
+def TPU_SemaphoreSignalOp : TPU_Op<"sem_signal", [Mosaic_Segments<"0, 1">]> {
   let summary = "Add to a semaphore, here or on another core";
   let description = [{
     The ids say whose copy of the semaphore is meant; an absent id means the issuer's own. The

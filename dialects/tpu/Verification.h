@@ -21,15 +21,6 @@ std::optional<MemorySpace> memorySpace(Value memref);
 /// The core type in a memref's memory space. `memref` may be null.
 std::optional<CoreType> owner(Value memref);
 
-/// For code that reports errors, when the caller only asks whether it would.
-inline auto silently(MLIRContext *context) {
-  return [context] {
-    InFlightDiagnostic error = emitError(UnknownLoc::get(context));
-    error.abandon();
-    return error;
-  };
-}
-
 /// Every dimension is below `rank`, and none repeats.
 template <typename Int>
 LogicalResult verifyDims(Operation *op, ArrayRef<Int> dims, int64_t rank) {

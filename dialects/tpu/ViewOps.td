@@ -10,7 +10,7 @@ class TPU_ViewOp<string mnemonic, list<Trait> traits = []> : TPU_Op<mnemonic, tr
   let hasVerifier = 1;
 }
 
-def TPU_MemRefSliceOp : TPU_ViewOp<"memref_slice", [TPU_Segments<"0">]> {
+def TPU_MemRefSliceOp : TPU_ViewOp<"memref_slice", [Mosaic_Segments<"0">]> {
   let summary = "A window of a memref";
   let description = [{
     The window has the result's shape and starts at `base_idx`. Each `?` in that shape takes one
@@ -78,7 +78,7 @@ def TPU_MemRefPadOp : TPU_ViewOp<"memref_pad", [AllElementTypesMatch<["input", "
   }];
 }
 
-def TPU_ReinterpretCastOp : TPU_ViewOp<"reinterpret_cast", [TPU_Segments<"0">]> {
+def TPU_ReinterpretCastOp : TPU_ViewOp<"reinterpret_cast", [Mosaic_Segments<"0">]> {
   let summary = "Any view of the same memory";
   let description = [{
     Reads the source's bytes with the result's type, starting an optional number of result
