@@ -7,18 +7,8 @@ from pathlib import Path
 from typing import Self, cast
 
 from mosaic_opt.core.ir import AnyOp, bridge
-from mosaic_opt.core.locations import source_line, source_position, without_first_use
+from mosaic_opt.core.locations import source_position, without_first_use
 from mosaic_opt.mlir import ir
-
-__all__ = [  # TRANSITIONAL
-    "InternalError",
-    "MosaicError",
-    "OpError",
-    "locating_errors",
-    "raising_errors",
-    "source_line",
-    "source_position",
-]
 
 
 class MosaicError(Exception):

@@ -19,7 +19,7 @@ def display_name(path: str) -> str:
 
 
 def read_input(path: str) -> bytes:
-    """The contents of a file, or of stdin for `-`. Reads no further than just past the limit."""
+    """Returns the contents of a file, or of stdin for `-`. It stops just past the limit."""
     try:
         with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
             too_large = os.fstat(file.fileno()).st_size > MAX_INPUT_BYTES
@@ -34,7 +34,7 @@ def read_input(path: str) -> bytes:
 
 @contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` in one step. A failure leaves what was there."""
+    """Gives a file that takes the place of `path` in one step. A failure leaves what was there."""
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe.
             yield (held := io.BytesIO())  # A writer may seek, which those cannot, or only claim to.

@@ -15,6 +15,9 @@ from mosaic_opt.mlir._mlir_libs import _bridge
 AnyOp = ir.Operation | ir.OpView
 Shape = tuple[int, ...]
 
+SEGMENTS = "operandSegmentSizes"
+"""The attribute that says how many operands each of an op's optional or variadic ones has."""
+
 bridge = _bridge
 """The bridge itself, for registering passes and for driving MLIR's own tools."""
 

@@ -10,12 +10,14 @@ T = TypeVar("T")
 
 
 def option(default: T, help: str) -> T:
-    """A field of a pass with a default, and a line for `--help`."""
+    """Declares an option of a pass, with a default, and a line for `--help`."""
     return dataclasses.field(default=default, metadata={"help": help})
 
 
 @dataclasses.dataclass(frozen=True)
 class Option:
+    """One option of a pass, as a field of its class declares it."""
+
     field: str
     kind: str
     """The type, as `--help` shows it."""
@@ -29,10 +31,10 @@ class Option:
 
     @property
     def default_text(self) -> str:
-        return "" if self.default is dataclasses.MISSING else _spell(self.default)
+        return "" if self.default is dataclasses.MISSING else _format_value(self.default)
 
     def read(self, text: str) -> object:
-        """The value that `text` stands for. Raises a `ValueError` that is fit to show."""
+        """Returns the value that `text` stands for, or raises a `ValueError` fit to show."""
         if not text and self.default is dataclasses.MISSING:
             raise ValueError(f"needs the option {self.flag}=<{self.kind}>")
         try:
@@ -42,18 +44,21 @@ class Option:
 
 
 def options_of(cls: type) -> list[Option]:
+    """Returns an option for each field of a dataclass."""
     hints = typing.get_type_hints(cls)
-    return [
-        Option(
-            field.name, *_reader(hints[field.name]), field.default, field.metadata.get("help", "")
+    options = []
+    for field in dataclasses.fields(cls):
+        kind, parse = _make_parser(hints[field.name])
+        help = field.metadata.get("help", "")
+        options.append(
+            Option(field=field.name, kind=kind, parse=parse, default=field.default, help=help)
         )
-        for field in dataclasses.fields(cls)
-    ]
+    return options
 
 
-def _spell(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, tuple):
-        return ",".join(map(_spell, value))
+        return ",".join(map(_format_value, value))
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)
@@ -63,20 +68,20 @@ def _spell(value: object) -> str:
 _BOOLEANS = {"": True, "true": True, "1": True, "false": False, "0": False}
 
 
-def _reader(hint: Any) -> tuple[str, Callable[[str], object]]:
-    """The name of an option type, and its parser."""
+def _make_parser(hint: Any) -> tuple[str, Callable[[str], object]]:
+    """Returns what `--help` calls an option's type, and the function that parses it."""
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if hint is bool:
         return "bool", lambda text: _BOOLEANS[text.lower()]
     if hint in (int, float, str):
         return "string" if hint is str else hint.__name__, hint
     if origin is Literal:
-        choices = {_spell(choice): choice for choice in arguments}
+        choices = {_format_value(choice): choice for choice in arguments}
         return "|".join(choices), choices.__getitem__
     if origin is tuple and arguments[1:] == (...,):
-        kind, parse = _reader(arguments[0])
+        kind, parse = _make_parser(arguments[0])
         return f"{kind},...", lambda text: tuple(map(parse, text.split(","))) if text else ()
     if origin in (types.UnionType, typing.Union) and arguments[1:] == (types.NoneType,):
-        kind, parse = _reader(arguments[0])
+        kind, parse = _make_parser(arguments[0])
         return kind, lambda text: parse(text) if text else None
     raise TypeError(f"{hint} is no option type: use bool, int, float, str, Literal or a tuple")

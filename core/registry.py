@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, dataclass_transform
 
-from mosaic_opt.core.diagnostics import MosaicError, OpError
+from mosaic_opt.core.diagnostics import MosaicError, OpError, describe_exception
 from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.options import Option, option, options_of
 from mosaic_opt.mlir import ir
@@ -16,17 +16,25 @@ __all__ = ["PASSES", "load_passes", "option", "register_pass", "register_pipelin
 
 
 class Pass(Protocol):
+    """A class that `register_pass` takes. `run` raises `OpError` to fail."""
+
     def run(self, op: ir.Operation) -> None: ...
 
 
 P = TypeVar("P", bound=Pass)
 T = TypeVar("T")
 
+OptionTexts = dict[str, str]
+"""The value of each option, by its flag, as MLIR's pipeline parser found it."""
+
 
 @dataclasses.dataclass(frozen=True)
 class RegisteredPass:
+    """A pass or a pipeline, with the methods through which the bridge calls it."""
+
     name: str
     anchor: str
+    """The name of the op that it runs on."""
     cls: type[Any]
     options: list[Option]
 
@@ -36,31 +44,36 @@ class RegisteredPass:
 
     @property
     def specs(self) -> list[tuple[str, str, str, str]]:
-        return [(each.flag, each.kind, each.default_text, each.help) for each in self.options]
+        """The options, each as the `OptionSpec` of core/bridge/Bridge.h."""
+        return [(opt.flag, opt.kind, opt.default_text, opt.help) for opt in self.options]
 
-    def build(self, texts: dict[str, str]) -> Any:
-        return self.cls(**{each.field: each.read(texts[each.flag]) for each in self.options})
+    def build(self, texts: OptionTexts) -> Any:
+        """Returns an instance of the class, or raises `ValueError` for a bad option."""
+        return self.cls(**{opt.field: opt.read(texts[opt.flag]) for opt in self.options})
 
-    def check(self, texts: dict[str, str]) -> str:
+    def check(self, texts: OptionTexts) -> str:
+        """Returns what is wrong with the options, which is empty if nothing is."""
         try:
             self.build(texts)
         except ValueError as problem:
             return f"{self.name} {problem}"
         return ""
 
-    def run(self, op: ir.Operation, texts: dict[str, str]) -> bool:
+    def run(self, op: ir.Operation, texts: OptionTexts) -> bool:
+        """Runs the pass, and says whether it succeeded. A failure goes to MLIR's diagnostics."""
         location = op.location
         try:
             with op.context, location:
                 self.build(texts).run(op)
         except OpError as error:
-            bridge.emit_error(error.location, str(error), error.notes)
+            error.emit()
         except Exception as error:  # A bug in the pass: show its author where.
             notes = [
                 (ir.Location.file(frame.filename, frame.lineno or 0, 1, op.context), frame.name)
                 for frame in reversed(traceback.extract_tb(error.__traceback__)[1:])
             ]
-            bridge.emit_error(location, f"pass {self.name} raised {_describe(error)}", notes)
+            message = f"pass {self.name} raised {describe_exception(error)}"
+            bridge.emit_error(location, message, notes)
         else:
             return True
         return False
@@ -78,7 +91,7 @@ def register_pass(name: str, on: str = "builtin.module") -> Callable[[type[P]], 
     """
 
     def register(cls: type[P]) -> type[P]:
-        entry = _enter(name, on, cls)
+        entry = _add_entry(name, on, cls)
         bridge.register_pass(name, entry.summary, on, entry.specs, entry.check, entry.run)
         return cls
 
@@ -90,7 +103,7 @@ def register_pipeline(name: str) -> Callable[[type[T]], type[T]]:
     """Like `register_pass`, for a class whose `expand` method gives a textual pipeline."""
 
     def register(cls: type[T]) -> type[T]:
-        entry = _enter(name, "builtin.module", cls)
+        entry = _add_entry(name, "builtin.module", cls)
         bridge.register_pipeline(
             name, entry.summary, entry.specs, entry.check, lambda texts: entry.build(texts).expand()
         )
@@ -99,7 +112,7 @@ def register_pipeline(name: str) -> Callable[[type[T]], type[T]]:
     return register
 
 
-def _enter(name: str, anchor: str, cls: type) -> RegisteredPass:
+def _add_entry(name: str, anchor: str, cls: type) -> RegisteredPass:
     if not re.fullmatch(r"\w[\w-]*", name):
         raise ValueError(f"a pass's name has only letters, digits and dashes, unlike {name!r}")
     if bridge.is_registered_pass(name):
@@ -118,8 +131,4 @@ def load_passes(path: str) -> None:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if frame.filename == path]
         where = f"{path}:{lines[-1]}" if lines else path
-        raise MosaicError.at(where, f"cannot load passes: {_describe(error)}") from None
-
-
-def _describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}"
+        raise MosaicError.at(where, f"cannot load passes: {describe_exception(error)}") from None

@@ -62,6 +62,15 @@ target_link_options(MosaicMLIR PRIVATE
   "LINKER:--gc-sections"
   "LINKER:--wrap=__assert_fail") # See core/bridge/CrashGuard.cpp.
 
+# The program that core/trial.py starts. It stands beside the library, which has all its code.
+add_executable(mosaic-trial "${PROJECT_SOURCE_DIR}/core/bridge/TrialMain.cpp")
+target_link_libraries(mosaic-trial PRIVATE MosaicMLIR)
+set_target_properties(mosaic-trial PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY "${MOSAIC_PACKAGE_DIR}/mlir/_mlir_libs"
+  BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH "$ORIGIN")
+install(TARGETS mosaic-trial DESTINATION mosaic_opt/mlir/_mlir_libs COMPONENT mosaic-modules)
+
 add_mlir_python_modules(mosaic-modules
   ROOT_PREFIX "${MOSAIC_PACKAGE_DIR}/mlir"
   INSTALL_PREFIX mosaic_opt/mlir
@@ -89,4 +98,4 @@ endforeach()
 list(TRANSFORM MOSAIC_PYTHON_FOLDERS PREPEND "${MOSAIC_PACKAGE_DIR}/" OUTPUT_VARIABLE linked)
 add_custom_target(mosaic-package ALL
   COMMAND Python::Interpreter -m compileall -q "${MOSAIC_PACKAGE_DIR}" ${linked}
-  DEPENDS mosaic-modules)
+  DEPENDS mosaic-modules mosaic-trial)

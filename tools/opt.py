@@ -4,15 +4,18 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
+from mosaic_opt.api.kernels import source_for_driver
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input, replacing
 from mosaic_opt.core.ir import bridge
+from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.registry import load_passes
+from mosaic_opt.core.version import VERSION
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.hosts.held import for_the_driver
 
 _FLAGS = [
     ("load-python-passes", "file.py", "Run a Python file that registers passes"),
@@ -26,8 +29,31 @@ _FLAGS = [
     ("verify-target", "chip", "As --target of mosaic-run"),
     ("verify-function", "name", "As --function of mosaic-run"),
 ]
-"""Those that Python acts on: the name, that of the value, and the help."""
-T = TypeVar("T")
+"""The flags that we add to MLIR's. Each has its name, the name of its value, and its help."""
+
+Number = TypeVar("Number", int, float)
+Observer = Callable[[ir.Operation, str], bool]
+
+
+class _Flags:
+    """The values that LLVM's parser found for `_FLAGS`. The first of a repeated flag counts."""
+
+    def __init__(self, values: Mapping[str, Sequence[bytes]]) -> None:
+        self._values = values
+
+    def text(self, name: str) -> str | None:
+        """Returns a flag's value, which is empty for a switch, or None if it was not given."""
+        values = self._values.get(name)
+        return os.fsdecode(values[0]) if values else None
+
+    def number(self, name: str, read: Callable[[str], Number]) -> Number | None:
+        text = self.text(name)
+        if text is None:
+            return None
+        with suppress(ValueError):
+            if (number := read(text)) >= 0:
+                return number
+        raise MosaicError.at("mosaic-opt", f"--{name} takes a number of 0 or more, not '{text}'")
 
 
 def main() -> int:
@@ -47,63 +73,59 @@ def main() -> int:
 
 
 def _drive(arguments: list[str]) -> bool:
-    for path in _values("load-python-passes", arguments):
+    """Finds the kernel in the input, has MLIR's driver do the rest, and says if it succeeded."""
+    for path in _find_pass_files(arguments):
         load_passes(path)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]  # MLIR writes there too.
-    *paths, needs_input = bridge.parse_command_line(
-        [os.fsencode(word) for word in ["mosaic-opt", *arguments]], _FLAGS
-    )
+    argv = [os.fsencode(word) for word in ["mosaic-opt", *arguments]]
+    *paths, needs_input, values = bridge.parse_command_line(argv, _FLAGS, VERSION)
     input_path, output_path = map(os.fsdecode, paths)
-    name = display_name(input_path)
+    flags, name = _Flags(values), display_name(input_path)
     source = b""
     if needs_input:
         if input_path == "-" and sys.stdin.isatty():
             print("(reading the module from stdin; end it with ctrl-d)", file=sys.stderr)
-        choice = next(_values("kernel", arguments), None)
-        source = for_the_driver(read_input(input_path), name, choice)
+        source = source_for_driver(read_input(input_path), name, flags.text("kernel"))
 
+    observer = _make_observer(name, flags)
     bridge.report_crashes(os.fsencode(name))
     to_file = needs_input and output_path != "-"
-    succeeded, output = bridge.run_driver(
-        source, os.fsencode(name), to_file, _observer(name, arguments)
-    )
+    succeeded, output = bridge.run_driver(source, os.fsencode(name), to_file, observer)
     if succeeded and to_file:
         with replacing(output_path) as file:
             file.write(output)
     return succeeded
 
 
-def _observer(name: str, arguments: list[str]) -> Callable[[ir.Operation, str], bool] | None:
-    if {"-verify-by-execution", "--verify-by-execution"}.isdisjoint(arguments):
+def _find_pass_files(arguments: list[str]) -> Iterator[str]:
+    """Yields the values of `--load-python-passes`, whose passes must exist before MLIR parses."""
+    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        flag, has_value, value = word.partition("=")
+        if flag in ("-load-python-passes", "--load-python-passes") and (has_value or following):
+            yield value if has_value else following
+
+
+def _make_observer(name: str, flags: _Flags) -> Observer | None:
+    """Returns what `--verify-by-execution` calls after each pass. Only it needs numpy."""
+    if flags.text("verify-by-execution") is None:
         return None
+    from mosaic_opt.api.comparison import Tolerance
     from mosaic_opt.api.npz import Archive
     from mosaic_opt.api.verification import Verifier
 
-    def value(flag: str, read: Callable[[str], T]) -> T | None:
-        text = next(_values(f"verify-{flag}", arguments), None)
-        try:
-            if text is not None and read in (int, float) and not float(text) >= 0:
-                raise ValueError
-            return None if text is None else read(text)
-        except ValueError:
-            message = f"--verify-{flag} takes a number of 0 or more, not '{text}'"
-            raise MosaicError.at("mosaic-opt", message) from None
-
-    return Verifier(
-        name,
-        value("args", Archive) or {},
-        value("seed", int) or 0,
-        value("rtol", float),
-        value("atol", float),
-        value("function", str),
-        value("devices", int),
-        value("target", str),
-    ).observe
-
-
-def _values(name: str, arguments: list[str]) -> Iterator[str]:
-    """Of a flag that Python acts on. Passes, for one, must exist before MLIR reads the flags."""
-    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
-        flag, has_value, value = word.partition("=")
-        if flag in (f"-{name}", f"--{name}") and (has_value or following):
-            yield value if has_value else following
+    args = flags.text("verify-args")
+    verifier = Verifier(
+        source_name=name,
+        given=Archive(args) if args else {},
+        seed=flags.number("verify-seed", int) or 0,
+        tolerance=Tolerance.stated(
+            rtol=flags.number("verify-rtol", float), atol=flags.number("verify-atol", float)
+        ),
+        options=RunOptions(
+            function=flags.text("verify-function"),
+            devices=flags.number("verify-devices", int),
+            target=flags.text("verify-target"),
+            log=lambda text: None,
+        ),
+    )
+    return verifier.observe

@@ -57,16 +57,19 @@ struct CommandLine {
   std::string output;
   /// False for flags that only list something, such as --show-dialects.
   bool needsInput;
+  /// The values of each of Python's flags, in order. A switch that is given has
+  /// an empty one.
+  std::map<std::string, std::vector<std::string>> values;
 };
 
 /// The name of a flag that Python acts on, that of its value (empty for a
 /// switch), and its help.
 using FlagSpec = std::tuple<std::string, std::string, std::string>;
 
-/// Parses mlir-opt's flags, and accepts the others given. Exits on --help and
-/// on a bad flag. Call it once.
+/// Parses mlir-opt's flags, and the others given. Exits on --help, on
+/// --version, which prints `version`, and on a bad flag. Call it once.
 CommandLine parseCommandLine(std::vector<std::string> arguments,
-                             std::vector<FlagSpec> flags);
+                             std::vector<FlagSpec> flags, std::string version);
 
 /// Sees the top op before the first pass, with an empty name, and after each
 /// pass that changes it. Returns false to fail that pass.
@@ -78,14 +81,13 @@ bool runDriver(std::string_view source, std::string_view name,
                std::string *captured, const Observer &observer);
 
 /// From now on, a crash ends the process with an error about `name` and
-/// status 1.
+/// status 1. One that comes after `runDriver` has parsed its input is reported
+/// as an internal error.
 void reportCrashes(std::string_view name);
 
-enum class Trial { Survived, Crashed, TooDeep };
-
-/// Parses and prints `source` in a child process of bounded time and memory.
-/// Input that MLIR refuses in an orderly way counts as survived.
-Trial tryParsing(std::string_view source, unsigned maxNesting);
+/// The body of the program `mosaic-trial`, which Trial.cpp describes. Returns
+/// its exit status.
+int serveTrials();
 
 /// Parses text or bytecode into a module that the caller owns. Null on errors.
 MlirOperation parseModule(MlirContext context, std::string_view source,

@@ -90,15 +90,21 @@ NB_MODULE(_bridge, m) {
   m.def("register_pipeline", registerPipeline);
   m.def("is_registered_pass", bridge::isRegisteredPass);
 
-  m.def("parse_command_line", [](const std::vector<nb::bytes> &argv,
-                                 std::vector<bridge::FlagSpec> flags) {
-    std::vector<std::string> arguments;
-    for (const nb::bytes &argument : argv)
-      arguments.emplace_back(view(argument));
-    bridge::CommandLine parsed = bridge::parseCommandLine(arguments, flags);
-    return nb::make_tuple(toBytes(parsed.input), toBytes(parsed.output),
-                          parsed.needsInput);
-  });
+  m.def("parse_command_line",
+        [](const std::vector<nb::bytes> &argv,
+           std::vector<bridge::FlagSpec> flags, std::string version) {
+          std::vector<std::string> arguments;
+          for (const nb::bytes &argument : argv)
+            arguments.emplace_back(view(argument));
+          bridge::CommandLine parsed =
+              bridge::parseCommandLine(arguments, flags, version);
+          std::map<std::string, std::vector<nb::bytes>> values;
+          for (const auto &[flag, texts] : parsed.values)
+            for (const std::string &text : texts)
+              values[flag].push_back(toBytes(text));
+          return nb::make_tuple(toBytes(parsed.input), toBytes(parsed.output),
+                                parsed.needsInput, values);
+        });
   m.def(
       "run_driver",
       [](nb::bytes source, nb::bytes name, bool capture,
@@ -124,12 +130,6 @@ NB_MODULE(_bridge, m) {
 
   m.def("report_crashes",
         [](nb::bytes name) { bridge::reportCrashes(view(name)); });
-  m.def("try_parsing", [](nb::bytes source, unsigned maxNesting) {
-    bridge::Trial trial = bridge::tryParsing(view(source), maxNesting);
-    return trial == bridge::Trial::Survived  ? "survived"
-           : trial == bridge::Trial::TooDeep ? "too deep"
-                                             : "crashed";
-  });
 
   m.def("parse_module",
         [](PyMlirContext &context, nb::bytes source,

@@ -3,6 +3,7 @@ add_mlir_public_c_api_library(MosaicBridge
   Driver.cpp
   Operations.cpp
   PythonPass.cpp
+  Trial.cpp
 
   PARTIAL_SOURCES_INTENDED
   DISABLE_INSTALL

@@ -1,31 +1,31 @@
-// MLIR trusts its input: corrupt bytecode can fail an assertion, follow a wild
-// pointer or ask for terabytes. These two guards turn that into an error.
+// Turns a crash of the `mosaic-opt` command into an error and status 1.
+//
+// MLIR's parser trusts its input, so a crash while parsing is the input's
+// fault. Once the module is parsed and verified, a crash is a bug in a pass or
+// in our C++, and the message says where to look.
 
+#include "core/bridge/CrashGuard.h"
 #include "core/bridge/Bridge.h"
-#include "dialects/Registration.h"
 
-#include "mlir/IR/AsmState.h"
-#include "mlir/IR/Diagnostics.h"
-#include "mlir/IR/Operation.h"
-#include "mlir/IR/Verifier.h"
-#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/Pass.h"
+#include "llvm/Support/Path.h"
 
-#include <cerrno>
+#include <atomic>
 #include <csignal>
 #include <cstring>
-#include <fstream>
 
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 using namespace mlir;
-using mosaic::bridge::Trial;
 
-static constexpr int crashSignals[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL,
-                                       SIGSEGV};
+/// The name of the input, once crashes are reported.
 static const char *guardedInput = nullptr;
-static const char *failedCheck = nullptr;
+/// The assertion that failed, with its file and line.
+static char failedCheck[1024];
+static std::atomic<bool> isParsed = false;
+/// The pass that this thread is running. A signal handler cannot allocate, so
+/// the name is kept in place.
+static thread_local char runningPass[128];
 
 // The linker sends every failed assert() in the library here.
 extern "C" {
@@ -35,18 +35,45 @@ extern "C" {
                                        unsigned line, const char *function) {
   if (!guardedInput)
     __real___assert_fail(check, file, line, function);
-  failedCheck = check;
+  snprintf(failedCheck, sizeof failedCheck, "%s, at %s:%u", check,
+           llvm::sys::path::filename(file).data(), line);
   abort();
 }
 }
 
-static void exitWithError(int) {
-  for (const char *text :
-       {guardedInput, ": error: MLIR cannot process this input: ",
-        failedCheck ? "it breaks the rule " : "it is malformed or nested ",
-        failedCheck ? failedCheck : "too deeply", "\n"})
+static void say(std::initializer_list<const char *> texts) {
+  for (const char *text : texts)
     if (write(STDERR_FILENO, text, strlen(text)) < 0)
-      break;
+      return;
+}
+
+static void blameInput() {
+  say({guardedInput, ": error: MLIR cannot process this input: "});
+  if (*failedCheck)
+    say({"it breaks the rule ", failedCheck, "\n"});
+  else
+    say({"it is malformed or nested too deeply\n"});
+}
+
+static void blameOurselves(int signalNumber) {
+  say({guardedInput, ": error: internal error "});
+  if (*runningPass)
+    say({"in the pass ", runningPass, ": "});
+  else
+    say({"after the input was parsed: "});
+  if (*failedCheck)
+    say({"an assertion failed: ", failedCheck, "\n"});
+  else
+    say({"the process crashed (", strsignal(signalNumber), ")\n"});
+  say({guardedInput, ": note: unless a pass of your own is at fault, this is a "
+                     "bug in mosaic-opt; please report it with the input\n"});
+}
+
+static void exitWithError(int signalNumber) {
+  if (isParsed)
+    blameOurselves(signalNumber);
+  else
+    blameInput();
   _exit(1);
 }
 
@@ -58,68 +85,31 @@ void mosaic::bridge::reportCrashes(std::string_view name) {
   struct sigaction action = {};
   action.sa_handler = exitWithError;
   action.sa_flags = SA_ONSTACK;
-  for (int number : crashSignals)
+  for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV})
     sigaction(number, &action, nullptr);
 }
 
-/// Sound input needs under a tenth of these.
-static void limitResources(size_t inputSize) {
-  rlim_t pagesInUse = 0;
-  std::ifstream("/proc/self/statm") >> pagesInUse;
-  rlim_t bytes = pagesInUse * getpagesize() + (1 << 30) + 1024 * inputSize;
-  rlim_t seconds = 5 + inputSize / 100'000;
-  rlimit memory = {bytes, bytes}, time = {seconds, seconds}, none = {0, 0};
-  if (pagesInUse)
-    setrlimit(RLIMIT_AS, &memory);
-  setrlimit(RLIMIT_CPU, &time);
-  setrlimit(RLIMIT_CORE, &none);
-}
+namespace {
 
-static bool nestsDeeperThan(Block &top, unsigned limit) {
-  SmallVector<std::pair<Block *, unsigned>> pending = {{&top, 0}};
-  while (!pending.empty()) {
-    auto [block, depth] = pending.pop_back_val();
-    if (depth > limit)
-      return true;
-    for (Operation &op : *block)
-      for (Region &region : op.getRegions())
-        for (Block &inner : region)
-          pending.emplace_back(&inner, depth + 1);
+/// The driver makes a pass manager after it has parsed a module, and keeps it
+/// until that module is printed. So this lives just when no parsing goes on.
+struct PassTracker : PassInstrumentation {
+  PassTracker() {
+    isParsed = true;
+    *runningPass = 0;
   }
-  return false;
-}
+  ~PassTracker() override { isParsed = false; }
 
-/// The child's work. It frees nothing, since the process ends next.
-static Trial parseAndPrint(std::string_view source, unsigned maxNesting) {
-  DialectRegistry registry;
-  mosaic::registerAllDialects(registry);
-  auto *context = new MLIRContext(registry, MLIRContext::Threading::DISABLED);
-  context->allowUnregisteredDialects();
-  context->getDiagEngine().registerHandler([](Diagnostic &) {});
-  auto *top = new Block;
-  if (failed(parseSourceString(source, top,
-                               ParserConfig(context, /*verify=*/false))))
-    return Trial::Survived;
-  if (nestsDeeperThan(*top, maxNesting))
-    return Trial::TooDeep;
-  for (Operation &op : *top)
-    op.print(llvm::nulls(), OpPrintingFlags().enableDebugInfo());
-  return Trial::Survived;
-}
-
-Trial mosaic::bridge::tryParsing(std::string_view source, unsigned maxNesting) {
-  pid_t child = fork();
-  if (child == 0) {
-    for (int number : crashSignals)
-      signal(number, SIG_DFL);
-    close(STDERR_FILENO);
-    limitResources(source.size());
-    _exit(static_cast<int>(parseAndPrint(source, maxNesting)));
+  void runBeforePass(Pass *pass, Operation *) override {
+    StringRef name = pass->getArgument();
+    snprintf(runningPass, sizeof runningPass, "%.*s",
+             static_cast<int>(name.size()), name.data());
   }
-  // With no child to ask, the caller's own parse decides.
-  int status = 0;
-  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
-    continue;
-  return WIFEXITED(status) ? static_cast<Trial>(WEXITSTATUS(status))
-                           : Trial::Crashed;
+  void runAfterPass(Pass *, Operation *) override { *runningPass = 0; }
+};
+
+} // namespace
+
+std::unique_ptr<PassInstrumentation> mosaic::trackPassesForCrashes() {
+  return std::make_unique<PassTracker>();
 }

@@ -1,6 +1,7 @@
 // MlirOptMain in two steps, so that Python can prepare the input in between.
 
 #include "core/bridge/Bridge.h"
+#include "core/bridge/CrashGuard.h"
 #include "dialects/Registration.h"
 
 #include "mlir/CAPI/IR.h"
@@ -8,6 +9,7 @@
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -17,6 +19,8 @@ using namespace mlir;
 
 namespace {
 
+/// Shows the top op to an observer, before the first pass and after each
+/// change.
 class Observation : public PassInstrumentation {
 public:
   explicit Observation(const mosaic::bridge::Observer &observer)
@@ -61,7 +65,12 @@ void mosaic::bridge::registerDialects(MlirDialectRegistry registry) {
 
 mosaic::bridge::CommandLine
 mosaic::bridge::parseCommandLine(std::vector<std::string> arguments,
-                                 std::vector<FlagSpec> flags) {
+                                 std::vector<FlagSpec> flags,
+                                 std::string version) {
+  llvm::cl::SetVersionPrinter([version](llvm::raw_ostream &out) {
+    out << "mosaic-opt " << version
+        << "\nLLVM version " LLVM_VERSION_STRING "\n";
+  });
   static std::vector<FlagSpec> specs = std::move(flags);
   static std::deque<llvm::cl::list<std::string>> accepted;
   for (const auto &[name, value, help] : specs)
@@ -78,20 +87,28 @@ mosaic::bridge::parseCommandLine(std::vector<std::string> arguments,
   auto [input, output] = registerAndParseCLIOptions(
       argv.size(), argv.data(), "Mosaic optimizer driver\n", driverRegistry());
   auto config = MlirOptMainConfig::createFromCLOptions();
-  return {input, output,
-          !config.shouldShowDialects() && !config.shouldListPasses()};
+  CommandLine parsed = {input,
+                        output,
+                        !config.shouldShowDialects() &&
+                            !config.shouldListPasses(),
+                        {}};
+  for (const llvm::cl::list<std::string> &flag : accepted)
+    parsed.values[flag.ArgStr.str()].assign(flag.begin(), flag.end());
+  return parsed;
 }
 
 bool mosaic::bridge::runDriver(std::string_view source, std::string_view name,
                                std::string *captured,
                                const Observer &observer) {
   auto plain = MlirOptMainConfig::createFromCLOptions(), config = plain;
-  if (observer)
-    config.setPassPipelineSetupFn([&](PassManager &manager) {
+  config.setPassPipelineSetupFn([&](PassManager &manager) {
+    manager.addInstrumentation(trackPassesForCrashes());
+    if (observer) {
       manager.getContext()->disableMultithreading();
       manager.addInstrumentation(std::make_unique<Observation>(observer));
-      return plain.setupPassPipeline(manager);
-    });
+    }
+    return plain.setupPassPipeline(manager);
+  });
   std::string unused;
   llvm::raw_string_ostream capture(captured ? *captured : unused);
   llvm::raw_ostream &output =

@@ -1,4 +1,8 @@
-"""The outer structure of MLIR bytecode: its sections, and the tables inside them."""
+"""The outer structure of MLIR bytecode: its sections, and the tables inside them.
+
+MLIR documents the format in `mlir/docs/BytecodeFormat.md`. Ops refer to strings, attributes and
+types by their index in a table, so an entry can be replaced without reading the ops at all.
+"""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -6,7 +10,17 @@ from typing import NamedTuple
 
 MAGIC = b"ML\xefR"
 STRINGS, DIALECTS, ENTRIES, ENTRY_SIZES, IR = range(5)
-_ALIGNED, _PADDING, _MAX_ALIGNMENT = 0x80, b"\xcb", 1 << 16
+"""The numbers of the sections that every file has."""
+
+_ALIGNED = 0x80
+"""The bit of a section's number which says that an alignment follows its size."""
+_PADDING = b"\xcb"
+_MAX_ALIGNMENT = 1 << 16
+
+# The bytecode versions that changed the table of dialects.
+_FIRST_WITH_DIALECT_VERSIONS = 1
+_FIRST_WITH_OP_COUNT = 4
+_FIRST_WITH_REGISTERED_FLAG = 5
 
 
 class CorruptError(Exception):
@@ -14,7 +28,11 @@ class CorruptError(Exception):
 
 
 def varint(value: int) -> bytes:
-    """The trailing zeros of the first byte count the bytes after it."""
+    """Encodes an unsigned number. The trailing zeros of its first byte count the bytes after it.
+
+    >>> varint(5).hex(), varint(300).hex()
+    ('0b', 'b204')
+    """
     size = max(1, -(-value.bit_length() // 7))
     if size > 8:
         return b"\0" + value.to_bytes(8, "little")
@@ -22,12 +40,16 @@ def varint(value: int) -> bytes:
 
 
 class Reader:
+    """A position in some bytes. Reading past the end raises a `CorruptError` that names `part`."""
+
     def __init__(self, data: bytes, part: str) -> None:
-        self.data, self.part, self.at = data, part, 0
-        self.flag = 0
+        self.data = data
+        self.part = part
+        self.at = 0
 
     @property
     def left(self) -> int:
+        """The number of bytes that are still to be read."""
         return len(self.data) - self.at
 
     def take(self, size: int) -> bytes:
@@ -37,6 +59,7 @@ class Reader:
         return self.data[self.at - size : self.at]
 
     def varint(self) -> int:
+        """Reads an unsigned number."""
         (first,) = self.take(1)
         if first & 1:
             return first >> 1
@@ -46,25 +69,37 @@ class Reader:
         return (first | int.from_bytes(self.take(size - 1), "little") << 8) >> size
 
     def signed(self) -> int:
+        """Reads a signed number, whose lowest bit is its sign ("zigzag" encoding)."""
         value = self.varint()
         return value >> 1 ^ -(value & 1)
 
     def count(self) -> int:
-        """The length of a list whose items take at least a byte each."""
+        """Reads the length of a list whose items take at least a byte each."""
         count = self.varint()
         if count > self.left:
             raise CorruptError(f"{self.part} is too short for its list of {count} items")
         return count
 
-    def index(self, limit: int, shift: int = 0) -> int:
-        """A reference into a table, above `shift` bits that are left in `flag`."""
-        index, self.flag = divmod(self.varint(), 1 << shift)
+    def index(self, limit: int) -> int:
+        """Reads an index into a table of `limit` items."""
+        return self._check_index(self.varint(), limit)
+
+    def index_and_flag(self, limit: int, has_flag: bool) -> tuple[int, bool]:
+        """Reads an index that, in some bytecode versions, has a flag in its lowest bit."""
+        if not has_flag:
+            return self.index(limit), False
+        index, flag = divmod(self.varint(), 2)
+        return self._check_index(index, limit), bool(flag)
+
+    def _check_index(self, index: int, limit: int) -> int:
         if index >= limit:
             raise CorruptError(f"{self.part} refers to item {index} of {limit}")
         return index
 
 
 class Section(NamedTuple):
+    """The contents of one section, and the alignment in the file that it asks for."""
+
     data: bytes
     alignment: int = 1
 
@@ -77,13 +112,17 @@ class Entry(NamedTuple):
     data: bytes
 
     def as_text(self, text: str) -> "Entry":
+        """Returns an entry of the same dialect that holds this printed form."""
         return Entry(self.dialect, False, text.encode() + b"\0")
 
 
 @dataclass
 class Container:
+    """A bytecode file, split into sections. `write` undoes `read`, byte for byte."""
+
     version: int
     producer: bytes
+    """The name of the writer, such as `MLIR22.1.8`."""
     sections: dict[int, Section]
 
     @classmethod
@@ -106,10 +145,11 @@ class Container:
     def write(self) -> bytes:
         out = bytearray(MAGIC + varint(self.version) + self.producer + b"\0")
         for number, (data, alignment) in self.sections.items():
-            out += bytes([number | (_ALIGNED if alignment > 1 else 0)]) + varint(len(data))
             if alignment > 1:
-                out += varint(alignment)
+                out += bytes([number | _ALIGNED]) + varint(len(data)) + varint(alignment)
                 out += _PADDING * (-len(out) % alignment)
+            else:
+                out += bytes([number]) + varint(len(data))
             out += data
         return bytes(out)
 
@@ -117,6 +157,7 @@ class Container:
         return Reader(self.sections[section].data, f"section {section}")
 
     def strings(self) -> list[bytes]:
+        """Returns the table of strings. The file has their sizes first, in reverse order."""
         reader = self.reader(STRINGS)
         sizes = [reader.varint() for _ in range(reader.count())]
         return [reader.take(size)[:-1] for size in reversed(sizes)]
@@ -128,24 +169,30 @@ class Container:
         )
 
     def names(self) -> tuple[list[bytes], list[tuple[bytes, bytes]]]:
-        """The dialects, and each kind of op as its dialect and the rest of its name."""
+        """Returns the dialects, and each kind of op as its dialect and the rest of its name."""
         strings, reader = self.strings(), self.reader(DIALECTS)
         dialects = []
         for _ in range(reader.count()):
-            dialects.append(strings[reader.index(len(strings), shift=self.version >= 1)])
-            if reader.flag:  # The dialect's own version follows.
+            name, has_version = reader.index_and_flag(
+                len(strings), self.version >= _FIRST_WITH_DIALECT_VERSIONS
+            )
+            dialects.append(strings[name])
+            if has_version:
                 _read_section(reader)
-        if self.version >= 4:
+        if self.version >= _FIRST_WITH_OP_COUNT:
             reader.varint()
         ops = []
         while reader.left:
             dialect = dialects[reader.index(len(dialects))]
             for _ in range(reader.count()):
-                ops.append((dialect, strings[reader.index(len(strings), shift=self.version >= 5)]))
+                name, _ = reader.index_and_flag(
+                    len(strings), self.version >= _FIRST_WITH_REGISTERED_FLAG
+                )
+                ops.append((dialect, strings[name]))
         return dialects, ops
 
     def entries(self) -> tuple[list[Entry], list[Entry]]:
-        """The attributes and the types."""
+        """Returns the table of attributes and the table of types."""
         sizes, contents = self.reader(ENTRY_SIZES), self.reader(ENTRIES)
         attribute_count, type_count = sizes.count(), sizes.count()
         entries = []
@@ -169,7 +216,10 @@ class Container:
 
 
 def _read_section(reader: Reader) -> tuple[int, Section]:
-    (tag,), size, alignment = reader.take(1), reader.varint(), 1
+    """Reads one section, and returns it after its number."""
+    (tag,) = reader.take(1)
+    size = reader.varint()
+    alignment = 1
     if tag & _ALIGNED:
         alignment = reader.varint()
         if alignment.bit_count() != 1 or alignment > _MAX_ALIGNMENT:

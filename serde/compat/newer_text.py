@@ -8,11 +8,12 @@ rewrites = Rules()
 
 @rewrites("vector.extract_strided_slice", "vector.insert_strided_slice")
 def slice_lists_without_braces(op: OpText) -> None:
+    """Moves `offsets = [...], sizes = [...], strides = [...]` into the dictionary."""
     lists = [token for token in op.head if not token.text.startswith("{")]
     start = next((i for i, token in enumerate(lists) if token.text == "offsets"), None)
     if start is not None:
         op.replace(lists[start], lists[-1])
-        op.add_attribute(op.joined(lists[start:]))
+        op.add_attribute(op.text_of(lists[start:]))
 
 
 @rewrites(
@@ -21,16 +22,20 @@ def slice_lists_without_braces(op: OpText) -> None:
     if_any=("alignment", "nontemporal", "invariant"),
 )
 def access_flags_outside_the_dictionary(op: OpText) -> None:
-    """Reads both `alignment = 8` and `alignment(8)`."""
-    for i, key in enumerate(op.head[:-1]):
-        if key.text in ("alignment", "nontemporal", "invariant"):
-            value = op.head[min(i + 2, len(op.head) - 1) if op.head[i + 1].text == "=" else i + 1]
-            op.replace(key, value)
-            op.add_attribute(f"{key.text} = {op.joined([value]).strip('()')}")
+    """Moves a flag into the dictionary, from both `alignment = 8` and `alignment(8)`."""
+    for position, key in enumerate(op.head[:-1]):
+        if key.text not in ("alignment", "nontemporal", "invariant"):
+            continue
+        value = op.head[position + 1]
+        if value.text == "=" and position + 2 < len(op.head):
+            value = op.head[position + 2]
+        op.replace(key, value)
+        op.add_attribute(f"{key.text} = {op.text_of([value]).strip('()')}")
 
 
 @rewrites(*upstream.ROUNDING_OPS, if_any=(*upstream.ROUNDING_MODES, "roundingmode"))
 def rounding_modes(op: OpText) -> None:
+    """Drops the default rounding mode, and refuses any other."""
     for token in op.head:
         if token.text in upstream.ROUNDING_MODES:
             _refuse_if(token.text != upstream.ROUNDING_MODES[0], op, f"rounding {token.text}")
@@ -42,14 +47,16 @@ def rounding_modes(op: OpText) -> None:
 
 @rewrites("scf.parallel", if_any=("unsignedCmp",))
 def unsigned_bounds(op: OpText) -> None:
+    """Refuses a loop that MLIR 22 would take for signed."""
     _refuse_if(op.attribute("unsignedCmp") is not None, op, "unsigned bounds")
 
 
 @rewrites(*upstream.PROMISES, if_any=("nneg", "nonNeg", "invariant", "dlti", "fastmath ="))
 def promises_become_discardable(op: OpText) -> None:
+    """Keeps a property such as `nneg` as a discardable attribute, so that it is written back."""
     key = upstream.PROMISES[op.name]
-    if (entry := op.take_property(key)) and not op.joined(entry).endswith("fastmath<none>"):
-        op.add_attribute(op.joined(entry))
+    if (entry := op.take_property(key)) and not op.text_of(entry).endswith("fastmath<none>"):
+        op.add_attribute(op.text_of(entry))
     for token in op.head:
         if token.text == "nneg":
             op.replace(token, token)
@@ -58,12 +65,13 @@ def promises_become_discardable(op: OpText) -> None:
 
 @rewrites("vector.multi_reduction", if_any=("fastmath<",))
 def fastmath_on_reductions(op: OpText) -> None:
+    """Moves `fastmath<...>` into the dictionary."""
     for keyword, flags in zip(op.head, op.head[1:], strict=False):
         if keyword.text == "fastmath":
             # This op's dictionary stands right here, before the dimensions.
-            entry = f"fastmath = #arith.fastmath{op.joined([flags])}"
+            entry = f"fastmath = #arith.fastmath{op.text_of([flags])}"
             others = [token for token in op.head if token.text.startswith("{")]
-            entries = ", ".join([entry, *(op.joined([token])[1:-1] for token in others)])
+            entries = ", ".join([entry, *(op.text_of([token])[1:-1] for token in others)])
             op.replace(keyword, others[0] if others else flags, f"{{{entries}}}")
 
 

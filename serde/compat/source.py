@@ -6,8 +6,8 @@ from array import array
 from collections.abc import Sequence
 from itertools import accumulate
 
+from mosaic_opt.core import trial
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.ir import bridge
 from mosaic_opt.serde.compat import bytecode, container, text
 from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.compat.tokens import COMMENT, STRING, TextError
@@ -17,8 +17,10 @@ MAX_NESTING = 1000
 
 _TOO_DEEP = f"the input nests more than {MAX_NESTING} levels deep, which is the limit"
 _COPY_AGAIN = "copy or export it again, in binary mode"
-_NO_BRACKETS = re.compile(f"{STRING}|{COMMENT}|->|[<>]=")
-_STEPS = bytes(1 if byte in b"([{<" else 255 for byte in range(256))
+_FALSE_BRACKETS = re.compile(f"{STRING}|{COMMENT}|->|[<>]=")
+"""Text in which a bracket opens or closes nothing."""
+_DEPTH_CHANGES = bytes(1 if byte in b"([{<" else 255 for byte in range(256))
+"""A table for `bytes.translate` that turns a bracket into 1 or -1, as a signed byte."""
 _NOT_A_BRACKET = bytes(set(range(256)) - set(b"([{<>}])"))
 _FIRST_LINE = re.compile(rf"(?:\s+|{COMMENT})*+([^\n]*)")
 _LOOKS_LIKE_MLIR = re.compile(r'[%"]|\{-#|[#!][\w.$]+\s*=|module\b|\w+\.\w')
@@ -26,20 +28,39 @@ _MODULE_LINE = re.compile(r'^[ \t]*(?:module\b|"builtin\.module"|func\.func\b)',
 
 
 def prepare(data: bytes, name: str, quirks: Sequence[Quirks]) -> bytes:
-    """Raises `MosaicError` for input that must not reach the parser."""
+    """Returns text or bytecode as MLIR 22 reads it, and refuses what must not reach the parser.
+
+    Bytecode has passed `check_by_trial`. Text has not, as `mosaic-opt` guards its own parser.
+    """
     if data.startswith(container.MAGIC):
         return _prepare_bytecode(data, name, quirks)
     return _prepare_text(data, name, quirks)
 
 
-def try_in_child(data: bytes, name: str, cause: str) -> None:
-    """Refuses input on which MLIR's reader crashes, hangs or runs out of memory."""
-    outcome = bridge.try_parsing(data, MAX_NESTING)
-    if outcome != "survived":
-        raise MosaicError.at(name, _TOO_DEEP if outcome == "too deep" else cause)
+def check_by_trial(data: bytes, name: str, cause: str) -> None:
+    """Refuses input on which MLIR's reader crashes, hangs or runs out of memory.
+
+    `cause` is the message for that. Input is also refused if the trial cannot be made.
+    """
+    verdict = trial.try_parsing(data, MAX_NESTING)
+    if verdict is trial.Verdict.SURVIVED:
+        return
+    messages = {
+        trial.Verdict.TOO_DEEP: _TOO_DEEP,
+        trial.Verdict.CRASHED: cause,
+        trial.Verdict.TIMED_OUT: (
+            "MLIR's reader did not finish within the time limit; if the machine is busy, try again"
+        ),
+        trial.Verdict.NOT_TRIED: (
+            f"cannot check that the input is safe to parse, as {trial.PROGRAM} does not run; "
+            "check the limits on processes and memory, or install mosaic-opt again"
+        ),
+    }
+    raise MosaicError.at(name, messages[verdict])
 
 
 def corrupt(name: str, error: container.CorruptError) -> MosaicError:
+    """Returns the error that users see for damaged bytecode."""
     return MosaicError.at(name, f"the bytecode is truncated or corrupt: {error}; {_COPY_AGAIN}")
 
 
@@ -51,7 +72,7 @@ def _prepare_bytecode(data: bytes, name: str, quirks: Sequence[Quirks]) -> bytes
     except bytecode.UnreadableError as error:
         raise MosaicError.at(name, str(error)) from None
     cause = f"the bytecode is corrupt: MLIR's reader cannot finish it; {_COPY_AGAIN}"
-    try_in_child(data, name, cause)
+    check_by_trial(data, name, cause)
     return data
 
 
@@ -73,18 +94,25 @@ def _prepare_text(data: bytes, name: str, quirks: Sequence[Quirks]) -> bytes:
 
 
 def _check_nesting(source: str) -> None:
-    brackets = _NO_BRACKETS.sub("", source).encode().translate(_STEPS, _NOT_A_BRACKET)
+    """Refuses text whose brackets nest too deeply. Only such text pays for finding the place."""
+    brackets = _FALSE_BRACKETS.sub("", source).encode().translate(_DEPTH_CHANGES, _NOT_A_BRACKET)
     if max(accumulate(array("b", brackets)), default=0) <= MAX_NESTING:
         return
     depth = 0
-    for match in re.finditer(rf"{_NO_BRACKETS.pattern}|([(\[{{<])|([)\]}}>])", source):
-        depth += bool(match[1]) - bool(match[2])
+    for match in re.finditer(rf"{_FALSE_BRACKETS.pattern}|([(\[{{<])|([)\]}}>])", source):
+        if match[1]:
+            depth += 1
+        elif match[2]:
+            depth -= 1
         if depth > MAX_NESTING:
             raise TextError(match.start(), _TOO_DEEP)
 
 
 def _check_heading(source: str) -> None:
-    """A printed module is found under any heading. Other IR has no clear start and end."""
+    """Refuses prose above IR, which MLIR would report as an unknown op.
+
+    A printed module is found under any heading before it gets here. Other IR has no clear start.
+    """
     first = _FIRST_LINE.match(source)
     if not first or not first[1] or _LOOKS_LIKE_MLIR.match(first[1]):
         return

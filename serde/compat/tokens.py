@@ -1,4 +1,10 @@
-"""Just enough of MLIR's lexer to edit one op's text in place."""
+"""Just enough of MLIR's lexer to edit one op's text in place.
+
+A bracketed group is one token, so an op's parts are found without knowing its grammar:
+
+>>> [token.text for token in tokens("tpu.iota {dimension = 1 : i32} : vector<8xi32>", 0)]
+['tpu.iota', '{dimension = 1 : i32}', ':', 'vector', '<8xi32>']
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -7,7 +13,10 @@ from typing import NamedTuple
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 COMMENT = r"//[^\n]*"
 _TOKEN = re.compile(rf"(?:\s+|{COMMENT})*+({STRING}|->|[-%#@^!]?[\w$.]+(?:#\d+)?|.)", re.ASCII)
-_OPENERS, _CLOSERS = frozenset("([{<"), frozenset(")]}>")
+_OPENERS = frozenset("([{<")
+_CLOSERS = frozenset(")]}>")
+_MAX_HEAD_TOKENS = 32
+"""No op that has a rule is longer before its types. This bounds the work on malformed text."""
 
 
 class Token(NamedTuple):
@@ -19,33 +28,40 @@ class Token(NamedTuple):
 
 
 class Edit(NamedTuple):
+    """New text for the characters from `start` up to `end`."""
+
     start: int
     end: int
     text: str
 
 
 class TextError(Exception):
+    """An error at an offset into a text, which the caller turns into a line and a column."""
+
     def __init__(self, offset: int, message: str) -> None:
         super().__init__(message)
         self.offset = offset
 
 
 def tokens(source: str, start: int) -> Iterator[Token]:
-    """The tokens from `start` until the enclosing bracket closes."""
-    depth = opened = 0
+    """Yields the tokens from `start` until the enclosing bracket closes."""
+    depth = token_start = 0
     while match := _TOKEN.match(source, start):
         start = match.end()
         if not depth:
-            opened = match.start(1)
-        depth += (match[1] in _OPENERS) - (match[1] in _CLOSERS)
+            token_start = match.start(1)
+        if match[1] in _OPENERS:
+            depth += 1
+        elif match[1] in _CLOSERS:
+            depth -= 1
         if depth < 0:
             return
         if not depth:
-            yield Token(source[opened:start], opened, start)
+            yield Token(source[token_start:start], token_start, start)
 
 
 def items(source: str, opening: int) -> list[list[Token]]:
-    """The comma-separated items of the group whose bracket is at `opening`."""
+    """Returns the comma-separated items of the group whose bracket is at `opening`."""
     found: list[list[Token]] = [[]]
     for token in tokens(source, opening + 1):
         if token.text == ",":
@@ -56,7 +72,10 @@ def items(source: str, opening: int) -> list[list[Token]]:
 
 
 def apply_edits(source: str, edits: list[Edit]) -> str:
-    """Keeps every later line where it was, so that MLIR's errors point at the user's lines."""
+    """Returns the edited text. An edit that overlaps an earlier one is left out.
+
+    Every line stays where it was, so that MLIR's errors point at the user's lines.
+    """
     pieces, at = [], 0
     for start, end, text in sorted(edits, key=lambda edit: edit.start):
         if start >= at:
@@ -69,29 +88,33 @@ class OpText:
     """An op from its name up to the colon before its types, and the edits made to it."""
 
     def __init__(self, source: str, name: Token) -> None:
-        self.source, self.name_token = source, name
-        self.name, self.is_generic = name.text.strip('"'), name.text.startswith('"')
+        self.source = source
+        self.name_token = name
+        self.name = name.text.strip('"')
+        self.is_generic = name.text.startswith('"')
         self.head: list[Token] = []
+        """The tokens between the name and the colon."""
         self.colon: Token | None = None
         for token in tokens(source, name.end):
             if token.text == ":":
                 self.colon = token
-            if self.colon or len(self.head) > 32:
+            if self.colon or len(self.head) > _MAX_HEAD_TOKENS:
                 break
             self.head.append(token)
         self._edits: list[Edit] = []
         self._added: list[str] = []
 
     def replace(self, first: Token, last: Token, text: str = "") -> None:
+        """Replaces the tokens from `first` to `last`, or with no text deletes them."""
         self._edits.append(Edit(first.start, last.end, text))
 
-    def joined(self, run: list[Token]) -> str:
-        """The tokens on one line, without comments."""
+    def text_of(self, run: list[Token]) -> str:
+        """Returns the text of consecutive tokens on one line, without comments."""
         text = self.source[run[0].start : run[-1].end]
         return re.sub(rf"({STRING})|{COMMENT}|\n", lambda match: match[1] or " ", text)
 
     def attribute(self, key: str) -> list[Token] | None:
-        """The tokens of `key = value` or `key`, among the properties or in the dictionary."""
+        """Finds `key = value` or `key` among the properties or in the dictionary."""
         for group in self.head:
             if match := re.match(r"(<\s*)?\{", group.text):
                 for item in items(self.source, group.start + match.end() - 1):
@@ -104,16 +127,18 @@ class OpText:
         for group in self.head:
             if match := re.match(r"<\s*\{", group.text):
                 entries = items(self.source, group.start + match.end() - 1)
-                kept = [self.joined(item) for item in entries if item[0].text != key]
+                kept = [self.text_of(item) for item in entries if item[0].text != key]
                 if len(kept) < len(entries):
                     self.replace(group, group, f"<{{{', '.join(kept)}}}>" if kept else "")
                     return next(item for item in entries if item[0].text == key)
         return None
 
     def add_attribute(self, entry: str) -> None:
+        """Adds `key = value` to the op's dictionary, which is made if the op has none."""
         self._added.append(entry)
 
     def edits(self) -> list[Edit]:
+        """Returns all that the rules have asked for."""
         if not self._added or self.colon is None:
             return self._edits
         added, last = ", ".join(self._added), self.head[-1]
@@ -126,17 +151,26 @@ class OpText:
 Rule = Callable[[OpText], None]
 
 
+class RuleEntry(NamedTuple):
+    """A rule, and when it runs."""
+
+    op_names: tuple[str, ...]
+    triggers: tuple[str, ...]
+    """The rule is skipped unless the file holds one of these strings, which is quick to check."""
+    rule: Rule
+
+
 class Rules:
     """A decorator that collects rules."""
 
     def __init__(self) -> None:
-        self.rules: list[tuple[tuple[str, ...], tuple[str, ...], Rule]] = []
+        self.rules: list[RuleEntry] = []
 
     def __call__(self, *names: str, if_any: tuple[str, ...] = ()) -> Callable[[Rule], Rule]:
-        """The rule runs on these ops, in files that hold one of `if_any`, or else of the names."""
+        """Adds a rule for these ops, in files that hold one of `if_any`, or else of the names."""
 
         def register(rule: Rule) -> Rule:
-            self.rules.append((names, if_any or names, rule))
+            self.rules.append(RuleEntry(names, if_any or names, rule))
             return rule
 
         return register

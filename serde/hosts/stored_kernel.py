@@ -155,7 +155,7 @@ def _open_kernel(host: Host, index: int) -> StoredKernel:
 def _parse(data: bytes, where: str, quirks: Sequence[Quirks], context: ir.Context) -> ir.Operation:
     data = source.prepare(data, where, quirks)
     if not data.startswith(MAGIC):  # Bytecode has been tried. A crash here is the caller's crash.
-        source.try_in_child(data, where, "MLIR's parser cannot finish this text")
+        source.check_by_trial(data, where, "MLIR's parser cannot finish this text")
     with raising_errors(context, where):
         module = bridge.parse_module(context, data, os.fsencode(where))
     if module is None:

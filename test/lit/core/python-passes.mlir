@@ -22,7 +22,7 @@
 
 // RUN: not %{opt} --crash 2>&1 | FileCheck %s --check-prefix=CRASH
 // CRASH: error: pass crash raised ZeroDivisionError
-// CRASH: passes.py:33:1: note: run
+// CRASH: passes.py:{{[0-9]+}}:1: note: run
 
 // RUN: not %{opt} --load-python-passes %S/Inputs/passes.py 2>&1 | FileCheck %s --check-prefix=TWICE
 // TWICE: passes.py:7: error: cannot load passes: ValueError: there already is a pass named show-options

@@ -1,3 +1,4 @@
+import os
 from typing import Literal
 
 from mosaic_opt import OpError, option, register_pass
@@ -31,3 +32,9 @@ class Refuse:
 class Crash:
     def run(self, module):
         return 1 // len(module.results)
+
+
+@register_pass("abort")
+class Abort:
+    def run(self, module):
+        os.abort()
