@@ -1,4 +1,4 @@
-// An example of each idiom in serde/tpu/idioms.py. A release knows an idiom if it reads this.
+// An example of each idiom in dialects/tpu/idioms.py. A release knows an idiom if it reads this.
 
 func.func @main(%x: vector<6x4xf32>) {
   %0 = vector.shape_cast %x : vector<6x4xf32> to vector<4x3x2xf32>

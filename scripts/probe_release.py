@@ -14,7 +14,7 @@ from jaxlib.mlir.passmanager import PassManager
 from jaxlib.mosaic.python import tpu
 
 
-def works(action, *arguments):
+def succeeds(action, *arguments):
     try:
         action(*arguments)
     except ir.MLIRError:
@@ -28,31 +28,33 @@ def deserialize(source):
     module.operation.verify()
 
 
-def attributes():
-    """The bindings can set each attribute of an op, and not its operands or results."""
+def known_attributes():
+    """Yields `op attribute` pairs. The bindings can set attributes, but no operand or result."""
     for view in (*vars(tpu).values(), scf.ForOp, arith.TruncFOp):
-        bases = [each for each in getattr(view, "__mro__", ()) if "OPERATION_NAME" in vars(each)]
+        bases = [base for base in getattr(view, "__mro__", ()) if "OPERATION_NAME" in vars(base)]
         for name, member in (item for base in bases for item in vars(base).items()):
             if isinstance(member, property) and member.fset:
                 yield f"{view.OPERATION_NAME} {name.rstrip('_')}"
 
 
-asked = json.load(sys.stdin)
+def names_that_pass(action, files):
+    """Returns the names of those files, each in base64, on which the action succeeds."""
+    return [name for name, data in files.items() if succeeds(action, base64.b64decode(data))]
+
+
+def answer(asked, context):
+    empty = "module attributes {stable_mosaic.version = %d : i64} {}"
+    version = max(number for number in asked["versions"] if succeeds(deserialize, empty % number))
+    known = [name for name in asked["ops"] if context.is_registered_operation(name)]
+    known += [name for name, text in asked["texts"].items() if succeeds(ir.Attribute.parse, text)]
+    known += names_that_pass(ir.Module.parse, asked["files"])
+    known += names_that_pass(deserialize, asked["idioms"].get(str(version), {}))
+    known += known_attributes()
+    return {"version": version, "stablehlo": stablehlo.get_current_version(), "known": known}
+
+
 with mlir.make_ir_context() as context, ir.Location.unknown():
     tpu.register_dialect(context)
     context.load_all_available_dialects()
     context.allow_unregistered_dialects = True
-    known = [name for name in asked["ops"] if context.is_registered_operation(name)]
-    known += [name for name, text in asked["texts"].items() if works(ir.Attribute.parse, text)]
-    for name, data in asked["files"].items():
-        known += [name] * works(ir.Module.parse, base64.b64decode(data))
-    empty = "module attributes {stable_mosaic.version = %d : i64} {}"
-    version = max(each for each in asked["versions"] if works(deserialize, empty % each))
-    for name, data in asked["idioms"].get(str(version), {}).items():
-        known += [name] * works(deserialize, base64.b64decode(data))
-    answers = {
-        "version": version,
-        "stablehlo": stablehlo.get_current_version(),
-        "known": [*known, *attributes()],
-    }
-json.dump(answers, sys.stdout)
+    json.dump(answer(json.load(sys.stdin), context), sys.stdout)

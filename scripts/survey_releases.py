@@ -6,7 +6,6 @@ Usage: survey_releases.py RECORDS.json PYTHON..., with one Python for each relea
 import base64
 import contextlib
 import importlib
-import io
 import itertools
 import json
 import re
@@ -16,12 +15,13 @@ from pathlib import Path
 
 import mosaic_opt
 from mosaic_opt import LATEST_VERSION
+from mosaic_opt.api.kernels import write_bytecode
 from mosaic_opt.core.ir import nested_ops
+from mosaic_opt.dialects.tpu.idioms import idioms_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat.container import Container, varint
 from mosaic_opt.serde.framework import features
 from mosaic_opt.serde.tpu import features as tpu_features
-from mosaic_opt.serde.tpu.idioms import idioms_of
 
 HERE = Path(__file__).parent
 DIALECTS = ("arith", "cf", "func", "math", "memref", "scf", "tpu", "ub", "vector")
@@ -29,20 +29,20 @@ RETIRED = ("vector.extractelement", "vector.insertelement", "vector.splat")
 
 
 def op_names():
-    modules = (importlib.import_module(f"mosaic_opt.mlir.dialects.{each}") for each in DIALECTS)
+    modules = (importlib.import_module(f"mosaic_opt.mlir.dialects.{name}") for name in DIALECTS)
     views = (view for module in modules for view in vars(module).values())
     return sorted({*RETIRED, *(getattr(view, "OPERATION_NAME", "func.func") for view in views)})
 
 
-def texts(records):
-    """An example of each type and attribute, and of each case of an enum, by its feature."""
+def example_texts(records):
+    """Returns an example of each type and attribute, and each case of an enum, by feature."""
     examples = ["!tpu.semaphore", "!tpu.dma_semaphore", *features.SMALL_FLOATS]
     for name in records["!instanceof"]["AttrOrTypeDef"]:
         record = records[name]
         if name.startswith("TPU_"):
             examples += re.findall(r"[#!]tpu\.\w+<.*?>(?=[,}>\s`]|$)", record["description"] or "")
             enum = records.get(name.removesuffix("Attr"), {})
-            cases = (records[each["def"]]["str"] for each in enum.get("enumerants", ()))
+            cases = (records[case["def"]]["str"] for case in enum.get("enumerants", ()))
             examples += [f"#tpu.{record['mnemonic']}<{case}>" for case in cases]
     found = {}
     for text in sorted(examples, key=len):
@@ -51,34 +51,26 @@ def texts(records):
     return found
 
 
-def bytecode(attribute, entry=None):
-    """A module with this attribute, which may be stored as another entry."""
-    file = io.BytesIO()
-    ir.Module.parse(f"module attributes {{a.b = {attribute}}} {{}}").operation.write_bytecode(
-        file, 0
-    )
-    container = Container.read(file.getvalue())
-    if entry:
-        tables = container.entries()
-        stored = f"{attribute}\0".encode()
-        container.set_entries(
-            *(
-                [
-                    each._replace(is_binary=True, data=entry) if each.data == stored else each
-                    for each in table
-                ]
-                for table in tables
-            )
-        )
+def example_bytecode(attribute, binary_form=None):
+    """Returns a module with this attribute in base64. The attribute may be stored in binary."""
+    module = ir.Module.parse(f"module attributes {{a.b = {attribute}}} {{}}")
+    container = Container.read(write_bytecode(module.operation))
+
+    def store_in_binary(entry):
+        is_the_attribute = entry.data == f"{attribute}\0".encode()
+        return entry._replace(is_binary=True, data=binary_form) if is_the_attribute else entry
+
+    if binary_form:
+        container.set_entries(*(list(map(store_in_binary, table)) for table in container.entries()))
     return base64.b64encode(container.write()).decode()
 
 
-def idioms():
-    """For each wire version, the example of each idiom that it can hold."""
+def example_idioms():
+    """Returns, for each wire version, the example of each idiom that it can hold."""
     found = {}
     for text in (HERE / "idioms.mlir").read_text().split("// -----"):
         kernel = mosaic_opt.run_pipeline(mosaic_opt.parse(text), "strip-debuginfo")
-        (name,) = {each for op in nested_ops(kernel.module) for each in idioms_of(op, op.name)}
+        (name,) = {idiom for op in nested_ops(kernel.module) for idiom in idioms_of(op, op.name)}
         for version in range(1, LATEST_VERSION + 1):
             with contextlib.suppress(mosaic_opt.MosaicError):
                 data = mosaic_opt.serialize(kernel, version, released_only=True)
@@ -86,49 +78,68 @@ def idioms():
     return found
 
 
-def main(records, *pythons):
+def make_questions(records):
+    """Returns what `probe_release.py` is asked."""
+    # A binary entry is the builtin dialect's code for its kind, and then its fields.
+    binary_float = varint(22)
+    binary_map = varint(23) + varint(1 << 2)
+    binary_strides = b"".join(map(varint, (25, 0, 1, 2)))
     with ir.Context():
         files = {
-            features.RANGES: bytecode('loc("f":1:2 to :9)'),
-            features.BINARY_FLOATS: bytecode("f8E5M2", varint(22)),
-            features.BINARY_MAPS: bytecode("affine_map<(d0) -> (d0)>", varint(23) + varint(1 << 2)),
-            features.BINARY_STRIDES: bytecode("strided<[1]>", b"".join(map(varint, (25, 0, 1, 2)))),
+            features.RANGES: example_bytecode('loc("f":1:2 to :9)'),
+            features.BINARY_FLOATS: example_bytecode("f8E5M2", binary_float),
+            features.BINARY_MAPS: example_bytecode("affine_map<(d0) -> (d0)>", binary_map),
+            features.BINARY_STRIDES: example_bytecode("strided<[1]>", binary_strides),
         }
-    asked = {
+    return {
         "ops": op_names(),
-        "texts": texts(json.loads(Path(records).read_text())),
+        "texts": example_texts(records),
         "files": files,
-        "idioms": idioms(),
+        "idioms": example_idioms(),
         "versions": list(range(1, LATEST_VERSION + 1)),
     }
-    releases, known = {}, {}
-    for python in pythons:
-        name = subprocess.check_output(
-            [python, "-I", "-c", "import jaxlib.version as v; print(v.__version__)"], text=True
-        ).strip()
-        probe = [python, "-I", HERE / "probe_release.py"]
-        answers = json.loads(subprocess.check_output(probe, input=json.dumps(asked), text=True))
-        releases[name], known[name] = (
-            [answers["version"], answers["stablehlo"]],
-            {*answers["known"]},
-        )
-        if "tpu.wait_dma" in known[name] and "tpu.wait_dma wait_target" not in known[name]:
-            known[name] = known[name] - {"tpu.wait_dma"} | {tpu_features.FIRST_WAIT}
 
-    spans = {}
+
+def ask_release(python, questions):
+    """Returns the name of the release that a Python has, and its answers."""
+    print_version = "import jaxlib.version as v; print(v.__version__)"
+    name = subprocess.check_output([python, "-I", "-c", print_version], text=True).strip()
+    probe = [python, "-I", HERE / "probe_release.py"]
+    answers = json.loads(subprocess.check_output(probe, input=json.dumps(questions), text=True))
+    known = answers["known"] = set(answers["known"])
+    if "tpu.wait_dma" in known and "tpu.wait_dma wait_target" not in known:
+        known.remove("tpu.wait_dma")  # It is the first op of that name, and not today's.
+        known.add(tpu_features.FIRST_WAIT)
+    return name, answers
+
+
+def group_by_span(known):
+    """Lists the features under the spans of releases that know them, such as "0.6.0 0.12.1"."""
+    names, spans = list(known), {}
     for feature in sorted(set().union(*known.values())):
-        for has, run in itertools.groupby(releases, lambda name: feature in known[name]):  # noqa: B023
-            if has:
-                first, *_, last = [*run] * 2
-                spans.setdefault(f"{first} {last}", []).append(feature)
-    order = sorted(spans, key=lambda span: [list(releases).index(each) for each in span.split()])
-    tables = {"releases": releases, "known": {span: spans[span] for span in order}}
-    lines = {
-        key: ",\n".join(f"  {json.dumps(k)}: {json.dumps(v)}" for k, v in table.items())
-        for key, table in tables.items()
-    }
-    text = ",\n".join(f' "{key}": {{\n{rows}\n }}' for key, rows in lines.items())
-    (HERE.parent / "serde" / "tpu" / "releases.json").write_text(f"{{\n{text}\n}}\n")
+        knows = {name: feature in known[name] for name in names}
+        for is_known, group in itertools.groupby(names, knows.get):
+            if is_known:
+                run = list(group)
+                spans.setdefault((run[0], run[-1]), []).append(feature)
+    in_order = sorted(spans, key=lambda span: [names.index(name) for name in span])
+    return {" ".join(span): spans[span] for span in in_order}
 
 
-main(*sys.argv[1:])
+def format_table(name, table):
+    """Returns a member of the JSON with one line for each row, which keeps diffs small."""
+    rows = ",\n".join(f"  {json.dumps(key)}: {json.dumps(row)}" for key, row in table.items())
+    return f' "{name}": {{\n{rows}\n }}'
+
+
+def main(records, *pythons):
+    questions = make_questions(json.loads(Path(records).read_text()))
+    answers = dict(ask_release(python, questions) for python in pythons)
+    releases = {name: [own["version"], own["stablehlo"]] for name, own in answers.items()}
+    known = group_by_span({name: own["known"] for name, own in answers.items()})
+    text = f"{{\n{format_table('releases', releases)},\n{format_table('known', known)}\n}}\n"
+    (HERE.parent / "serde" / "tpu" / "releases.json").write_text(text)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

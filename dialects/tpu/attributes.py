@@ -1,9 +1,7 @@
 """The dialect's attributes as plain values, which need no MLIR context to live or to compare."""
 
-import json
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
 
 from mosaic_opt.core.ir import AnyOp, enclosing_op
 from mosaic_opt.layout.tpu.tiled import TiledLayout
@@ -108,18 +106,3 @@ def vector_layouts(attribute: ir.Attribute | None) -> list[VectorLayout | None]:
 
 def vector_layout_attribute(layout: VectorLayout | None) -> ir.Attribute:
     return tpu.VectorLayoutAttr.get("none" if layout is None else str(layout))
-
-
-enclosing = enclosing_op
-
-
-def parameters(attribute: ir.Attribute | None, mnemonic: str) -> str | None:
-    """What stands between the brackets of `#tpu.MNEMONIC<...>`; None for any other attribute."""
-    text, prefix = str(attribute), f"#tpu.{mnemonic}<"
-    return text[len(prefix) : -1] if text.startswith(prefix) else None
-
-
-def number_lists(attribute: ir.Attribute | None, mnemonic: str) -> list[Any] | None:
-    """The numbers and lists of dimension numbers or an element window."""
-    text = parameters(attribute, mnemonic)
-    return None if text is None else list(json.loads(f"[{text}]"))

@@ -108,6 +108,10 @@ class KernelFunction:
             device_table=device_table,
         )
 
+    @property
+    def name(self) -> str:
+        return ir.StringAttr(self.function.attributes["sym_name"]).value
+
     def guess_input_count(self) -> int:
         """Takes the first of `operands` that is written, or else the last, for the first output."""
         for number, operand in enumerate(self.operands):

@@ -1,13 +1,14 @@
 """Rewrites newer ops into older ones with the same meaning, for a JAX release that lacks them.
 
 A *feature* is what a release may lack: an op (`tpu.reduce`), an attribute of one
-(`tpu.vector_store add`), or one of the uses of an op that `serde.tpu.idioms` lists. Each starts
+(`tpu.vector_store add`), or one of the uses of an op that `dialects.tpu.idioms` lists. Each starts
 with the name of its op.
 """
 
 from collections.abc import Callable
 
 from mosaic_opt.core.ir import element_type, functions, nested_ops, shape_of
+from mosaic_opt.dialects.tpu import idioms
 from mosaic_opt.dialects.tpu.attributes import CoreType
 from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.mlir import ir
@@ -25,7 +26,6 @@ from mosaic_opt.passes.tpu.legalize import (
 from mosaic_opt.passes.tpu.legalize.writer import TpuWriter
 from mosaic_opt.passes.tpu.queries import iota_dimensions, rounding_mode, without_layouts
 from mosaic_opt.passes.tpu.reductions import combiner, neutral_number, reduction_kind
-from mosaic_opt.serde.tpu import idioms
 
 Knows = Callable[[str], bool]
 """Says whether the release has a feature, or an attribute as MLIR prints it."""

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple, TypeVar
 
 from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import SEGMENTS
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework.envelope import Envelope
 
-SEGMENTS = "operandSegmentSizes"
 """The attribute that says how many operands each of an op's groups has."""
 AttributeT = TypeVar("AttributeT", bound=ir.Attribute)
 

@@ -1,12 +1,16 @@
-"""Changes that came with no version number, and old spellings that our dialect still takes."""
+"""Changes that came with no version number, and old spellings that our dialect still takes.
+
+A `respell` rule gives an op today's form. It runs when a module is read and before one is written,
+unless it says otherwise.
+"""
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.dialects.tpu.attributes import parameters
+from mosaic_opt.core.ir import SEGMENTS
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.serde.compat import upstream
 from mosaic_opt.serde.framework.format import TooNew
 from mosaic_opt.serde.framework.serialized_op import (
-    SEGMENTS,
     SerializedOp,
     boolean,
     i32,
@@ -20,12 +24,14 @@ from mosaic_opt.serde.tpu.format import respell, step
 
 @respell("tpu.rotate")
 def rotate_by_a_constant(op: SerializedOp) -> None:
+    """Turns `tpu.rotate` into a dynamic rotation by a constant."""
     op.name = "tpu.dynamic_rotate"
     op.operands.append(op.constant(op.pop_int("amount")))
 
 
 @respell("tpu.repeat")
 def repeat_by_concatenating(op: SerializedOp) -> None:
+    """Turns `tpu.repeat` into a concatenation of copies of its operand."""
     source, result, times = op.vector_operand(), op.vector_result(), op.pop_int("times")
     if not any(
         size * times == total for size, total in zip(source.shape, result.shape, strict=False)
@@ -43,12 +49,13 @@ def splat_by_broadcasting(op: SerializedOp) -> None:
 
 @respell("vector.extractelement", "vector.insertelement", writing=False)
 def elements_by_position(op: SerializedOp) -> None:
+    """Turns the ops on single elements into `vector.extract` and `vector.insert`."""
     op.name = op.name.removesuffix("element")
     has_position = len(op.operands) > (1 if op.name == "vector.extract" else 2)
     if has_position and not isinstance(op.operands[-1].type, ir.IndexType):
         op.operands[-1] = op.emit("arith.index_cast", ir.IndexType.get(), op.operands[-1])
-    dynamic = ir.ShapedType.get_dynamic_size()
-    op["static_position"] = ir.DenseI64ArrayAttr.get([dynamic] * has_position)
+    position = [ir.ShapedType.get_dynamic_size()] if has_position else []
+    op["static_position"] = ir.DenseI64ArrayAttr.get(position)
 
 
 # Attributes that old modules lack.
@@ -76,7 +83,8 @@ def sources_in_order(op: SerializedOp) -> None:
 
 @respell("tpu.unpack_subelements")
 def unpack_compressed(op: SerializedOp) -> None:
-    op.attributes.setdefault("pack_format", ir.Attribute.parse("#tpu.pack_format<compressed>"))
+    """Supplies the format that was once the only one, and renames the older flag."""
+    op.attributes.setdefault("pack_format", tpu.PackFormatAttr.get("compressed"))
     if "sign_extended" in op:
         op["integer_extended"] = op.pop("sign_extended", ir.BoolAttr)
 
@@ -88,7 +96,7 @@ def subelement_count_is_in_the_type(op: SerializedOp) -> None:
 
 @step("tpu.memref_slice", since=2)
 class SlicesHaveSegments:
-    """They came with version 1, so only the modules from before it lack them."""
+    """Segments came with version 1, so only the modules from before it lack them."""
 
     def upgrade(self, op: SerializedOp) -> None:
         op.attributes.setdefault(SEGMENTS, i32_array([1, len(op.operands) - 1, 0]))
@@ -103,6 +111,8 @@ class SlicesHaveSegments:
 
 @step("tpu.vector_store", since=8)
 class BlockStoresCanAdd:
+    """An older reader would overwrite memory where the store adds to it."""
+
     def upgrade(self, op: SerializedOp) -> None:
         """The default is right."""
 
@@ -113,6 +123,8 @@ class BlockStoresCanAdd:
 
 @step("tpu.unpack_subelements", "tpu.pack_subelements", since=11)
 class PackingKnowsUnsignedIntegers:
+    """An older reader would take unsigned integers for signed ones."""
+
     def upgrade(self, op: SerializedOp) -> None:
         """The default is right, and `unpack_compressed` renames the older flag."""
 
@@ -127,28 +139,34 @@ class PackingKnowsUnsignedIntegers:
 
 
 def _suffix(op: SerializedOp) -> str:
-    """What a bare `max` or `min` means on this op."""
+    """Returns the suffix that a bare `max` or `min` stands for on this op."""
     if isinstance(op.vector_operand().element_type, ir.IntegerType):
         return "ui" if op.name == "tpu.scan" else "si"
     return "f"
 
 
-def _set_kind(op: SerializedOp, kind: str) -> None:
-    op["kind"] = ir.Attribute.parse(f"#tpu.reduction_kind<{kind}>")
+def _kind(op: SerializedOp) -> str:
+    """Returns the op's kind of reduction, or nothing if it is malformed."""
+    kind = op.attributes.get("kind")
+    return kind.value if isinstance(kind, tpu.ReductionKindAttr) else ""
 
 
 @respell("tpu.scan", "tpu.reduce", "tpu.all_reduce")
 def split_kind(op: SerializedOp) -> None:
-    if (kind := parameters(op.attributes.get("kind"), "reduction_kind")) in ("max", "min"):
-        _set_kind(op, f"{kind}{_suffix(op)}")
+    """Turns a bare `max` or `min` into the kind for the operand's type, such as `maxf`."""
+    kind = _kind(op)
+    if kind in ("max", "min"):
+        op["kind"] = tpu.ReductionKindAttr.get(kind + _suffix(op))
 
 
 def older_kind(op: SerializedOp) -> None:
-    kind = parameters(op.attributes["kind"], "reduction_kind") or ""
-    if kind.startswith(("max", "min")):
-        if kind[3:] != _suffix(op):
-            raise TooNew(f"with kind {kind}")
-        _set_kind(op, kind[:3])
+    """Undoes `split_kind`, or raises `TooNew` if the bare kind would mean something else."""
+    kind = _kind(op)
+    for bare in ("max", "min"):
+        if kind.startswith(bare):
+            if kind != bare + _suffix(op):
+                raise TooNew(f"with kind {kind}")
+            op["kind"] = tpu.ReductionKindAttr.get(bare)
 
 
 # Properties of upstream ops that MLIR 22 lacks.
@@ -156,6 +174,7 @@ def older_kind(op: SerializedOp) -> None:
 
 @respell(*upstream.ROUNDING_OPS, having="roundingmode", writing=False)
 def round_to_nearest_only(op: SerializedOp) -> None:
+    """Drops the default rounding mode, and refuses any other."""
     if op.attributes.pop("roundingmode") != i32(0):
         what = "a rounding mode other than to_nearest_even"
         raise OpError(op.original, upstream.cannot_express(op.name, what))
@@ -163,7 +182,8 @@ def round_to_nearest_only(op: SerializedOp) -> None:
 
 @respell("vector.multi_reduction", "vector.contract", having="fastmath", writing=False)
 def no_fastmath(op: SerializedOp) -> None:
-    if str(op.attributes["fastmath"]) == "#arith.fastmath<none>":
+    """Drops an empty set of fast-math flags."""
+    if op.attributes["fastmath"] == ir.Attribute.parse("#arith.fastmath<none>"):
         del op.attributes["fastmath"]
 
 

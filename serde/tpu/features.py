@@ -8,17 +8,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from mosaic_opt.core.ir import shape_of
+from mosaic_opt.core.ir import SEGMENTS, shape_of
 from mosaic_opt.dialects.tpu.attributes import CoreType, issuer, owner
+from mosaic_opt.dialects.tpu.idioms import idioms_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.serde.compat.tokens import STRING
 from mosaic_opt.serde.framework import features
 from mosaic_opt.serde.framework.features import SMALL_FLOATS, FeatureUse
 from mosaic_opt.serde.framework.releases import ReleaseTable
-from mosaic_opt.serde.framework.serialized_op import SEGMENTS
 from mosaic_opt.serde.tpu.format import ENVELOPE
-from mosaic_opt.serde.tpu.idioms import idioms_of
 
 FIRST_WAIT = "tpu.wait_dma(semaphore, ref)"
 """The op that first had this name. Today's `tpu.wait_dma` is another."""

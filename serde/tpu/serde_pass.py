@@ -36,3 +36,16 @@ class Serde:
             MOSAIC.deserialize(op)
             if not self.keep_version_attr:
                 del op.attributes[ENVELOPE.version_attribute]
+
+
+@register_pass("tpu-deserialize")
+class Deserialize:
+    """Deserialize the module as `--mosaic-serde` does, unless it is deserialized already.
+
+    The other TPU passes run on each `func.func`, and a serialized module has none. Run this pass or
+    `--mosaic-serde` ahead of them; `--tpu-compile` does so itself.
+    """
+
+    def run(self, op: ir.Operation) -> None:
+        if ENVELOPE.wraps(op):
+            Serde().run(op)

@@ -12,28 +12,32 @@ A vector subcore is `core_id * 16 + subcore_id` below version 14. Version 4 also
 a fifth segment for the subcore, which no JAX release reads.
 """
 
+from mosaic_opt.core.ir import SEGMENTS, element_type, enclosing_op
 from mosaic_opt.dialects.tpu.attributes import (
     CoreType,
     MemorySpace,
     dimension_semantics,
-    enclosing,
     issuer,
     owner,
 )
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.serde.framework.format import TooNew
-from mosaic_opt.serde.framework.serialized_op import SEGMENTS, SerializedOp, boolean
+from mosaic_opt.serde.framework.serialized_op import SerializedOp, boolean
 from mosaic_opt.serde.tpu.format import respell, step
 
 SUBCORES_PER_CORE = 16
 FIVE_SEGMENT_VERSION = 4
 _WITH_CORE_TYPE = range(3, 12)
-_FIRST_WITH_OWNERS, _FIRST_WITH_SUBCORES = 10, 14
+_FIRST_WITH_WAIT_IDS = 7
+_FIRST_WITH_OWNERS = 10
+_FIRST_WITH_SUBCORES = 14
 _TARGETED = ("tpu.sem_signal", "tpu.enqueue_dma", "tpu.fetch_and_add_sync")
+"""The ops that can be aimed at a core of another type."""
 
 
 def _owned_operand(op: SerializedOp) -> int | None:
-    """The position of the memref whose owner is the op's target."""
+    """Returns the position of the memref whose owner is the op's target, if it has one."""
     if op.name in ("tpu.sem_signal", "tpu.fetch_and_add_sync"):
         return 0 if op.operands else None
     *before, semaphore = op.segments(max(op.segment_count(), 6))[:4]
@@ -41,15 +45,17 @@ def _owned_operand(op: SerializedOp) -> int | None:
 
 
 def _target(op: SerializedOp) -> CoreType:
-    at = _owned_operand(op)
-    owned = None if at is None else owner(op.operands[at].type)
+    """Returns the type of core that the op is aimed at, however it says so."""
+    position = _owned_operand(op)
+    owned = None if position is None else owner(op.operands[position].type)
     return CoreType.of(op.attributes.get("core_type")) or owned or issuer(op.original)
 
 
 def _move_target_into_type(op: SerializedOp) -> None:
-    target, at = _target(op), _owned_operand(op)
-    memref = None if at is None else op.operands[at].type
-    if at is None or not isinstance(memref, ir.MemRefType):
+    """Casts the op's semaphore to a type that names the target, unless it already implies it."""
+    target, position = _target(op), _owned_operand(op)
+    memref = None if position is None else op.operands[position].type
+    if position is None or not isinstance(memref, ir.MemRefType):
         raise op.error(f"has no semaphore whose type could name the core type {target}")
     if target != (owner(memref) or issuer(op.original)):
         default = "smem" if op.name == "tpu.fetch_and_add_sync" else "semaphore_mem"
@@ -58,12 +64,12 @@ def _move_target_into_type(op: SerializedOp) -> None:
             raise op.error(f"cannot name the core type {target} in the memory space {name}")
         owned = MemorySpace(name, target).attribute
         type = ir.MemRefType.get(memref.shape, memref.element_type, memref.layout, owned)
-        op.operands[at] = op.emit("memref.memory_space_cast", type, op.operands[at])
+        op.operands[position] = op.emit("memref.memory_space_cast", type, op.operands[position])
 
 
 def _core_index(op: SerializedOp) -> ir.Value | None:
-    """The function argument that is the `core_parallel` grid index."""
-    function = enclosing(op.original, "dimension_semantics")
+    """Returns the function argument that is the `core_parallel` grid index, if there is one."""
+    function = enclosing_op(op.original, "dimension_semantics")
     if function is None or "core_parallel" not in (semantics := dimension_semantics(function)):
         return None
     arguments = function.regions[0].blocks[0].arguments
@@ -72,12 +78,14 @@ def _core_index(op: SerializedOp) -> ir.Value | None:
 
 
 def _is_own_core(op: SerializedOp, core: ir.Value) -> bool:
+    """Says whether a core id is plainly the issuer's own."""
     index = _core_index(op)
     return op.producer(core, "tpu.core_id") is not None or (index is not None and core == index)
 
 
 def _own_core(op: SerializedOp) -> ir.Value | None:
-    if enclosing(op.original, "dimension_semantics") is not None:
+    """Returns a value that holds the issuer's core id, if its function can know that."""
+    if enclosing_op(op.original, "dimension_semantics") is not None:
         return _core_index(op)
     if issuer(op.original) == CoreType.TENSOR_CORE:
         return None
@@ -86,7 +94,7 @@ def _own_core(op: SerializedOp) -> ir.Value | None:
 
 @respell("tpu.sem_signal", having="core_type", reading=False)
 def name_the_own_core(op: SerializedOp) -> None:
-    """With a `core_type`, a subcore alone is one of the issuer's core. Today that must be said."""
+    """Gives a signal to a subcore the issuer's `core_id`, which a `core_type` once implied."""
     semaphore, amount, device, core, subcore = op.segments(5)
     crosses = _target(op) != issuer(op.original)
     if core or not (subcore and crosses) or op.route.target < _FIRST_WITH_SUBCORES:
@@ -102,6 +110,7 @@ def name_the_own_core(op: SerializedOp) -> None:
 
 @respell(*_TARGETED, having="core_type", reading=False)
 def name_the_target_in_the_type(op: SerializedOp) -> None:
+    """Says the target as the version that is written does; see the table above."""
     if op.route.target >= _FIRST_WITH_OWNERS:
         _move_target_into_type(op)
     if op.route.target > _WITH_CORE_TYPE[-1]:
@@ -110,7 +119,7 @@ def name_the_target_in_the_type(op: SerializedOp) -> None:
 
 @respell("tpu.sem_signal", having="core_type", writing=False)
 def vector_subcore_without_a_subcore_id(op: SerializedOp) -> None:
-    """Released JAX allowed this signal, but today it is valid only with the target in the type."""
+    """Moves the target of such a signal into the type, since only that form is valid today."""
     *_, device, core, subcore = op.segments(5)
     crosses = _target(op) == CoreType.VECTOR_SUBCORE != issuer(op.original)
     if crosses and (device or core) and not subcore:
@@ -120,6 +129,8 @@ def vector_subcore_without_a_subcore_id(op: SerializedOp) -> None:
 
 @step(*_TARGETED, since=_WITH_CORE_TYPE.stop)
 class CoreTypeLeavesTheOp:
+    """From this version on, only the owner in the semaphore's type names the target."""
+
     def upgrade(self, op: SerializedOp) -> None:
         """Our dialect keeps the attribute."""
 
@@ -130,25 +141,29 @@ class CoreTypeLeavesTheOp:
 
 @step(*_TARGETED, since=_FIRST_WITH_OWNERS)
 class MemoryHasOwners:
+    """A memory space can name the type of core that owns it."""
+
     def upgrade(self, op: SerializedOp) -> None:
         """Older types stay valid."""
 
     def downgrade(self, op: SerializedOp) -> None:
-        target, at = _target(op), _owned_operand(op)
-        if at is None or target == issuer(op.original):
+        target, position = _target(op), _owned_operand(op)
+        if position is None or target == issuer(op.original):
             return
         if op.name != "tpu.sem_signal":
             raise TooNew(f"aimed at another core type, {target},")
-        cast = op.producer(op.operands[at], "memref.memory_space_cast")
+        cast = op.producer(op.operands[position], "memref.memory_space_cast")
         if cast is not None and owner(cast.operands[0].type) in (None, issuer(op.original)):
-            op.operands[at] = cast.operands[0]
+            op.operands[position] = cast.operands[0]
         # Only we read five segments, and we read any type.
-        if owner(op.operands[at].type) == target and op.segment_count() != 5:
+        if owner(op.operands[position].type) == target and op.segment_count() != 5:
             raise TooNew(f"on a semaphore whose type gives it to {target}")
 
 
 @step("tpu.sem_signal", since=_WITH_CORE_TYPE.start)
 class SignalsCrossCoreTypes:
+    """A signal can be aimed at another type of core, with `core_type`."""
+
     def upgrade(self, op: SerializedOp) -> None:
         """The target is the issuer by default."""
 
@@ -159,16 +174,17 @@ class SignalsCrossCoreTypes:
 
 
 def _has_flat_ids(op: SerializedOp) -> bool:
-    """Whether the op's `core_id` counts subcores, below version 14."""
+    """Says whether the op's `core_id` counts subcores, below version 14."""
     return issuer(op.original) == _target(op) == CoreType.VECTOR_SUBCORE
 
 
 def _arith(op: SerializedOp, name: str, *operands: ir.Value) -> ir.Value:
+    """Adds an `i32` op of the arith dialect before this op."""
     return op.emit(f"arith.{name}", ir.IntegerType.get_signless(32), *operands)
 
 
 def split_subcore(op: SerializedOp) -> None:
-    """The upgrade to version 14."""
+    """Upgrades to version 14, by splitting a flat id into a core and a subcore."""
     is_signal = op.name == "tpu.sem_signal"
     if is_signal and op.segment_count() == 5 and op.route.source == FIVE_SEGMENT_VERSION:
         return
@@ -181,7 +197,7 @@ def split_subcore(op: SerializedOp) -> None:
 
 
 def fold_subcore(op: SerializedOp) -> None:
-    """The downgrade from version 14."""
+    """Downgrades from version 14, by folding the subcore into the core where that is possible."""
     is_signal = op.name == "tpu.sem_signal"
     *others, core, subcore = op.segments(5 if is_signal else 7)
     flat = _has_flat_ids(op)
@@ -227,9 +243,9 @@ class WaitsRepeatTheCopy:
             semaphore = target_semaphore
         else:
             semaphore, source, target = source_semaphore, target, source
-        if not semaphore or "!tpu.dma_semaphore" not in str(semaphore[0].type):
+        if not semaphore or not isinstance(element_type(semaphore[0]), tpu.DMASemaphoreType):
             raise TooNew("without a DMA semaphore to wait on")
-        if op.route.target < 7 and issuer(op.original) == CoreType.TENSOR_CORE:
+        if op.route.target < _FIRST_WITH_WAIT_IDS and issuer(op.original) == CoreType.TENSOR_CORE:
             device = core = []  # Older waits have no ids, and a TensorCore waits alike without.
         op.pop_int("priority")
         op.name = "tpu.wait_dma2"
@@ -253,7 +269,7 @@ class WaitsNameBothSides:
 
 
 def as_the_first_wait(op: SerializedOp) -> None:
-    """From a `wait_dma2` of version 6 or below."""
+    """Turns a `wait_dma2` of version 6 or below into the `wait_dma` that came before it."""
     semaphore, source, target = op.operands
     in_smem = (space := MemorySpace.of(source.type)) and space.name == "smem"
     op.name, op.operands = "tpu.wait_dma", [semaphore, source if in_smem else target]

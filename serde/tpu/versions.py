@@ -13,11 +13,10 @@ below count these, of which older versions lack the last:
     reinterpret_cast  input, offset, sizes, strides
 """
 
-from mosaic_opt.core.ir import is_integer
+from mosaic_opt.core.ir import SEGMENTS, is_integer
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework.format import TooNew
 from mosaic_opt.serde.framework.serialized_op import (
-    SEGMENTS,
     SerializedOp,
     boolean,
     i32,
