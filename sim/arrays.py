@@ -99,6 +99,3 @@ def random_array(shape: tuple[int, ...], element: Element, rng: np.random.Genera
         limit = min(_RANDOM_INTEGER_LIMIT, 1 << max(element.width - 1, 1))
         numbers = rng.integers(limit, size=shape, dtype=np.uint8)
     return from_bits(element.bits(numbers), element, result_dtype(element, None))
-
-
-made_up = random_array  # TRANSITIONAL

@@ -182,12 +182,6 @@ class Type:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @staticmethod
-    def of(type: ir.Type) -> "Type":  # TRANSITIONAL
-        import importlib
-
-        return importlib.import_module("mosaic_opt.sim.tpu.types").read_type(type)  # type: ignore[no-any-return]
-
 
 def read_builtin_type(
     type: ir.Type,
@@ -219,7 +213,3 @@ def _has_plain_layout(type: ir.MemRefType) -> bool:
     """
     identity = ir.AffineMapAttr.get(ir.AffineMap.get_identity(type.rank, type.context))
     return type.layout == identity or isinstance(type.layout, ir.StridedLayoutAttr)
-
-
-def element(name: str) -> Element:  # TRANSITIONAL
-    return Type.of(ir.Type.parse(name)).element

@@ -75,9 +75,6 @@ class Moment(NamedTuple):
             return f"on {self.core}{step}, {subject}{text}"
         return f"{subject}{text}{step}"
 
-    def spell(self, text: str) -> str:  # TRANSITIONAL
-        return self.describe(text)
-
     def note(self, text: str) -> Note:
         return self.site, self.describe(text)
 
@@ -128,6 +125,3 @@ def format_index(index: Sequence[object]) -> str:
 def format_shape(shape: Sequence[int | None]) -> str:
     """Returns a shape as messages show it: `8x?`, or `scalar`."""
     return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
-
-
-spell_index, spell_shape = format_index, format_shape  # TRANSITIONAL

@@ -226,23 +226,6 @@ class Op(Generic[ViewT]):
         """Returns a value of `i1` elements as booleans."""
         return self.poison.require(value, role).view(np.bool_)
 
-    # TRANSITIONAL: from here to the end of the class.
-    @property
-    def program(self) -> Interpreter:
-        return self.interpreter
-
-    def region(self, number: int) -> Region:
-        return self.translate(self.source.regions[number])
-
-    def attribute(self, key: str, default: Any = None) -> Any:
-        attribute = self.source.attributes.get(key)
-        return default if attribute is None else _plain(attribute)
-
-    def splitter(self) -> Callable[[Sequence[Any]], list[Sequence[Any]]]:
-        ends = np.cumsum(self.attribute("operandSegmentSizes")).tolist()
-        cuts = list(map(slice, [0, *ends], ends))
-        return lambda operands: [operands[cut] for cut in cuts]
-
 
 def _picker(
     operand: ir.Value | Iterable[ir.Value] | None, position: dict[ir.Value, int]
@@ -257,51 +240,3 @@ def _picker(
         return itemgetter(*numbers)
     # Given one number, `itemgetter` would return no sequence.
     return itemgetter(slice(numbers[0], numbers[0] + 1) if numbers else slice(0))
-
-
-# TRANSITIONAL: from here to the end of the file.
-def _plain(attribute: ir.Attribute) -> Any:
-    from mosaic_opt.sim.elements import element
-
-    if isinstance(attribute, ir.BoolAttr | ir.IntegerAttr | ir.StringAttr | ir.FlatSymbolRefAttr):
-        return attribute.value
-    if isinstance(attribute, ir.DenseI32ArrayAttr | ir.DenseI64ArrayAttr | ir.DenseBoolArrayAttr):
-        return list(attribute)
-    if isinstance(attribute, ir.ArrayAttr):
-        return [_plain(each) for each in attribute]
-    if isinstance(attribute, ir.TypeAttr):
-        return element(str(attribute.value))
-    return str(attribute).rpartition("<")[2].removesuffix(">")
-
-
-LEGACY = RuleSet()
-
-
-def runs(*names: str) -> Callable[[Any], Any]:
-    def register(rule: Any) -> Any:
-        def adapted(op: Op) -> Compute:
-            old = rule(op)
-            code = getattr(old, "__code__", None)
-            first = code.co_varnames[0] if code and code.co_argcount else None
-            if first == "frame":
-                return old  # type: ignore[no-any-return]
-            if first == "core":
-                return lambda frame, *operands: old(frame.agent, *operands)
-            return lambda frame, *operands: old(*operands)
-
-        LEGACY.add(*names)(adapted)
-        return rule
-
-    return register
-
-
-def Program(module: ir.Operation, poison: Poison) -> Interpreter:
-    return Interpreter(module, __getattr__("RULES"), poison, read_type=Type.of)
-
-
-def __getattr__(name: str) -> Any:
-    if name != "RULES":
-        raise AttributeError(name)
-    import importlib
-
-    return importlib.import_module("mosaic_opt.sim.tpu.ops").RULES

@@ -194,6 +194,3 @@ def regroup(value: Value, width: int, new_width: int, axis: int) -> Value:
     else:
         value = join(value.reshape((*leading, -1, new_width // width)), width)
     return value.move(lambda array: np.moveaxis(array, -1, axis))
-
-
-checked, placed, derived = make_value, place, derive  # TRANSITIONAL

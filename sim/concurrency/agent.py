@@ -8,9 +8,10 @@ scheduler does not know when a synchronizer lets a wait through, nor what that p
 semaphore, a barrier and the phase of an mbarrier all fit.
 """
 
-from collections.abc import Generator, Hashable
+from collections.abc import Generator, Hashable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -24,6 +25,17 @@ Clock = Array
 
 Epoch = tuple[int, int]
 """An agent's number, and a time on that agent's own entry of its clock."""
+
+FIRST_TIME = 1
+"""An agent's own time until it first signals."""
+
+
+class Track(NamedTuple):
+    """Where a trace shows an agent: as a thread of a process."""
+
+    process: int
+    process_name: str
+    thread_name: str
 
 
 class Agent:
@@ -40,6 +52,9 @@ class Agent:
     >>> sender.clock.tolist(), receiver.clock.tolist()
     ([2, 0], [1, 1])
     """
+
+    noun: ClassVar[str] = "agent"
+    """What messages call any one of its kind."""
 
     def __init__(
         self,
@@ -82,10 +97,22 @@ class Agent:
         """Returns where the agent is, for a message."""
         return Moment(self.site, self.name, self.step)
 
+    @contextmanager
+    def locating_faults(self) -> Iterator[None]:
+        """Adds the agent's name and step to a `Fault` that leaves the block without any."""
+        try:
+            yield
+        except Fault as fault:
+            fault.moment = fault.moment or self.moment()
+            raise
+
+    def track(self) -> Track:
+        return Track(process=0, process_name="device 0", thread_name=self.name)
+
     @cached_property
     def clock(self) -> Clock:
         clock = np.zeros(self._agent_count, np.int32)
-        clock[self.number] = 1
+        clock[self.number] = FIRST_TIME
         return clock
 
     def now(self) -> Epoch:
@@ -104,6 +131,10 @@ class Agent:
 
 class Synchronizer(Protocol):
     """What agents signal and wait on, such as a semaphore or a barrier. It hashes by identity."""
+
+    @property
+    def kind(self) -> str:
+        """A noun such as "semaphore", under which a trace lists its name."""
 
     @property
     def name(self) -> str:

@@ -1,107 +1,150 @@
-"""Explaining a deadlock: who waits for what, and who should have signalled.
+"""Explains a deadlock: who waits for what, and who should have signalled.
 
-To learn the last, the waiting cores are let through their waits, and we see whom they signal.
+The second is not in the state of the run, since that signal was never sent. To learn it we *look
+ahead*: the stuck agents are let through their waits, and we see what they go on to signal. That
+gives a chain, in which each agent waits for a signal that comes after the next one's wait:
+
+    A waits on s  <-  B would signal s, but waits on t  <-  nobody would signal t
+
+The chain either closes into a cycle, or ends at a wait that is the cause of the others.
 """
 
-from collections.abc import Callable, Hashable, Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
+from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Synchronizer, Wait
 from mosaic_opt.sim.errors import Fault, Moment, Note, Site
-from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.machine import Machine
-from mosaic_opt.sim.tpu.semaphores import Blocking, Semaphore, Signal, Wait
 
-_MOST_SHOWN = 4
-Signallers = Callable[[Hashable], list[Site]]
-"""The ops that name the semaphores with this key."""
+_MAX_SHOWN = 4
+"""A message names at most this many agents or ops in one list, or in the chain."""
 
 
-class _Stuck(NamedTuple):
+class Declarations(Protocol):
+    """What a backend knows of a kernel's synchronizers, beyond those that are waited on."""
+
+    def synchronizers(self) -> Iterable[Synchronizer]:
+        """Returns all that have been used."""
+
+    def signalling_ops(self, key: Hashable) -> Sequence[Site]:
+        """Returns the ops that may signal a synchronizer with this key."""
+
+
+class _Stall(NamedTuple):
+    """A wait that never ends, as it stood before looking ahead changed everything."""
+
     moment: Moment
-    semaphore: Semaphore
-    need: str
-    wrong_size: Fault | None
-    history: list[Note]
+    synchronizer: Synchronizer
+    description: str
+    last_signalled: Moment | None
+    mistake: Fault | None
+
+    @classmethod
+    def of(cls, agent: Agent, wait: Wait) -> "_Stall":
+        return cls(
+            moment=agent.moment(),
+            synchronizer=wait.synchronizer,
+            description=wait.describe(),
+            last_signalled=wait.synchronizer.last_signalled,
+            mistake=wait.find_mistake(agent.moment()),
+        )
 
 
-def _stuck(machine: Machine, core: Core, wait: Wait) -> _Stuck:
-    (semaphore, amount), moment = wait, core.moment()
-    if machine.trace:
-        machine.trace.wait(core.id, moment, semaphore, None)
-    need = f"waits for {amount} on {semaphore.name}, which has {semaphore.promised}"
-    last = [semaphore.last_signal.moment.note("signalled it last")] if semaphore.last_signal else []
-    return _Stuck(moment, semaphore, need, semaphore.wrong_size(moment, amount or 0), last)
+class Deadlock:
+    """A run in which no agent can go on, though some have not ended."""
 
+    def __init__(
+        self,
+        work: Mapping[Agent, Blocking[None]],
+        waits: Mapping[Agent, Wait],
+        declarations: Declarations,
+    ) -> None:
+        self._work = work
+        self._declarations = declarations
+        self._stalls = {agent: _Stall.of(agent, waits[agent]) for agent in work if agent in waits}
+        self._awaited = {stall.synchronizer for stall in self._stalls.values()}
+        self._stray_signals = self._find_stray_signals()
+        self._coming_signals: dict[Synchronizer, tuple[Agent, Moment]] = {}
+        """For each awaited synchronizer, the first signal that looking ahead found."""
+        self._looking_ahead_in: Agent | None = None
 
-def _surplus(machine: Machine, awaited: set[Semaphore]) -> dict[Hashable, Note]:
-    """Signals that may have gone to the wrong core, or the wrong semaphore of an array."""
-    return {
-        each.key: each.last_signal.moment.note(f"signalled {each.name}, where nothing waits")
-        for resident in machine.residents.values()
-        for each in resident.semaphores.values()
-        if each.promised and each.last_signal and each not in awaited
-    }
+    def explain(self) -> Fault:
+        """Returns the error to report. This spoils the state of the run."""
+        self._look_ahead()
+        causes = (
+            agent
+            for agent, stall in self._stalls.items()
+            if stall.synchronizer not in self._coming_signals
+        )
+        if (cause := next(causes, None)) and (mistake := self._stalls[cause].mistake):
+            return mistake
+        first = cause or next(iter(self._stalls))
+        stall = self._stalls[first]
+        notes = list(self._describe_chain(first))
+        return stall.moment.fault(f"is in a deadlock: it {stall.description}", notes)
 
+    def note_signal(self, synchronizer: Synchronizer) -> None:
+        """Hears of a signal that is sent while looking ahead."""
+        agent = self._looking_ahead_in
+        if agent is not None and synchronizer in self._awaited:
+            self._coming_signals.setdefault(synchronizer, (agent, agent.moment()))
 
-def _next_signals(
-    machine: Machine, work: dict[Core, Blocking[None]], awaited: set[Semaphore]
-) -> dict[Semaphore, tuple[Core, Moment]]:
-    found: dict[Semaphore, tuple[Core, Moment]] = {}
+    def _find_stray_signals(self) -> dict[Hashable, Note]:
+        """Finds signals that may have gone to the wrong agent, or the wrong item of an array."""
+        strays = {}
+        for synchronizer in self._declarations.synchronizers():
+            signalled = synchronizer.last_signalled
+            if signalled and synchronizer.has_surplus and synchronizer not in self._awaited:
+                text = f"signalled {synchronizer.name}, where nothing waits"
+                strays[synchronizer.key] = signalled.note(text)
+        return strays
 
-    def note(semaphore: Semaphore, signal: Signal) -> None:
-        if semaphore in awaited:
-            found.setdefault(semaphore, (core, core.moment()))
+    def _look_ahead(self) -> None:
+        """Lets each agent through one wait in turn, until all that is awaited has a signal."""
+        alive = list(self._stalls)
+        while alive and len(self._coming_signals) < len(self._awaited):
+            alive = [agent for agent in alive if self._skip_wait(agent)]
 
-    machine.on_signal, machine.trace, machine.log = note, None, lambda text: None
-    while work and len(found) < len(awaited):
-        for core in list(work):
-            try:
-                next(work[core])
-            except (StopIteration, Fault):
-                del work[core]
-    return found
+    def _skip_wait(self, agent: Agent) -> bool:
+        """Runs an agent up to its next wait, and says whether it got to one."""
+        self._looking_ahead_in = agent
+        try:
+            next(self._work[agent])
+        except (StopIteration, Fault):  # The data that it waited for is missing, so it may fail.
+            return False
+        return True
 
-
-def _listed(cores: list[Core]) -> str:
-    more = len(cores) - _MOST_SHOWN
-    return ", ".join(each.name for each in cores[:_MOST_SHOWN]) + f" and {more} more" * (more > 0)
-
-
-def deadlock(
-    machine: Machine,
-    waits: dict[Core, Wait],
-    work: dict[Core, Blocking[None]],
-    signallers: Signallers,
-) -> Fault:
-    stuck = {core: _stuck(machine, core, waits[core]) for core in work if core in waits}
-    awaited = {each.semaphore for each in stuck.values()}
-    surplus = _surplus(machine, awaited)
-    coming = _next_signals(machine, {core: work[core] for core in stuck}, awaited)
-    # A wait that no core would end is the cause of the others. If there is none, there is a cycle.
-    first = min(stuck, key=lambda core: stuck[core].semaphore in coming)
-    head, shown = stuck[first], [first]
-    if head.wrong_size and head.semaphore not in coming:
-        return head.wrong_size
-
-    def notes() -> Iterator[Note]:
-        yield from head.history
-        while (semaphore := stuck[shown[-1]].semaphore) in coming:
-            core, moment = coming[semaphore]
+    def _describe_chain(self, first: Agent) -> Iterator[Note]:
+        stall, shown = self._stalls[first], [first]
+        if stall.last_signalled:
+            yield stall.last_signalled.note("signalled it last")
+        while stall.synchronizer in self._coming_signals:
+            signaller, moment = self._coming_signals[stall.synchronizer]
             yield moment.note("should signal it, but comes after a wait")
-            if core in shown or len(shown) == _MOST_SHOWN:
+            if signaller in shown or len(shown) == _MAX_SHOWN:
                 break
-            shown.append(core)
-            yield stuck[core].moment.note(stuck[core].need)
-        else:
-            if semaphore.key in surplus:
-                yield surplus[semaphore.key]
-            for site in signallers(semaphore.key)[:_MOST_SHOWN]:
-                yield site, f"{site} should signal it, but no core will do that"
-            if ended := [each for each in work if each not in stuck]:
-                yield None, f"these have ended without signalling enough: {_listed(ended)}"
-            elif not signallers(semaphore.key):
-                yield None, "no op signals it"
-        if others := [each for each in stuck if each not in shown]:
-            yield stuck[others[0]].moment.site, f"these wait too: {_listed(others)}"
+            shown.append(signaller)
+            stall = self._stalls[signaller]
+            yield stall.moment.note(stall.description)
+        if stall.synchronizer not in self._coming_signals:
+            yield from self._describe_missing_signal(stall.synchronizer)
+        if others := [agent for agent in self._stalls if agent not in shown]:
+            yield self._stalls[others[0]].moment.site, f"these wait too: {_format_names(others)}"
 
-    return head.moment.fault(f"is in a deadlock: it {head.need}", list(notes()))
+    def _describe_missing_signal(self, synchronizer: Synchronizer) -> Iterator[Note]:
+        if synchronizer.key in self._stray_signals:
+            yield self._stray_signals[synchronizer.key]
+        sites = self._declarations.signalling_ops(synchronizer.key)
+        noun = next(iter(self._stalls)).noun
+        for site in sites[:_MAX_SHOWN]:
+            yield site, f"{site} should signal it, but no {noun} will do that"
+        if ended := [agent for agent in self._work if agent not in self._stalls]:
+            yield None, f"these have ended without signalling enough: {_format_names(ended)}"
+        elif not sites:
+            yield None, "no op signals it"
+
+
+def _format_names(agents: Sequence[Agent]) -> str:
+    text = ", ".join(agent.name for agent in agents[:_MAX_SHOWN])
+    if len(agents) > _MAX_SHOWN:
+        text += f" and {len(agents) - _MAX_SHOWN} more"
+    return text

@@ -1,96 +1,186 @@
-"""Runs the cores in turn, each until it waits.
+"""Runs agents in turn, each until it waits, and lands their transfers in between.
 
-Cores get priorities from the seed, and a wait passes only when no core of higher priority can go
-on. So some cores run as far ahead of the others as the kernel lets them, which is when signals of
-different rounds meet on a semaphore. Only the core that is last is sure to see them all, so the
-scheduler also says which others are worth a run in that place.
+Agents get priorities from the seed, and a wait passes only when no agent of higher priority can go
+on. So some agents run as far ahead of the others as the kernel lets them, which is when signals of
+different rounds meet on a synchronizer. `search` says how that finds races.
+
+A *transfer* is work that an agent starts and that ends by itself, such as a copy. It is a function
+that *lands* it, at a moment that the seed picks. When it lands changes the values that a racy
+kernel computes, but not whether the race is found.
+
+Users repeat a run by its seed, so the order in which random numbers are drawn here must stay.
 """
 
 import heapq
 import itertools
+import random
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
-from mosaic_opt.sim.concurrency.deadlock import Signallers, deadlock
-from mosaic_opt.sim.errors import Site
-from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.machine import Machine
-from mosaic_opt.sim.tpu.semaphores import Blocking, Semaphore, Signal, Wait
-from mosaic_opt.sim.tpu.topology import CoreId
+from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Clock, Synchronizer, Wait
+from mosaic_opt.sim.concurrency.deadlock import Deadlock, Declarations
+from mosaic_opt.sim.concurrency.search import Schedule, SuspectFinder, order_agents
+from mosaic_opt.sim.concurrency.trace import Trace
+from mosaic_opt.sim.errors import Fault
 
-_MOST_IN_FLIGHT = 1024
+Transfer = Callable[[], None]
+"""Lands a transfer. It may be called again, and then does nothing."""
+
+# The two chances are arbitrary. They only have to make both early and late landings common.
+_CHANCE_OF_LANDING_AT_START = 1 / 4
+_CHANCE_OF_ANOTHER_LANDING_AT_A_WAIT = 1 / 3
+_MAX_IN_FLIGHT = 1024
+"""A wait lands the transfers beyond this number, which bounds the memory that they hold."""
+
+_Turn = tuple[int, Agent]
+"""An agent after its priority. The lowest number goes first, and no two agents have the same."""
 
 
 class Scheduler:
-    def __init__(self, machine: Machine, work: dict[Core, Blocking[None]]) -> None:
-        self._machine, self._work = machine, work
-        order = machine.chance.sample(list(work), len(work))
-        order.sort(key=lambda core: core.id == machine.settings.last)
-        self._ready, self._last = list(enumerate(order)), order[-1:]
-        self._lowest = itertools.count(len(work))
-        self._waits: dict[Core, Wait] = {}
-        self._blocked: dict[Semaphore, list[tuple[int, Core]]] = defaultdict(list)
-        self._passed: dict[Semaphore, tuple[Core, int, Site | None]] = {}
-        """The last wait on each, with the time of its core."""
-        self._hasty: dict[Site | None, CoreId] = {}
-        """Waits that passed before a signal that could have come first."""
-        self._contested: set[Site | None] = set()
-        """Waits at which the last core found more signals than it took."""
-        machine.on_signal, machine.has_choices = self._wake, len(work) > 1
+    """Decides the order of events in one run.
 
-    def run(self, signallers: Signallers) -> list[CoreId]:
-        """Returns the cores whose waits might prove less if they were last."""
-        machine = self._machine
-        while self._ready:
-            priority, core = heapq.heappop(self._ready)
-            machine.running = core
-            if wait := self._waits.get(core):
-                if wait.amount is not None and wait.semaphore.promised < wait.amount:
-                    self._blocked[wait.semaphore].append((priority, core))
-                    continue
-                self._pass(core, self._waits.pop(core))
-            if wait := next(self._work[core], None):
-                self._waits[core] = wait
-                priority = next(self._lowest) if wait.amount is None else priority
-                heapq.heappush(self._ready, (priority, core))
-        machine.running = None
-        if self._waits:
-            raise deadlock(machine, self._waits, self._work, signallers)
-        for land in machine.in_flight:
+    While `run` is under way, each agent that has not ended is either running, or ready, or blocked
+    on the synchronizer of its wait. A backend tells of each signal with `notify`, which makes the
+    agents that are blocked on it ready to look again.
+    """
+
+    def __init__(self, schedule: Schedule, trace: Trace | None = None) -> None:
+        self._schedule = schedule
+        self._trace = trace
+        self._rng = random.Random(schedule.seed)
+        self._running: Agent | None = None
+        self._ready: list[_Turn] = []
+        """A heap."""
+        self._blocked: dict[Synchronizer, list[_Turn]] = defaultdict(list)
+        self._in_flight: list[Transfer] = []
+        self._suspect_finder = SuspectFinder(last_agent=None)
+        self._deadlock: Deadlock | None = None
+        self._has_choices = False
+
+    # Running.
+
+    def run(self, work: Mapping[Agent, Blocking[None]], declarations: Declarations) -> set[Agent]:
+        """Runs each agent's work to its end, or raises a `Fault`, as for a deadlock.
+
+        Returns the agents that deserve another run as the last agent; see `search`.
+        """
+        order = order_agents(work, self._schedule, self._rng)
+        self._ready = list(enumerate(order))
+        self._suspect_finder = SuspectFinder(last_agent=order[-1] if order else None)
+        if len(order) > 1:
+            self.note_choice()
+        if stuck := self._take_turns(work):
+            raise self._explain_deadlock(work, stuck, declarations)
+        for land in self._in_flight:
             land()
-        return sorted({id for site, id in self._hasty.items() if site not in self._contested})
+        return self._suspect_finder.suspects()
 
-    def _wake(self, semaphore: Semaphore, signal: Signal) -> None:
-        if semaphore in self._passed:
-            core, time, site = self._passed[semaphore]
-            if signal.clock[core.number] < time and core not in self._last:
-                self._hasty.setdefault(site, core.id)
-        for entry in self._blocked.pop(semaphore, ()):
-            heapq.heappush(self._ready, entry)
+    def _take_turns(self, work: Mapping[Agent, Blocking[None]]) -> dict[Agent, Wait]:
+        """Goes on until no agent is ready, and returns the waits that are left."""
+        waits: dict[Agent, Wait] = {}
+        lowest_priorities = itertools.count(len(work))
+        try:
+            while self._ready:
+                priority, agent = heapq.heappop(self._ready)
+                self._running = agent
+                if (wait := waits.get(agent)) is not None:
+                    if not wait.is_ready():
+                        self._blocked[wait.synchronizer].append((priority, agent))
+                        continue
+                    self._complete(agent, waits.pop(agent))
+                if (wait := next(work[agent], None)) is not None:
+                    waits[agent] = wait
+                    if wait.is_poll:  # Or a loop that polls would starve those that it waits for.
+                        priority = next(lowest_priorities)
+                    heapq.heappush(self._ready, (priority, agent))
+        except Fault as fault:
+            fault.moment = fault.moment or agent.moment()
+            raise
+        finally:
+            self._running = None
+        return waits
 
-    def _pass(self, core: Core, wait: Wait) -> None:
-        """Lands some copies, and then those that the wait needs, in a random order."""
-        machine, (semaphore, amount) = self._machine, wait
-        needed = semaphore.promised if amount is None else amount  # Or polling might never end.
-        with machine.unwatched:
-            while len(machine.in_flight) > _MOST_IN_FLIGHT:
-                self._land_one(machine.in_flight)
-            while machine.in_flight and machine.chance.random() < 1 / 3:
-                self._land_one(machine.in_flight)
-            while semaphore.in_flight and (
-                semaphore.count < needed or needed == semaphore.promised
-            ):
-                self._land_one(semaphore.in_flight)
-        semaphore.learn(needed, core.clock, core.number)
-        if amount is not None:
-            semaphore.take(amount, core.moment())
-            self._passed[semaphore] = core, core.now()[1], core.site
-            if semaphore.promised and core in self._last:
-                self._contested.add(core.site)
-            if machine.trace:
-                machine.trace.wait(core.id, core.moment(), semaphore, amount)
+    def _complete(self, agent: Agent, wait: Wait) -> None:
+        while len(self._in_flight) > _MAX_IN_FLIGHT:
+            self.land_one_of(self._in_flight)
+        while self._in_flight and self._rng.random() < _CHANCE_OF_ANOTHER_LANDING_AT_A_WAIT:
+            self.land_one_of(self._in_flight)
+        wait.complete(agent)
+        if not wait.is_poll:
+            self._suspect_finder.note_wait(agent, wait.synchronizer)
 
-    def _land_one(self, copies: list[Callable[[], None]]) -> None:
-        chosen = self._machine.chance.randrange(len(copies))
-        copies[chosen], copies[-1] = copies[-1], copies[chosen]
-        copies.pop()()
+    def _explain_deadlock(
+        self,
+        work: Mapping[Agent, Blocking[None]],
+        waits: Mapping[Agent, Wait],
+        declarations: Declarations,
+    ) -> Fault:
+        if self._trace:
+            for agent in work:
+                if agent in waits:
+                    self._trace.add_endless_wait(agent, waits[agent].synchronizer)
+        self._deadlock = Deadlock(work, waits, declarations)
+        return self._deadlock.explain()
+
+    # What a backend's ops tell it.
+
+    def notify(self, synchronizer: Synchronizer, clock: Clock) -> None:
+        """Hears of a signal, with the clock that its sender published."""
+        if self._deadlock:
+            self._deadlock.note_signal(synchronizer)
+            return
+        self._suspect_finder.note_signal(synchronizer, clock)
+        for turn in self._blocked.pop(synchronizer, ()):
+            heapq.heappush(self._ready, turn)
+
+    def note_choice(self) -> None:
+        """Hears that another seed could make this run go differently."""
+        self._has_choices = True
+
+    def start_transfer(self, land: Transfer, *, must_land_now: bool = False) -> None:
+        """Lands a transfer now, or at some later wait of any agent, or at the end of the run."""
+        if must_land_now or self._rng.random() < _CHANCE_OF_LANDING_AT_START:
+            self._land(land)
+        else:
+            self._in_flight.append(land)
+
+    def land_one_of(self, transfers: list[Transfer]) -> None:
+        """Removes one of the transfers at random, and lands it."""
+        chosen = self._rng.randrange(len(transfers))
+        transfers[chosen], transfers[-1] = transfers[-1], transfers[chosen]
+        self._land(transfers.pop())
+
+    def _land(self, land: Transfer) -> None:
+        with self.unwatched():
+            land()
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        """Hides the block's loads and stores from the race detector, which was told beforehand."""
+        running, self._running = self._running, None
+        try:
+            yield
+        finally:
+            self._running = running
+
+    # What they ask it.
+
+    def running_agent(self) -> Agent | None:
+        """Returns the agent that a load or store belongs to just now, if there is one."""
+        return self._running
+
+    @property
+    def has_choices(self) -> bool:
+        """Whether the seed has mattered so far, so that a message should name it."""
+        return self._has_choices
+
+    @property
+    def is_looking_ahead(self) -> bool:
+        """Whether ops are running only to explain a deadlock. They must then print nothing."""
+        return self._deadlock is not None
+
+    @property
+    def trace(self) -> Trace | None:
+        """The trace to add events to, if they are wanted just now."""
+        return None if self._deadlock else self._trace

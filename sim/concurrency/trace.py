@@ -1,85 +1,129 @@
-"""A run's events, in Chrome's trace format. A device is a process, and a core a thread.
+"""A run's events, in Chrome's trace format, which Perfetto opens. Each agent is a thread.
 
-Time is logical: a signal takes one tick, a copy ten, and a wait lasts until its signals arrive.
+Time is logical, and each agent has its own: a signal takes one tick, a copy ten, and a wait lasts
+until its signals arrive. Ops that neither signal nor wait take no time and are not shown.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import StrEnum
+from typing import NamedTuple
 
-from mosaic_opt.core.diagnostics import source_position
-from mosaic_opt.sim.errors import Moment, spell_index
-from mosaic_opt.sim.tpu.semaphores import Semaphore, Signal
-from mosaic_opt.sim.tpu.topology import CoreId
+from mosaic_opt.core.locations import source_position
+from mosaic_opt.sim.concurrency.agent import Agent, Synchronizer
+from mosaic_opt.sim.errors import format_index
 
 _COPY_TICKS = 10
+_HALF_TICK = 0.5
+"""A viewer ties an arrow's end to the slice around it, so the ends lie inside their ticks."""
+
+
+class _Phase(StrEnum):
+    """The kinds of event that are used here, by the format's letters."""
+
+    METADATA = "M"
+    SLICE = "X"
+    BEGIN = "B"
+    END = "E"
+    ASYNC_BEGIN = "b"
+    ASYNC_END = "e"
+    ARROW_TAIL = "s"
+    ARROW_HEAD = "f"
+
+
+class Arrow(NamedTuple):
+    """A signal on its way. A synchronizer keeps it for the waits that the signal lets through."""
+
+    sender: Agent
+    start: int
+    arrival: int
 
 
 @dataclass
-class _Arrow:
-    core: CoreId
-    start: int
-    arrival: int
-    amount: int
-    """What no wait has taken yet."""
+class _Thread:
+    """An agent's row in the trace."""
+
+    process_id: int
+    thread_id: int
+    time: int = 0
 
 
 class Trace:
+    """Collects events, each at the op that its agent is at."""
+
     def __init__(self) -> None:
-        self.events: list[dict[str, Any]] = []
-        self._threads: dict[CoreId, int] = {}
-        self._times: dict[CoreId, int] = defaultdict(int)
-        self._arrows: dict[Semaphore, deque[_Arrow]] = defaultdict(deque)
+        self._events: list[dict[str, object]] = []
+        self._threads: dict[Agent, _Thread] = {}
 
-    def _add(self, phase: str, core: CoreId, time: float, name: str, **more: Any) -> None:
-        if core not in self._threads:
-            self._threads[core] = len(self._threads) + 1
-            self._add("M", core, 0, "process_name", args={"name": f"device {core.device}"})
-            self._add("M", core, 0, "thread_name", args={"name": core.spell()})
-        where = {"pid": core.device + 1, "tid": self._threads[core]}
-        self.events.append({"ph": phase, "name": name, "ts": time, **where, **more})
+    @property
+    def is_empty(self) -> bool:
+        return not self._events
 
-    def _slice(self, core: CoreId, moment: Moment, end: int, **arguments: Any) -> None:
-        site, start = moment.site, self._times[core]
-        arguments["source"] = site and source_position(site.location)
-        self._add("X", core, start, site.name if site else "", dur=end - start, args=arguments)
-        self._times[core] = end
+    def to_json(self) -> str:
+        return json.dumps({"traceEvents": self._events})
 
-    def step(self, core: CoreId, step: Sequence[int], begins: bool) -> None:
-        name = f"step {spell_index(step)}" if step else "kernel"
-        self._add("B" if begins else "E", core, self._times[core], name)
-        self._times[core] += 1
+    def begin_step(self, agent: Agent) -> None:
+        self._mark_step(_Phase.BEGIN, agent)
 
-    def signal(
-        self, core: CoreId, moment: Moment, signals: Sequence[tuple[Semaphore, Signal]]
-    ) -> None:
-        start, is_copy = self._times[core], any(each.finishes for _, each in signals)
+    def end_step(self, agent: Agent) -> None:
+        self._mark_step(_Phase.END, agent)
+
+    def add_signal(self, agent: Agent, amounts: Mapping[str, int], *, is_copy: bool) -> Arrow:
+        """Adds an op that signals. `amounts` says what it adds to each synchronizer, by name."""
+        start = self._time(agent)
         arrival = start + (_COPY_TICKS if is_copy else 1)
-        for semaphore, signal in signals:
-            self._arrows[semaphore].append(_Arrow(core, start, arrival, signal.amount))
         if is_copy:
-            number = len(self.events)  # With a local id, Perfetto shows it under its device.
-            for phase, time in ("b", start), ("e", arrival):
-                self._add(phase, core, time, "copy", cat="copy", id2={"local": number})
-        amounts = {semaphore.name: signal.amount for semaphore, signal in signals}
-        self._slice(core, moment, start + 1, signals=amounts)
+            copy_id = {"local": len(self._events)}  # Perfetto shows a local id under its process.
+            self._add(_Phase.ASYNC_BEGIN, agent, start, "copy", cat="copy", id2=copy_id)
+            self._add(_Phase.ASYNC_END, agent, arrival, "copy", cat="copy", id2=copy_id)
+        self._add_slice(agent, start + 1, {"signals": dict(amounts)})
+        return Arrow(agent, start, arrival)
 
-    def wait(self, core: CoreId, moment: Moment, semaphore: Semaphore, amount: int | None) -> None:
-        """It takes the oldest signals. With no amount, it never ends."""
-        if amount is None:
-            end = max(self._times.values(), default=0) + _COPY_TICKS
-            self._slice(core, moment, end, semaphore=semaphore.name, deadlock=True)
-            return
-        arrows, taken, missing = self._arrows[semaphore], [], amount
-        while arrows and missing > 0:
-            taken.append(arrows[0])
-            arrows[0].amount, missing = arrows[0].amount - missing, missing - arrows[0].amount
-            if arrows[0].amount <= 0:
-                arrows.popleft()
-        arrival = max([self._times[core], *(each.arrival for each in taken)])
-        self._slice(core, moment, arrival + 1, semaphore=semaphore.name, amount=amount)
-        for each in taken:
-            flow = {"cat": "signal", "id": len(self.events)}
-            self._add("s", each.core, each.start + 0.5, "signal", **flow)
-            self._add("f", core, arrival + 0.5, "signal", bp="e", **flow)
+    def add_wait(
+        self, agent: Agent, synchronizer: Synchronizer, arrows: Sequence[Arrow], **details: object
+    ) -> None:
+        """Adds a wait that these signals let through. A viewer shows the details beside it."""
+        arrival = max([self._time(agent), *(arrow.arrival for arrow in arrows)])
+        self._add_slice(agent, arrival + 1, {synchronizer.kind: synchronizer.name, **details})
+        for arrow in arrows:
+            flow = {"cat": "signal", "id": len(self._events)}
+            self._add(_Phase.ARROW_TAIL, arrow.sender, arrow.start + _HALF_TICK, "signal", **flow)
+            self._add(_Phase.ARROW_HEAD, agent, arrival + _HALF_TICK, "signal", bp="e", **flow)
+
+    def add_endless_wait(self, agent: Agent, synchronizer: Synchronizer) -> None:
+        """Adds a wait of a deadlock, which outlasts everything so far."""
+        latest = max((thread.time for thread in self._threads.values()), default=0)
+        details = {synchronizer.kind: synchronizer.name, "deadlock": True}
+        self._add_slice(agent, latest + _COPY_TICKS, details)
+
+    def _mark_step(self, phase: _Phase, agent: Agent) -> None:
+        name = f"step {format_index(agent.step)}" if agent.step else "kernel"
+        self._add(phase, agent, self._time(agent), name)
+        self._thread(agent).time += 1
+
+    def _add_slice(self, agent: Agent, end: int, details: Mapping[str, object]) -> None:
+        """Adds the agent's op, from the agent's time until `end`, and advances that time."""
+        site, start = agent.site, self._time(agent)
+        name = site.name if site else ""
+        source = source_position(site.location) if site else None
+        arguments = {**details, "source": source}
+        self._add(_Phase.SLICE, agent, start, name, dur=end - start, args=arguments)
+        self._thread(agent).time = end
+
+    def _add(self, phase: _Phase, agent: Agent, time: float, name: str, **fields: object) -> None:
+        thread = self._thread(agent)
+        place = {"pid": thread.process_id, "tid": thread.thread_id}
+        self._events.append({"ph": phase, "name": name, "ts": time, **place, **fields})
+
+    def _time(self, agent: Agent) -> int:
+        return self._thread(agent).time
+
+    def _thread(self, agent: Agent) -> _Thread:
+        """Returns an agent's thread, which is declared on first use. Ids start at 1."""
+        if agent not in self._threads:
+            track = agent.track()
+            self._threads[agent] = _Thread(track.process + 1, len(self._threads) + 1)
+            self._add(_Phase.METADATA, agent, 0, "process_name", args={"name": track.process_name})
+            self._add(_Phase.METADATA, agent, 0, "thread_name", args={"name": track.thread_name})
+        return self._threads[agent]

@@ -1,197 +1,125 @@
-"""Memref values: a shape and an element type over a buffer."""
+"""Memref values: a shape and an element type over a buffer, with bounds checks."""
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from operator import mul
+from typing import Self
 
 import numpy as np
 
-from mosaic_opt.dialects.tpu.attributes import MemorySpace
-from mosaic_opt.layout.tpu.vector import LANES
-from mosaic_opt.sim.concurrency.races import Access
 from mosaic_opt.sim.elements import Array, Element, Type
-from mosaic_opt.sim.errors import Fault, expect, spell_shape
-from mosaic_opt.sim.memory import placement
+from mosaic_opt.sim.errors import Fault, expect, format_shape
 from mosaic_opt.sim.memory.buffer import Addresses, Box, Buffer
-from mosaic_opt.sim.memory.placement import Index, Placement, Strided, Tiled
-from mosaic_opt.sim.values import Value, placed
+from mosaic_opt.sim.memory.placement import Index, Mapped, Placement, Strided
+from mosaic_opt.sim.values import Value, place
 
 MAX_BUFFER_ELEMENTS = 1 << 32
-_CHUNK = 1 << 18
-Filler = Callable[[tuple[int, ...], int], Value]
-"""Takes a shape and a width."""
+_CHUNK_ELEMENTS = 1 << 18
+"""A whole view is handled this many elements at a time, so that their addresses take a few MB."""
+
+Shape = tuple[int, ...]
+Filler = Callable[[Shape, int], Value]
+"""Makes a value of a shape and an element width."""
 
 
 @dataclass(slots=True)
 class View:
-    """Making a view never fails, as kernels make some that they never use. Accessing it may."""
+    """The value of a memref. It is never changed, though the contents of its buffer are.
+
+    Making a view never fails, as kernels make some that they never use. It remembers which of its
+    indices are in bounds, and an access to any other fails:
+
+    >>> from mosaic_opt.sim.elements import I32
+    >>> buffer = Buffer("x", Value(np.arange(6, dtype=np.uint32)), 32)
+    >>> tail = View.over(buffer, Type(I32), (6,)).slice([4], (4,))
+    >>> tail.read([0], (2,)).bits.tolist()
+    [4, 5]
+    >>> tail.read([2], (1,))
+    Traceback (most recent call last):
+        ...
+    mosaic_opt.sim.errors.Fault: accesses [2], out of bounds of a 4 view of x that lies only \
+partly inside it: [0:2]
+
+    A backend whose memrefs have layouts or memory spaces adds them in a subclass.
+    """
 
     buffer: Buffer
     element: Element
-    shape: tuple[int, ...]
-    space: MemorySpace | None
+    shape: Shape
     placement: Placement
     bounds: tuple[range, ...]
-    """The indices that are inside both this view, with its tile padding, and those it came from."""
+    """The indices that are inside both this view, with its padding, and those it came from."""
     stray: str = ""
-    """Why no access is in bounds, if a view that this one came from was not."""
+    """Why no access is in bounds, if none is. It completes "accesses ..."."""
     padding: Filler | None = None
-    """Gives the contents of padding that memory with no tiling has no room for."""
+    """Gives the contents of the elements that the placement puts `NOWHERE`."""
 
     @classmethod
-    def over(cls, buffer: Buffer, type: Type, shape: tuple[int, ...], offset: int = 0) -> "View":
-        width = type.element.width
-        if type.layout is None:
-            place: Placement = Strided.row_major(width, shape, offset)
-        else:
-            place = Tiled(width, offset, type.layout, (0,) * len(shape))
-        padded = type.layout.padded(shape) if type.layout else shape
-        return cls(buffer, type.element, shape, type.space, place, tuple(map(range, padded)))
+    def over(cls, buffer: Buffer, type: Type, shape: Shape, offset: int = 0) -> Self:
+        """Returns a view that starts `offset` elements into a buffer."""
+        expect(type.layout is None, "uses a layout that cannot be simulated")
+        placement = Strided.row_major(type.element.width, shape, offset)
+        return cls(buffer, type.element, shape, placement, tuple(map(range, shape)))
 
     @staticmethod
-    def extent(type: Type, shape: tuple[int, ...]) -> int:
-        """The number of elements that a buffer for this type needs."""
-        if type.layout is not None:
-            strides = type.layout.strides
-            expect(all(each is not None and each >= 0 for each in strides), "needs known strides")
-        size = math.prod(shape) if type.layout is None else type.layout.extent(shape)
-        if max(size, math.prod(shape)) > MAX_BUFFER_ELEMENTS:
-            raise Fault(f"needs a buffer of more than {MAX_BUFFER_ELEMENTS:,} elements")
-        return size
+    def extent(type: Type, shape: Shape) -> int:
+        """Returns the number of elements that a buffer for this type needs."""
+        return check_buffer_size(math.prod(shape))
 
     @property
     def byte_count(self) -> int:
         return -(-math.prod(self.shape) * self.element.width // 8)
 
-    @property
-    def first_tile(self) -> tuple[int, ...]:
-        place = self.placement
-        return place.layout.first_tile if isinstance(place, Tiled) else (1,) * len(self.shape)
-
     # New views.
 
-    def slice(self, start: Sequence[int], shape: tuple[int, ...]) -> "View":
-        place = placement.sliced(self.placement, start)
-        ends = place.layout.padded(shape) if isinstance(place, Tiled) else shape
+    def slice(self, start: Sequence[int], shape: Shape) -> Self:
+        placement = self.placement.shift(start)
         bounds = tuple(
             range(max(bound.start - first, 0), min(bound.stop - first, end))
-            for bound, first, end in zip(self.bounds, start, ends, strict=True)
+            for bound, first, end in zip(self.bounds, start, placement.round_up(shape), strict=True)
         )
         stray = self.stray
-        if not all(bounds) and any(n and not b for b, n in zip(bounds, shape, strict=True)):
-            stray = stray or self._outside(start, shape)
-        return self._derived(shape, place, bounds, stray)
+        if not stray and not all(bounds):
+            misses = any(size and not bound for bound, size in zip(bounds, shape, strict=True))
+            stray = self._describe_outside(start, shape) if misses else ""
+        return self._derive(shape, placement, bounds, stray)
 
-    def rows(self, axis: int, numbers: Array) -> "View":
-        """Some indices along an axis. Unlike other views, it fails at once if out of bounds."""
-        for extreme in int(numbers.min()), int(numbers.max()):
-            start = [extreme * (dim == axis) for dim in range(len(self.shape))]
-            self._block(start, (*self.shape[:axis], 1, *self.shape[axis + 1 :]), ())
+    def take(self, axis: int, indices: Array) -> Self:
+        """Picks indices along an axis. Unlike other views, it fails at once if out of bounds."""
+        before, after = self.shape[:axis], self.shape[axis + 1 :]
+        for extreme in int(indices.min()), int(indices.max()):
+            start = [extreme if dim == axis else 0 for dim in range(len(self.shape))]
+            self._locate_block(start, (*before, 1, *after))
 
         def locate(index: Index) -> Array:
-            return self.placement.locate([*index[:axis], numbers[index[axis]], *index[axis + 1 :]])
+            return self.placement.locate([*index[:axis], indices[index[axis]], *index[axis + 1 :]])
 
-        shape = (*self.shape[:axis], len(numbers), *self.shape[axis + 1 :])
-        place = placement.Mapped(self.placement.width, locate)
-        return self._derived(shape, place, tuple(map(range, shape)), self.stray)
+        shape = (*before, len(indices), *after)
+        placement = Mapped(self.placement.width, locate)
+        return self._derive(shape, placement, tuple(map(range, shape)), self.stray)
 
-    def pad(self, shape: tuple[int, ...], padding: Filler) -> "View":
-        if isinstance(self.placement, Tiled) or shape == self.shape:
-            return replace(self, shape=shape)
-        remapped = self._remapped(placement.padded(self.placement, self.shape), shape)
-        return replace(remapped, padding=padding)
-
-    def reshape(self, shape: tuple[int, ...], type: Type) -> "View":
-        if type.layout is not None and self._starts_on_a_tile():
-            return self.reinterpret(type, shape, stray=self._stray_if_partial())
-        return self._remapped(placement.reshaped(self.placement, self.shape, shape), shape)
-
-    def squeeze(self, shape: tuple[int, ...], kept: Sequence[int], type: Type) -> "View":
-        """Unlike a reshape, it keeps the bounds of each dimension."""
-        place = self.placement
-        if isinstance(place, Strided):
-            place = Strided(place.width, place.offset, tuple(place.strides[dim] for dim in kept))
-        elif isinstance(place, Tiled) and type.layout is not None:
-            dropped = [0 if dim in kept else first for dim, first in enumerate(place.start)]
-            offset = place.offset + place.layout.address(dropped)
-            place = Tiled(place.width, offset, type.layout, tuple(place.start[dim] for dim in kept))
-        else:
-            place = placement.reshaped(place, self.shape, shape)
-        bounds = tuple(self.bounds[dim] for dim in kept)
-        if isinstance(place, placement.Mapped):
-            bounds = tuple(
-                range(each.start, min(each.stop, size))
-                for each, size in zip(bounds, shape, strict=True)
-            )
-        return self._derived(shape, place, bounds, self.stray)
-
-    def bitcast(self, type: Type) -> "View":
-        old, new = self.element.width, type.element.width
-        if old == new:
-            return replace(self, element=type.element)
-        shape = (*self.shape[:-2], self.shape[-2] * old // new, self.shape[-1])
-        if type.layout is not None and self._starts_on_a_tile():
-            return self.reinterpret(type, shape, stray=self._stray_if_partial())
-        remapped = self._remapped(placement.regrouped(self.placement, old, new), shape)
-        return replace(remapped, element=type.element)
-
-    def reinterpret(
-        self, type: Type, shape: tuple[int, ...], offset: int = 0, stray: str = ""
-    ) -> "View":
-        base, inside = divmod(
-            placement.base_bit(self.placement, len(self.shape)), type.element.width
-        )
-        if inside:
-            stray = f"a view of {self.buffer.name} that starts inside one of its elements"
-        view = View.over(self.buffer, type, shape, base + offset)
-        return replace(view, space=self.space, stray=self.stray or stray)
-
-    def _remapped(self, place: Placement, shape: tuple[int, ...]) -> "View":
-        stray = self.stray or self._stray_if_partial()
-        return self._derived(shape, place, tuple(map(range, shape)), stray)
-
-    def _derived(
-        self, shape: tuple[int, ...], place: Placement, bounds: tuple[range, ...], stray: str
-    ) -> "View":
-        """Several times faster than `replace`, which a loop of copies would spend its time in."""
-        return View(
-            self.buffer, self.element, shape, self.space, place, bounds, stray, self.padding
-        )
-
-    def _starts_on_a_tile(self) -> bool:
-        place = self.placement
-        return isinstance(place, Tiled) and not any(
-            first % size for first, size in zip(place.start, place.layout.first_tile, strict=True)
-        )
-
-    def _stray_if_partial(self) -> str:
-        sizes = zip(self.bounds, self.shape, strict=True)
-        if all(bound.start <= 0 and size <= bound.stop for bound, size in sizes):
-            return ""
-        return self._outside((0,) * len(self.shape), self.shape)
+    def _derive(
+        self, shape: Shape, placement: Placement, bounds: tuple[range, ...], stray: str
+    ) -> Self:
+        """Does what `dataclasses.replace` would, which would take most of a loop of copies."""
+        return type(self)(self.buffer, self.element, shape, placement, bounds, stray, self.padding)
 
     # Accesses.
 
-    def read(
-        self, start: Sequence[int], shape: tuple[int, ...], steps: Sequence[int] = ()
-    ) -> Value:
-        return self._read(self._block(start, shape, steps))
+    def read(self, start: Sequence[int], shape: Shape, steps: Sequence[int] = ()) -> Value:
+        """Reads a block. With `steps`, it takes every so many elements in each dimension."""
+        return self._read(self._locate_block(start, shape, steps))
 
     def write(self, start: Sequence[int], value: Value, steps: Sequence[int] = ()) -> None:
-        self._write(self._block(start, value.shape, steps), value)
+        self._write(self._locate_block(start, value.shape, steps), value)
 
     def gather(self, index: Index) -> Value:
-        return self._read(self._elements(index))
+        return self._read(self._locate_elements(index))
 
     def scatter(self, index: Index, value: Value) -> None:
-        self._write(self._elements(index), value)
-
-    def first_address(self) -> int:
-        """Of the first element, which must be in bounds."""
-        found = self._block((0,) * len(self.shape), (1,) * len(self.shape), ())
-        return int(found.offset if isinstance(found, Box) else found.flat[0])
+        self._write(self._locate_elements(index), value)
 
     def read_all(self) -> Value:
         return self.read((0,) * len(self.shape), self.shape)
@@ -199,93 +127,75 @@ class View:
     def write_all(self, value: Value) -> None:
         self.write((0,) * len(self.shape), value)
 
-    def announce(self, access: Access) -> None:
-        """Tells the buffer's watcher of an access to the whole view, which is made separately."""
-        for start, shape in _chunks(self.shape) if self.buffer.watcher else ():
-            addresses = self._block(start, shape, ())
-            if (real := self._real(addresses)) is not None:
-                addresses = np.asarray(addresses)[real]
-            self.buffer.announce(addresses, self.placement.width, access)
-
-    def check_all(self) -> None:
-        """Fails now if accessing the whole view would."""
-        self._check_block((0,) * len(self.shape), self.shape)
-        if isinstance(self.placement, Strided):
-            self._block((0,) * len(self.shape), self.shape, ())
-        elif 0 not in self.shape:
-            self._elements([np.array([0, size - 1]) for size in self.shape])
-
     def copy_from(self, source: "View") -> None:
-        """Copies the source to this view's start, a bounded piece at a time."""
+        """Copies the source to this view's start."""
         for start, shape in _chunks(source.shape):
             self.write(start, source.read(start, shape))
 
-    def read_sublanes(
-        self, index: Sequence[int], offsets: Array, shape: tuple[int, ...], where: Array = ...
-    ) -> Value:
-        return self._read(self._sublanes(index, offsets, shape, where))
-
-    def write_sublanes(
-        self,
-        index: Sequence[int],
-        offsets: Array,
-        shape: tuple[int, ...],
-        where: Array,
-        value: Value,
-    ) -> None:
-        self._write(self._sublanes(index, offsets, shape, where), value)
-
-    def _real(self, addresses: Addresses) -> Array | None:
-        """Which elements are no padding, if any can be."""
-        return (np.asarray(addresses) >= 0).all(-1) if self.padding else None
-
     def _read(self, addresses: Addresses) -> Value:
-        if self.padding is None or (real := self._real(addresses)) is None:
+        if self.padding is None:
             return self.buffer.read(addresses, self.placement.width)
-        found = self.buffer.read(np.asarray(addresses)[real], self.placement.width)
-        return placed(found, real, self.padding(real.shape, self.element.width))
+        is_held = _is_held(addresses)
+        held = self.buffer.read(np.asarray(addresses)[is_held], self.placement.width)
+        return place(held, is_held, self.padding(is_held.shape, self.element.width))
 
     def _write(self, addresses: Addresses, value: Value) -> None:
-        if (real := self._real(addresses)) is not None:
-            addresses, value = np.asarray(addresses)[real], value[real]
+        if self.padding is not None:
+            is_held = _is_held(addresses)
+            addresses, value = np.asarray(addresses)[is_held], value[is_held]
         self.buffer.write(addresses, self.placement.width, value)
 
-    def _sublanes(
-        self, index: Sequence[int], offsets: Array, shape: tuple[int, ...], where: Array
-    ) -> Array:
-        """The addresses in the sublanes that lie `offsets` past an index, each of this shape."""
-        if self.stray and len(offsets):
-            raise Fault(f"accesses {self.stray}")
-        place, size = self.placement, math.prod(shape)
-        position = (offsets.reshape(-1, *[1] * len(shape)) * size + np.arange(size).reshape(shape))[
-            where
-        ]
-        if isinstance(place, Tiled):
-            base = place.offset + place.layout.address(place.start) + place.layout.address(index)
-            return self._inside_buffer((base + position)[..., np.newaxis])
-        if shape[:1] != (LANES,):  # A SparseCore's lanes are consecutive words.
-            return self._elements([*index[:-1], index[-1] + position])
-        # With no tiling to go by, the next sublane is the next rows.
-        packing = size // LANES
-        row, lane = position // size * packing + position % packing, position % size // packing
-        if len(self.shape) == 1:
-            return self._elements([index[0] + row * LANES + lane])
-        return self._elements([*index[:-2], index[-2] + row, index[-1] + lane])
+    # Addresses, and their checks.
 
-    def _block(
-        self, start: Sequence[int], shape: tuple[int, ...], steps: Sequence[int]
+    def first_address(self) -> int:
+        """Returns the address of the first element, which must be in bounds."""
+        found = self._locate_block((0,) * len(self.shape), (1,) * len(self.shape))
+        return int(found.offset if isinstance(found, Box) else found.flat[0])
+
+    def footprint(self) -> Iterator[Addresses]:
+        """Yields the buffer's units that the whole view covers, a chunk at a time."""
+        for start, shape in _chunks(self.shape):
+            addresses = self._locate_block(start, shape)
+            if self.padding is not None:
+                addresses = np.asarray(addresses)[_is_held(addresses)]
+            yield self.buffer.to_units(addresses, self.placement.width)
+
+    def check_all(self) -> None:
+        """Fails now if accessing the whole view would."""
+        origin = (0,) * len(self.shape)
+        self._check_block(origin, self.shape)
+        if isinstance(self.placement, Strided):
+            self._locate_block(origin, self.shape)
+        elif 0 not in self.shape:
+            self._locate_elements([np.array([0, size - 1]) for size in self.shape])
+
+    def _locate_block(
+        self, start: Sequence[int], shape: Shape, steps: Sequence[int] = ()
     ) -> Addresses:
-        place, spans = self.placement, list(shape)
+        """Returns the addresses of a block, which must be in bounds."""
+        spans: Sequence[int] = shape
         if steps:
             spans = [(size - 1) * step + 1 for size, step in zip(shape, steps, strict=True)]
         self._check_block(start, spans)
-        if isinstance(place, Strided) and 0 not in shape:
-            first, strides = place.address(start), place.strides
-            self._check_addresses(first, first + sum(map(mul, spans, strides)) - sum(strides))
+        placement = self.placement
+        if isinstance(placement, Strided) and 0 not in shape:
+            first, strides = placement.address(start), placement.strides
+            last = first + sum(map(mul, spans, strides)) - sum(strides)
+            self._check_address_range(first, last)
             return Box(first, shape, tuple(map(mul, strides, steps)) if steps else strides)
         grids, steps = np.indices(shape, sparse=True), steps or (1,) * len(shape)
         index = [first + grid * step for first, grid, step in zip(start, grids, steps, strict=True)]
-        return self._inside_buffer(place.locate(index))
+        return self._check_addresses(placement.locate(index))
+
+    def _locate_elements(self, index: Index) -> Array:
+        """Returns the addresses of single elements, which must be in bounds."""
+        index = np.broadcast_arrays(*(np.asarray(along, np.int64) for along in index))
+        for bound, along in zip(self.bounds, index, strict=True):
+            is_outside = (along < bound.start) | (along >= bound.stop) | bool(self.stray)
+            if is_outside.any():
+                culprit = np.unravel_index(np.argmax(is_outside), is_outside.shape)
+                self._check_block([int(axis[culprit]) for axis in index], [1] * len(index))
+        return self._check_addresses(self.placement.locate(index))
 
     def _check_block(self, start: Sequence[int], spans: Sequence[int]) -> None:
         if min(spans, default=1) < 1:
@@ -294,24 +204,16 @@ class View:
             raise Fault(f"accesses {self.stray}")
         for bound, first, span in zip(self.bounds, start, spans, strict=True):
             if first < bound.start or first + span > bound.stop:
-                raise Fault(f"accesses {self._outside(start, spans)}")
+                raise Fault(f"accesses {self._describe_outside(start, spans)}")
 
-    def _elements(self, index: Index) -> Array:
-        index = np.broadcast_arrays(*(np.asarray(each, np.int64) for each in index))
-        for bound, each in zip(self.bounds, index, strict=True):
-            outside = (each < bound.start) | (each >= bound.stop) | bool(self.stray)
-            if outside.any():
-                first = np.unravel_index(np.argmax(outside), outside.shape)
-                self._check_block([int(each[first]) for each in index], [1] * len(index))
-        return self._inside_buffer(self.placement.locate(index))
-
-    def _inside_buffer(self, addresses: Array) -> Array:
+    def _check_addresses(self, addresses: Array) -> Array:
+        """Returns the addresses, if the buffer has them. After a cast, a view may outgrow it."""
         if addresses.size:
-            lowest, highest = int(addresses.min()), int(addresses.max())
-            self._check_addresses(0 if self.padding else lowest, highest)
+            lowest = 0 if self.padding else int(addresses.min())
+            self._check_address_range(lowest, int(addresses.max()))
         return addresses
 
-    def _check_addresses(self, lowest: int, highest: int) -> None:
+    def _check_address_range(self, lowest: int, highest: int) -> None:
         capacity = self.buffer.capacity(self.placement.width)
         if lowest < 0 or highest >= capacity:
             address = lowest if lowest < 0 else highest
@@ -320,34 +222,52 @@ class View:
                 f"{capacity} that it holds"
             )
 
-    def _outside(self, start: Sequence[int], spans: Sequence[int]) -> str:
-        def spell(ranges: Iterator[tuple[int, int]]) -> str:
-            return f"[{', '.join(f'{a}' if b == a + 1 else f'{a}:{b}' for a, b in ranges)}]"
+    def _is_wholly_in_bounds(self) -> bool:
+        sizes = zip(self.bounds, self.shape, strict=True)
+        return all(bound.start <= 0 and size <= bound.stop for bound, size in sizes)
 
-        wanted = spell((first, first + span) for first, span in zip(start, spans, strict=True))
-        text = f"{wanted}, out of bounds of a {spell_shape(self.shape)} view of {self.buffer.name}"
-        if any(
-            bound.start > 0 or bound.stop < size
-            for bound, size in zip(self.bounds, self.shape, strict=True)
-        ):
-            text += (
-                f" that lies only partly inside it: {spell((b.start, b.stop) for b in self.bounds)}"
-            )
+    def _describe_outside(self, start: Sequence[int], spans: Sequence[int]) -> str:
+        block = _format_ranges(
+            range(first, first + span) for first, span in zip(start, spans, strict=True)
+        )
+        text = f"{block}, out of bounds of a {format_shape(self.shape)} view of {self.buffer.name}"
+        if not self._is_wholly_in_bounds():
+            text += f" that lies only partly inside it: {_format_ranges(self.bounds)}"
         return text
 
 
-def _chunks(shape: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-    """Blocks that cover a shape, small enough that listing their addresses takes little memory."""
-    if 0 < math.prod(shape) <= _CHUNK:
+def check_buffer_size(element_count: int) -> int:
+    """Returns the count, if a buffer may be that large."""
+    if element_count > MAX_BUFFER_ELEMENTS:
+        raise Fault(f"needs a buffer of more than {MAX_BUFFER_ELEMENTS:,} elements")
+    return element_count
+
+
+def _is_held(addresses: Addresses) -> Array:
+    """Says of each element whether the buffer holds it, or it is padding that lies `NOWHERE`."""
+    return (np.asarray(addresses) >= 0).all(-1)
+
+
+def _format_ranges(ranges: Iterable[range]) -> str:
+    """Writes ranges as numpy's slices: `[3, 0:128]`."""
+    texts = (
+        str(span.start) if span.stop == span.start + 1 else f"{span.start}:{span.stop}"
+        for span in ranges
+    )
+    return f"[{', '.join(texts)}]"
+
+
+def _chunks(shape: Shape) -> Iterator[tuple[Shape, Shape]]:
+    """Yields the starts and shapes of blocks that cover a shape, none over `_CHUNK_ELEMENTS`."""
+    if 0 < math.prod(shape) <= _CHUNK_ELEMENTS:
         yield (0,) * len(shape), shape
         return
-    sizes: list[int] = []
-    room = _CHUNK
+    chunk: list[int] = []
+    room = _CHUNK_ELEMENTS
     for size in reversed(shape):
-        sizes.insert(0, max(min(size, room), 1))
-        room //= sizes[0]
-    for start in itertools.product(*map(range, [0] * len(shape), shape, sizes)):
-        yield (
-            start,
-            tuple(min(size, end - i) for size, end, i in zip(sizes, shape, start, strict=True)),
-        )
+        chunk.insert(0, max(min(size, room), 1))
+        room //= chunk[0]
+    starts = (range(0, size, step) for size, step in zip(shape, chunk, strict=True))
+    for start in itertools.product(*starts):
+        sizes = zip(chunk, shape, start, strict=True)
+        yield start, tuple(min(step, size - first) for step, size, first in sizes)

@@ -19,6 +19,12 @@ def _round_half_away(x: Array) -> Array:
     return np.where(np.abs(x - whole) >= 0.5, whole + np.copysign(1, x), whole)
 
 
+def _power(base: Array, exponent: Array) -> Array:
+    """For one exponent of 0.5 numpy takes a square root, which differs at -inf and at -0."""
+    is_root_of_edge = (exponent == 0.5) & ((base == 0) | np.isinf(base))
+    return np.power(np.where(is_root_of_edge, np.abs(base), base), exponent)
+
+
 _SAME_NAME_IN_NUMPY = (
     *("ceil", "floor", "trunc", "copysign", "sqrt", "cbrt", "isnan", "isinf", "isfinite"),
     *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
@@ -33,7 +39,7 @@ _FLOAT_FUNCTIONS: dict[str, Callable[..., Array]] = {
     "math.rsqrt": lambda x: 1 / np.sqrt(x),
     "math.erf": np.vectorize(math.erf, otypes=[np.float64]),
     "math.erfc": np.vectorize(math.erfc, otypes=[np.float64]),
-    "math.powf": np.power,
+    "math.powf": _power,
     "math.fpowi": np.power,
     "math.fma": lambda a, b, c: a.astype(np.float64) * b + c,
     "math.clampf": lambda x, low, high: np.maximum(np.minimum(x, high), low),

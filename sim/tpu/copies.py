@@ -1,83 +1,101 @@
 """A DMA, from its start to its end."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 
-from mosaic_opt.sim.concurrency.races import ATOMIC, Access
+from mosaic_opt.sim.concurrency.races import ATOMIC, Access, announce
 from mosaic_opt.sim.errors import Moment, Note
 from mosaic_opt.sim.memory.view import View
-from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.semaphores import Semaphore
-from mosaic_opt.sim.values import Value
-
-End = tuple[Semaphore, int]
-"""A semaphore, and what the copy adds to it."""
-
-
-def _why_it_races(moment: Moment, verb: str, ends: list[End]) -> Iterator[Note]:
-    yield moment.note(f"{verb} it")
-    for semaphore, _ in ends:
-        yield from semaphore.why_unproven()
-    yield None, "no wait for that copy is sure to come first"
+from mosaic_opt.sim.tpu.core import Core, Increment
+from mosaic_opt.sim.values import Value, add
 
 
 class Copy:
-    """It reads its sources and signals `sent`, and then writes its targets and signals `received`.
+    """One DMA. It reads its sources and signals `sent`, then writes and signals `received`.
 
-    With only one semaphore, that stands for both. `combine` gives what an adding copy stores.
+    If it has only one semaphore, that stands for both. The race detector hears of both accesses at
+    the start, and the data moves whenever the scheduler lands the copy. A wait on `sent` alone
+    lands just the first half, so the copy holds what it has read until the second.
     """
 
     def __init__(
         self,
         pairs: Sequence[tuple[View, View]],
-        sent: End | None,
-        received: End | None,
-        combine: Callable[[View, Value], Value] | None = None,
+        *,
+        sent: Increment | None = None,
+        received: Increment | None = None,
+        adds: bool = False,
     ) -> None:
-        self._pairs, self._combine = pairs, combine
-        self._sent, self._received = sent if received else None, received or sent
-        self._values: list[Value] | None = None
+        """Each pair is a source and its target. With `adds`, a source is added to its target."""
+        self._pairs = pairs
+        self._adds = adds
+        self._sent = sent if received else None
+        self._received = received or sent
+        self._values_read: list[Value] | None = None
 
-    def start(self, core: Core, offsets: Sequence[View] = (), is_ordered: bool = False) -> None:
-        machine, moment = core.machine, core.moment()
-        machine.has_choices = True
-        ends = [each for each in (self._sent, self._received) if each]
-        group: Hashable = core if is_ordered else None
-        read = Access(moment, False, [], group, partial(_why_it_races, moment, "reads", ends))
-        write = Access(moment, True, [], ATOMIC if self._combine else group)
-        write.explain = partial(_why_it_races, moment, "writes", ends[-1:])
+    def start(self, core: Core, *, offsets: Sequence[View] = (), is_ordered: bool = False) -> None:
+        """Starts the copy. It also reads `offsets`. A core's ordered copies do not race."""
+        scheduler = core.machine.scheduler
+        scheduler.note_choice()
+        read, write = self._make_accesses(core, is_ordered)
         for source, target in self._pairs:
-            source.announce(read)
-            target.announce(write)
-        for each in offsets:
-            each.announce(read)
+            announce(source, read)
+            announce(target, write)
+        for view in offsets:
+            announce(view, read)
+
+        increments = []
         if self._sent:
-            self._sent[0].in_flight.append(self._read)
+            self._sent.semaphore.in_flight.append(self._read_sources)
+            increments.append(self._sent._replace(finishes=[read]))
         if self._received:
-            self._received[0].in_flight.append(self.land)
+            self._received.semaphore.in_flight.append(self._land)
+            increments.append(self._received._replace(finishes=[read, write]))
         else:  # Nothing can tell when it ends, so it ends now.
             read.ends = write.ends = [core.now()]
-        finished = [[read], [read, write]][-len(ends) :]
-        core.signal([(s, amount, done) for (s, amount), done in zip(ends, finished, strict=False)])
-        if is_ordered or not ends or machine.chance.random() < 1 / 4:
-            with machine.unwatched:
-                self.land()
-        else:
-            machine.in_flight.append(self.land)
+        core.signal(increments)
+        scheduler.start_transfer(self._land, must_land_now=is_ordered or not increments)
 
-    def _read(self) -> None:
+    def _make_accesses(self, core: Core, is_ordered: bool) -> tuple[Access, Access]:
+        moment = core.moment()
+        group: Hashable = core if is_ordered else None
+        explain_read = partial(_explain_race, moment, "reads", [self._sent, self._received])
+        explain_write = partial(_explain_race, moment, "writes", [self._received])
+        return (
+            Access(moment, writes=False, group=group, explain=explain_read),
+            Access(
+                moment, writes=True, group=ATOMIC if self._adds else group, explain=explain_write
+            ),
+        )
+
+    def _read_sources(self) -> None:
+        """Lands the first half, unless that has been done."""
         if self._sent:
-            self._values = [source.read_all() for source, _ in self._pairs]
-            self._sent[0].count += self._sent[1]
+            self._values_read = [source.read_all() for source, _ in self._pairs]
+            self._sent.semaphore.count += self._sent.amount
             self._sent = None
 
-    def land(self) -> None:
+    def _land(self) -> None:
+        """Lands all that is left of the copy, and lets go of its views."""
         for number, (source, target) in enumerate(self._pairs):
-            if self._values is None and self._combine is None:
+            if self._values_read is None and not self._adds:
                 target.copy_from(source)
                 continue
-            value = source.read_all() if self._values is None else self._values[number]
-            target.write_all(self._combine(target, value) if self._combine else value)
-        for semaphore, amount in filter(None, (self._sent, self._received)):
-            semaphore.count += amount
-        self._pairs, self._sent, self._received, self._values = (), None, None, None
+            value = source.read_all() if self._values_read is None else self._values_read[number]
+            if self._adds:
+                value = add(target.element, target.read_all(), value)
+            target.write_all(value)
+        for increment in self._sent, self._received:
+            if increment:
+                increment.semaphore.count += increment.amount
+        self._pairs, self._values_read = (), None
+        self._sent = self._received = None
+
+
+def _explain_race(moment: Moment, verb: str, signals: Sequence[Increment | None]) -> Iterator[Note]:
+    """Yields the notes for a race with a copy's access, which a wait for a signal would end."""
+    yield moment.note(f"{verb} it")
+    for signal in signals:
+        if signal:
+            yield from signal.semaphore.explain_unproven_copy()
+    yield None, "no wait for that copy is sure to come first"

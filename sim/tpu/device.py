@@ -2,84 +2,109 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
+from mosaic_opt.dialects.tpu.convention import Operand
 from mosaic_opt.sim import arrays
-from mosaic_opt.sim.elements import I32, INDEX, Array, Type
-from mosaic_opt.sim.errors import Fault, spell_index
+from mosaic_opt.sim.elements import INDEX, Array, Type
+from mosaic_opt.sim.errors import Fault, format_index
 from mosaic_opt.sim.memory.buffer import Box, Buffer
 from mosaic_opt.sim.memory.view import View
-from mosaic_opt.sim.tpu.machine import Allocation, Machine
-from mosaic_opt.sim.tpu.operands import Operand
-from mosaic_opt.sim.tpu.topology import CoreId, Step
-from mosaic_opt.sim.values import Value
+from mosaic_opt.sim.tpu.machine import Machine
+from mosaic_opt.sim.tpu.memories import Allocation
+from mosaic_opt.sim.tpu.operands import type_of, whole_shape
+from mosaic_opt.sim.tpu.topology import CoreId
+from mosaic_opt.sim.tpu.views import TpuView
+from mosaic_opt.sim.values import TRACKED_WIDTH, Value
+
+
+class _Output(NamedTuple):
+    """Where an output is, and the form in which the caller gets it back."""
+
+    view: TpuView
+    """Its elements, without any tile padding."""
+    is_tiled: bool
+    dtype: np.dtype
+    shape: tuple[int, ...]
 
 
 class Device:
+    """Holds one device's operands from before the kernel starts until its results are taken."""
+
     def __init__(self, machine: Machine, number: int) -> None:
-        self._machine, self.number = machine, number
-        self.views: dict[str, View] = {}
-        """An operand with no window has the type of the kernel's argument."""
-        self.prefetched: list[View] = []
-        self._bounds: list[int] = []
-        self._outputs: dict[str, tuple[View, np.dtype, tuple[int, ...]]] = {}
+        self._machine = machine
+        self._id = CoreId(number)
+        self._outputs: dict[str, _Output] = {}
+        self.views: dict[str, TpuView] = {}
+        """Each operand as a whole, by name. One with no window has its argument's type."""
+        self.prefetched: list[TpuView] = []
 
     def bind(self, operand: Operand, array: Array) -> None:
-        """Puts an array in memory."""
-        name, type, shape = operand.name, operand.type, operand.whole_shape(array)
-        space = MemorySpace("hbm") if operand.window else type.space
-        plain, id = replace(type, layout=None, space=space), CoreId(self.number)
+        """Puts an array in memory. One that passes through a window lies in HBM."""
+        name, type, shape = operand.name, type_of(operand), whole_shape(operand, array)
         contents = Value(arrays.to_bits(name, array, type.element))
-        if type.layout is None or operand.window:
-            allocation = Allocation(name, name, plain, shape, is_operand=True)
-            view = whole = View.over(self._machine.buffer(allocation, id, contents), plain, shape)
+        is_tiled = type.layout is not None and operand.window is None
+        if is_tiled:
+            view = self._hold_tiled(name, type, shape, contents)
         else:
-            sizes = zip(shape, type.shape, strict=True)
-            padded = tuple(size if want is None else want for size, want in sizes)
-            allocation = Allocation(
-                name, name, type, padded, None, f"the tile padding of {name}", True
-            )
-            view = self._machine.view(allocation, id)
-            view.copy_from(View.over(Buffer(name, contents, type.element.width), plain, shape))
-            whole = view.slice((0,) * len(shape), shape)
+            space = MemorySpace("hbm") if operand.window else type.space
+            view = self._hold_plain(name, replace(type, layout=None, space=space), shape, contents)
         self.views[name] = view
-        if operand.role == "output":
-            self._outputs[name] = whole, arrays.result_dtype(type.element, array.dtype), array.shape
-        elif operand.role == "scalar prefetch":
+        if operand.role == Role.PREFETCH:
             self.prefetched.append(view)
-        elif operand.role == "grid bound":
-            self._bounds.append(bound := int(I32.signed(view.read_all().bits)))
-            if bound < 0:
-                raise Fault(f"{name} is a grid bound, and cannot be {bound}")
+        elif operand.role == Role.OUTPUT:
+            elements = view.slice((0,) * len(shape), shape)
+            dtype = arrays.result_dtype(type.element, array.dtype)
+            self._outputs[name] = _Output(elements, is_tiled, dtype, array.shape)
 
-    def grid(self, sizes: tuple[int | None, ...]) -> Step:
-        bounds = iter(self._bounds)
-        return tuple(next(bounds) if size is None else size for size in sizes)
+    def _hold_plain(
+        self, name: str, type: Type, shape: tuple[int, ...], contents: Value
+    ) -> TpuView:
+        allocation = Allocation(name, name, type, shape, is_operand=True)
+        return TpuView.over(
+            self._machine.memories.renew(allocation, self._id, contents), type, shape
+        )
 
-    def result(self, operand: Operand) -> Array:
-        (whole, dtype, shape), element = self._outputs.pop(operand.name), operand.type.element
-        name, buffer = self._machine.name_of(whole.buffer), whole.buffer
-        for address, semaphore in self._machine.residents[buffer].semaphores.items():
+    def _hold_tiled(
+        self, name: str, type: Type, shape: tuple[int, ...], contents: Value
+    ) -> TpuView:
+        """Lowering may have rounded the type up to whole tiles, whose padding is undefined."""
+        sizes = zip(shape, type.shape, strict=True)
+        padded = tuple(size if stated is None else stated for size, stated in sizes)
+        origin = f"the tile padding of {name}"
+        allocation = Allocation(name, name, type, padded, origin=origin, is_operand=True)
+        view = self._machine.memories.view(allocation, self._id)
+        source = Buffer(name, contents, type.element.width)
+        view.copy_from(View.over(source, Type(type.element), shape))
+        return view
+
+    def take_result(self, name: str) -> Array:
+        """Returns an output, and frees its memory. It fails if any of it is undefined."""
+        view, is_tiled, dtype, shape = self._outputs.pop(name)
+        memories, buffer, element = self._machine.memories, view.buffer, view.element
+        full_name = memories.name_of(buffer)
+        for address, semaphore in memories.semaphores_in(buffer).items():
             buffer.write(np.array([address]), INDEX.width, Value(INDEX.bits(semaphore.count)))
-        if operand.type.layout is not None and operand.window is None:
-            buffer = Buffer(name, Value(np.zeros(whole.shape, element.storage)), element.width)
-            View.over(buffer, Type(element), whole.shape).copy_from(whole)
-        everything = Box(0, (math.prod(whole.shape),), (1,))
-        value = buffer.read(everything, element.width, final=True).reshape(whole.shape)
-        whole.buffer.discard()
+        if is_tiled:
+            buffer = Buffer(full_name, Value(np.zeros(view.shape, element.storage)), element.width)
+            View.over(buffer, Type(element), view.shape).copy_from(view)
+        everything = Box(0, (math.prod(view.shape),), (1,))
+        value = buffer.read(everything, element.width, is_final=True).reshape(view.shape)
+        view.buffer.discard()
         if value.shadow is not None:
-            raise self._undefined_output(name, value.shadow)
+            raise self._describe_undefined_output(full_name, value.shadow)
         bits = value.bits if value.bits.flags.writeable else value.bits.copy()
         return arrays.from_bits(bits, element, dtype).reshape(shape)
 
-    def _undefined_output(self, name: str, shadow: Array) -> Fault:
+    def _describe_undefined_output(self, name: str, shadow: Array) -> Fault:
         first = np.unravel_index(np.argmax(shadow != 0), shadow.shape)
-        count = (
-            f"{np.count_nonzero(shadow)} of {shadow.size} elements, first at {spell_index(first)}"
-        )
+        count = np.count_nonzero(shadow)
+        extent = f"{count} of {shadow.size} elements, first at {format_index(first)}"
         notes = [self._machine.poison.note(shadow)]
-        if store := self._machine.stored_poison.get(int(shadow[first]) >> 32):
-            return store.fault(f"stores undefined data that reaches {name}: {count}", notes)
-        return Fault(f"undefined data reaches {name}: {count}", notes)
+        if store := self._machine.last_stores.get(int(shadow[first]) >> TRACKED_WIDTH):
+            return store.fault(f"stores undefined data that reaches {name}: {extent}", notes)
+        return Fault(f"undefined data reaches {name}: {extent}", notes)

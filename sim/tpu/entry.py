@@ -1,7 +1,9 @@
 """What devices may assume of each other when a kernel starts.
 
-Until the kernel has started on a device, its memory may be in other use. libtpu makes the devices
-meet first, unless the kernel takes the barrier semaphore or its call says to skip that.
+Until the kernel has started on a device, its memory may be in other use. So the start counts as a
+write of all that memory, which a remote copy can race with. libtpu prevents that race by an *entry
+barrier*, at which the devices meet first, unless the kernel takes the barrier semaphore or its call
+says to skip that.
 """
 
 from collections import defaultdict
@@ -11,38 +13,63 @@ from functools import partial
 from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.dialects.tpu.convention import FAR_SPACES
 from mosaic_opt.mlir import ir
+from mosaic_opt.sim.concurrency.agent import FIRST_TIME, Epoch
 from mosaic_opt.sim.concurrency.races import Access, State
+from mosaic_opt.sim.concurrency.scheduler import Scheduler
 from mosaic_opt.sim.errors import Moment, Note, Site
-from mosaic_opt.sim.tpu.machine import Machine, Resident
+from mosaic_opt.sim.tpu.memories import RaceCheck, Resident
+from mosaic_opt.sim.tpu.topology import Topology
 
-_REMOTE = ("tpu.enqueue_dma", "tpu.enqueue_indirect_dma", "tpu.fetch_and_add_sync")
+_REMOTE_OPS = ("tpu.enqueue_dma", "tpu.enqueue_indirect_dma", "tpu.fetch_and_add_sync")
+"""The ops that can reach the private memory of another core."""
 
 
-def watch_for_races(
-    machine: Machine, module: ir.Operation, kernels: Sequence[ir.Operation]
-) -> None:
-    """The start counts as a write of all memory. If the call is unknown, HBM is let off."""
-    names = {op.name for op in nested_ops(module)} if len(machine.cores) > 1 else set()
-    meets, site = machine.settings.entry_barrier, Site.of(kernels[0])
-    own_ops = (op for each in kernels for op in nested_ops(each))
-    if meets is None and names and any(op.name == "tpu.sem_barrier" for op in own_ops):
-        meets = False
+def plan_race_check(
+    module: ir.Operation,
+    functions: Sequence[ir.Operation],
+    topology: Topology,
+    scheduler: Scheduler,
+    *,
+    has_entry_barrier: bool | None,
+) -> RaceCheck:
+    """Says how to watch a call of these functions for races.
+
+    If it is not known whether there is an entry barrier, HBM counts as ready and the rest does not.
+    """
+    has_peers = len(topology) > 1
+    if has_entry_barrier is None and has_peers and _contains(functions, ["tpu.sem_barrier"]):
+        has_entry_barrier = False
+    site = Site.of(functions[0])
 
     def explain(device: int) -> Iterator[Note]:
         yield site, f"the kernel may not have started on device {device}, whose memory is in use"
-        flag = ", or give --entry-barrier if its call leaves that to libtpu" * (meets is None)
-        yield None, f"put a barrier with that device before the copy{flag}"
+        remedy = "put a barrier with that device before the copy"
+        if has_entry_barrier is None:
+            remedy += ", or give --entry-barrier if its call leaves that to libtpu"
+        yield None, remedy
 
-    ends = defaultdict(list)
-    for core in machine.cores.values():
-        ends[core.id.device].append(core.now())
+    first_epochs: dict[int, list[Epoch]] = defaultdict(list)
+    for id, number in topology.numbers.items():
+        first_epochs[id.device].append((number, FIRST_TIME))
     starts = {
-        device: Access(Moment(site), True, own, None, partial(explain, device))
-        for device, own in ends.items()
+        device: Access(Moment(site), writes=True, ends=epochs, explain=partial(explain, device))
+        for device, epochs in first_epochs.items()
     }
 
     def first_state(resident: Resident) -> State:
-        is_ready = meets or (meets is None and resident.allocation.space in FAR_SPACES)
-        return () if is_ready or resident.id.device not in starts else (starts[resident.id.device],)
+        is_ready = has_entry_barrier
+        if is_ready is None:
+            is_ready = resident.allocation.space in FAR_SPACES
+        if is_ready or resident.id.device not in starts:
+            return ()
+        return (starts[resident.id.device],)
 
-    machine.watch_for_races(first_state, not names.isdisjoint(_REMOTE))
+    return RaceCheck(
+        running_agent=scheduler.running_agent,
+        first_state=first_state,
+        has_remote_ops=has_peers and _contains([module], _REMOTE_OPS),
+    )
+
+
+def _contains(roots: Sequence[ir.Operation], names: Sequence[str]) -> bool:
+    return any(op.name in names for root in roots for op in nested_ops(root))

@@ -1,90 +1,120 @@
-"""Matching the arrays of a call to the arguments of a kernel."""
+"""Matching the arrays that a user gives to the operands of a kernel's signature."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from mosaic_opt.dialects.tpu.convention import KernelFunction, Window
+from mosaic_opt.core.launch import GridIndex
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.convention import KernelFunction, Operand, Signature
+from mosaic_opt.sim import arrays
 from mosaic_opt.sim.elements import I32, Array, Type
-from mosaic_opt.sim.errors import Fault, spell_shape
+from mosaic_opt.sim.errors import Fault, format_shape
+from mosaic_opt.sim.tpu.types import read_type
 
 
-@dataclass(frozen=True)
-class Operand:
-    """One operand or result of the custom call."""
+def count_inputs(kernels: Sequence[KernelFunction], names: Iterable[str]) -> int:
+    """Returns how many of a kernel's `operands` are inputs, given the names of a call's arrays.
 
-    name: str
-    role: str
-    """`grid bound`, `scalar prefetch`, `input` or `output`."""
-    type: Type
-    window: Window | None = None
-
-    def __str__(self) -> str:
-        if self.window:
-            block = self.window.shape
-            shape = f"any shape of rank {len(block)}, in blocks of {spell_shape(block)}"
-        else:
-            shape = spell_shape(self.type.shape)
-        return f"{self.name}: {self.role}, {self.type.element.name}, {shape}"
-
-    def whole_shape(self, array: Array) -> tuple[int, ...]:
-        """The array's shape as the kernel sees it. Fails if it cannot be this operand."""
-        expected, layout = self.type.shape, self.type.layout
-        shape: tuple[int, ...] = array.shape
-        if array.size == 1 and len(shape) < 2 and len(expected) < 2:  # JAX passes scalars as [1].
-            shape = (1,) * len(expected)
-        if len(shape) == len(expected):
-            # Lowering may have rounded the argument up to whole tiles.
-            padded = layout.padded(shape) if layout else shape
-            sizes = zip(shape, expected, padded, strict=True)
-            if self.window or all(
-                want is None or size <= want <= most for size, want, most in sizes
-            ):
-                return shape
-        raise Fault(
-            f"{self.name} has shape {spell_shape(array.shape)}, but the kernel expects {self}"
-        )
-
-
-def operands_of(signature: KernelFunction, input_count: int) -> list[Operand]:
-    leading = [("grid bound", Type(I32), None) for bound in signature.grid if bound is None]
-    prefetch = [("scalar prefetch", Type.of(each.type), None) for each in signature.prefetch]
-    rest = [
-        ("input" if number < input_count else "output", Type.of(each.type), window)
-        for number, (each, window) in enumerate(
-            zip(signature.operands, signature.windows, strict=True)
-        )
-    ]
-    inputs = len(leading) + len(prefetch) + input_count
-    return [
-        Operand(f"in{number}" if number < inputs else f"out{number - inputs}", *fields)
-        for number, fields in enumerate([*leading, *prefetch, *rest])
-    ]
-
-
-def match(signatures: Sequence[KernelFunction], names: Iterable[str]) -> list[Operand]:
-    """The call's operands. A full set of names says where the inputs end; else that is guessed."""
-    signature = signatures[0]
+    A full set of names says where the inputs end. Otherwise that is guessed.
+    """
+    kernel = kernels[0]
     given = {name for name in names if re.fullmatch(r"(in|out)\d+", name)}
-    outputs = sum(name.startswith("out") for name in given)
-    if outputs <= len(signature.operands):
-        stated = operands_of(signature, len(signature.operands) - outputs)
-        if {each.name for each in stated} == given and (outputs or not signature.operands):
-            return stated
-    guessed = operands_of(signature, min(each.guess_input_count() for each in signatures))
-    if extra := sorted(given - {each.name for each in guessed}):
-        raise mismatch(f"the kernel has no operand {', '.join(extra)}", guessed)
+    output_count = sum(name.startswith("out") for name in given)
+    stated = len(kernel.operands) - output_count
+    is_plausible = stated >= 0 and (output_count > 0 or not kernel.operands)
+    if is_plausible and _names(kernel.signature(stated)) == given:
+        return stated
+    guessed = min(kernel.guess_input_count() for kernel in kernels)
+    signature = kernel.signature(guessed)
+    if unknown := sorted(given - _names(signature)):
+        raise mismatch(f"the kernel has no operand {', '.join(unknown)}", signature.passed)
     return guessed
 
 
-def mismatch(message: str, operands: list[Operand]) -> Fault:
-    return Fault(message, [(None, f"the kernel expects {each}") for each in operands])
+def _names(signature: Signature) -> set[str]:
+    return {operand.name for operand in signature.passed}
 
 
-def as_array(name: str, arrays: Mapping[str, Array]) -> Array:
+def type_of(operand: Operand) -> Type:
+    """Returns the type of the kernel's argument. A grid bound has no argument, and is an i32."""
+    return Type(I32) if operand.value is None else read_type(operand.value.type)
+
+
+def describe_role(operand: Operand) -> str:
+    return "scalar prefetch" if operand.role == Role.PREFETCH else operand.role.value
+
+
+def describe_operand(operand: Operand) -> str:
+    """Returns a line such as `in0: input, f32, 8x128`."""
+    if operand.window:
+        block = operand.window.shape
+        shape = f"any shape of rank {len(block)}, in blocks of {format_shape(block)}"
+    else:
+        shape = format_shape(operand.shape)
+    return f"{operand.name}: {describe_role(operand)}, {type_of(operand).element.name}, {shape}"
+
+
+def mismatch(message: str, operands: Iterable[Operand]) -> Fault:
+    """Returns a fault with a note on what each of these operands should be."""
+    notes = [(None, f"the kernel expects {describe_operand(operand)}") for operand in operands]
+    return Fault(message, notes)
+
+
+def whole_shape(operand: Operand, array: Array) -> tuple[int, ...]:
+    """Returns an array's shape as the kernel sees it, or fails if it cannot be this operand."""
+    expected, layout = operand.shape, type_of(operand).layout
+    shape: tuple[int, ...] = array.shape
+    if array.size == 1 and len(shape) < 2 and len(expected) < 2:  # JAX passes scalars as [1].
+        shape = (1,) * len(expected)
+    if len(shape) == len(expected):
+        # Lowering may have rounded the argument up to whole tiles.
+        padded = layout.padded(shape) if layout else shape
+        sizes = zip(shape, expected, padded, strict=True)
+        if operand.window or all(
+            want is None or size <= want <= most for size, want, most in sizes
+        ):
+            return shape
+    raise Fault(
+        f"{operand.name} has shape {format_shape(array.shape)}, "
+        f"but the kernel expects {describe_operand(operand)}"
+    )
+
+
+def split_by_device(name: str, given: Mapping[str, ArrayLike], devices: int | None) -> list[Array]:
+    """Returns each device's part of an array. With `devices`, it has a leading axis for them."""
     try:
-        return np.asarray(arrays[name])
+        array = np.asarray(given[name])
     except ValueError as error:
         raise Fault(f"{name} is no array of numbers: {error}") from None
+    if devices is None:
+        return [array]
+    if array.shape[:1] != (devices,):
+        raise Fault(
+            f"{name} has shape {format_shape(array.shape)}, but with {devices} devices "
+            f"it needs a leading axis of {devices}; stack the devices' arrays"
+        )
+    return [array[device, ...] for device in range(devices)]
+
+
+def read_grid_bounds(
+    signature: Signature, given: Mapping[str, ArrayLike], devices: int | None
+) -> list[list[int]]:
+    """Returns the dynamic bounds of the grid on each device."""
+    bounds: list[list[int]] = [[] for _ in range(devices or 1)]
+    for operand in signature.with_role(Role.GRID_BOUND):
+        for device, array in enumerate(split_by_device(operand.name, given, devices)):
+            whole_shape(operand, array)
+            bound = I32.signed(arrays.to_bits(operand.name, array, I32)).item()
+            if bound < 0:
+                raise Fault(f"{operand.name} is a grid bound, and cannot be {bound}")
+            bounds[device].append(bound)
+    return bounds
+
+
+def fill_grid(sizes: Sequence[int | None], bounds: Iterable[int]) -> GridIndex:
+    """Returns a grid with the dynamic bounds in the places of its Nones."""
+    remaining = iter(bounds)
+    return tuple(next(remaining) if size is None else size for size in sizes)

@@ -1,225 +1,230 @@
-"""One call of a kernel: its operands in, the grid on each core, and its results out."""
+"""One run of a call, under one schedule: operands in, the grid on each core, results out."""
 
 import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-import mosaic_opt.sim.tpu.ops  # noqa: F401  # It registers the rules.
 from mosaic_opt.core.ir import memory_uses
+from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.launch import GridIndex, RunOptions
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
 from mosaic_opt.dialects.tpu.convention import KernelFunction
+from mosaic_opt.layout.tpu.targets import TARGETS
 from mosaic_opt.mlir import ir
-from mosaic_opt.sim import arrays
+from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Synchronizer
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
-from mosaic_opt.sim.elements import I32, Array, Type
-from mosaic_opt.sim.errors import Fault, Site, spell_shape
-from mosaic_opt.sim.interpreter import Program
-from mosaic_opt.sim.memory.view import View
+from mosaic_opt.sim.concurrency.search import Outcome
+from mosaic_opt.sim.elements import I32, Array
+from mosaic_opt.sim.errors import Fault, Site
+from mosaic_opt.sim.interpreter import Interpreter
+from mosaic_opt.sim.poison import Poison
+from mosaic_opt.sim.tpu import operands
 from mosaic_opt.sim.tpu.core import Core
 from mosaic_opt.sim.tpu.device import Device
-from mosaic_opt.sim.tpu.entry import watch_for_races
-from mosaic_opt.sim.tpu.machine import Allocation, Machine, Settings
-from mosaic_opt.sim.tpu.operands import Operand, as_array, match, mismatch, operands_of
-from mosaic_opt.sim.tpu.semaphores import Blocking
-from mosaic_opt.sim.tpu.topology import MAX_CORES, CoreId, Share, Step, shares
-from mosaic_opt.sim.tpu.windows import IndexMap, Pipeline
+from mosaic_opt.sim.tpu.entry import plan_race_check
+from mosaic_opt.sim.tpu.machine import Machine
+from mosaic_opt.sim.tpu.memories import Allocation, Memories
+from mosaic_opt.sim.tpu.ops import RULES
+from mosaic_opt.sim.tpu.topology import Share, Topology, limit_cores, share_grid
+from mosaic_opt.sim.tpu.types import read_type
+from mosaic_opt.sim.tpu.views import TpuView
+from mosaic_opt.sim.tpu.windows import IndexMap, Pipeline, leading_arguments
 from mosaic_opt.sim.values import Value
 
-_SIGNALS = ("tpu.sem_signal", "tpu.enqueue_dma", "tpu.enqueue_indirect_dma")
+_SIGNALLING_OPS = (tpu.SemaphoreSignalOp, tpu.EnqueueDMAOp, tpu.EnqueueIndirectDMAOp)
 
 
-class Launch:
-    """Of one kernel for each type of core. They take the same operands."""
+class _Job(NamedTuple):
+    """What one core runs."""
+
+    core: Core
+    function: KernelFunction
+    share: Share
+
+
+class Run:
+    """A call of one function for each type of core, all of which take the same operands.
+
+    It also serves the scheduler as the call's `Declarations`.
+    """
 
     def __init__(
-        self, module: ir.Operation, kernels: Sequence[ir.Operation], settings: Settings
-    ) -> None:
-        self._module, self._kernels, self._settings = module, kernels, settings
-        self._signatures = [KernelFunction.of(each) for each in kernels]
-        self.machine = Machine(settings)
-        self._program = Program(module, self.machine.poison)
-        self._bodies = {
-            each: self._program.function(ir.StringAttr(each.attributes["sym_name"]).value)
-            for each in kernels
-        }
-        self._devices = [Device(self.machine, n) for n in range(settings.devices or 1)]
-        self._ticks: Iterator[Step] = iter(())
-        self.hasty: list[CoreId] = []
-        """After a run: the cores that may show a race if they go last."""
-
-    def complete(self, given: Mapping[str, Array], seed: int) -> dict[str, Array]:
-        """The given arrays, and made-up ones for the rest. An operand spans the blocks visited."""
-        operands = match(self._signatures, given)
-        leading = [each for each in operands if each.role in ("grid bound", "scalar prefetch")]
-        unknown = [
-            each
-            for each in operands
-            if each.name not in given
-            and (each in leading or (None in each.type.shape and not each.window))
-        ]
-        if unknown:
-            names = ", ".join(f"{each.name} ({each.role})" for each in unknown)
-            raise mismatch(
-                f"cannot make up {names}: only the caller knows them; give them with --args",
-                unknown,
-            )
-        self._bind(leading, given)
-        made, devices = {}, self._devices if leading else self._devices[:1]
-        for number, each in enumerate(operands):
-            if each.name in given:
-                made[each.name] = given[each.name]
-                continue
-            spans = zip(*(self._span(each, device) for device in devices), strict=True)
-            shape = (*filter(None, [self._settings.devices]), *map(max, spans))
-            View.extent(Type(each.type.element), shape)
-            if each.role == "output":
-                made[each.name] = np.zeros(shape, arrays.result_dtype(each.type.element, None))
-            else:
-                made[each.name] = arrays.made_up(
-                    shape, each.type.element, np.random.default_rng([seed, number])
-                )
-        return made
-
-    def run(self, given: Mapping[str, Array]) -> dict[str, Array]:
-        operands, machine = match(self._signatures, given), self.machine
-        if missing := [each.name for each in operands if each.name not in given]:
-            remedy = "give them with --args, or have them made up with --random"
-            raise mismatch(f"the operands lack {', '.join(missing)}; {remedy}", operands)
-        self._bind(operands, given)
-        outputs, crew = [each for each in operands if each.role == "output"], self._crew()
-        work = {core: self._enter(core, *job, len(outputs)) for core, job in crew.items()}
-        if self._settings.check_races:
-            watch_for_races(machine, self._module, self._kernels)
-        if self._settings.progress:
-            parts = [share for _, share in crew.values()]
-            steps = itertools.chain.from_iterable(each.steps() for each in parts)
-            self._ticks = iter(self._settings.progress(steps, sum(each.size for each in parts)))
-        self.hasty = Scheduler(machine, work).run(self._signallers)
-        next(self._ticks, None)
-        for allocation, _, semaphores in machine.residents.values():
-            for each in () if allocation.is_operand else semaphores.values():
-                each.check_zero((Site.of(self._kernels[0]), "the kernel ends here"))
-        return {each.name: self._result(each) for each in outputs}
-
-    def _bind(self, operands: list[Operand], given: Mapping[str, Array]) -> None:
-        count = self._settings.devices
-        for each in operands:
-            array = as_array(each.name, given)
-            if count is not None and array.shape[:1] != (count,):
-                raise Fault(
-                    f"{each.name} has shape {spell_shape(array.shape)}, but with {count} devices "
-                    f"it needs a leading axis of {count}; stack the devices' arrays"
-                )
-            for device in self._devices:
-                device.bind(each, array if count is None else array[device.number, ...])
-
-    def _result(self, operand: Operand) -> Array:
-        parts = [each.result(operand) for each in self._devices]
-        return parts[0] if self._settings.devices is None else np.stack(parts)
-
-    def _crew(self) -> dict[Core, tuple[KernelFunction, Share]]:
-        devices, target = self._settings.devices, self._settings.target
-        found = (
-            (id, signature, grid, share)
-            for device in self._devices
-            for signature in self._signatures
-            for grid in [device.grid(signature.grid)]
-            for id, share in shares(signature, grid, device.number, target)
-        )
-        jobs = list(itertools.islice(found, MAX_CORES + 1))
-        if len(jobs) > MAX_CORES:
-            raise Fault(f"the call needs more than {MAX_CORES} cores, which is the limit")
-
-        def name(id: CoreId) -> str:
-            if len(jobs) > len(self._devices):
-                return id.spell(devices)
-            return f"device {id.device}" * (devices is not None)
-
-        return {
-            Core(self.machine, id, name(id), grid): (signature, share)
-            for id, signature, grid, share in jobs
-        }
-
-    def _span(self, operand: Operand, device: Device) -> tuple[int, ...]:
-        window = operand.window
-        if window is None:
-            return operand.type.shape
-        grid = device.grid(self._signatures[0].grid)
-        core = self.machine.running = Core(self.machine, CoreId(device.number), grid=grid)
-        index_map, ends = IndexMap(self._program, operand.name, window), list(window.shape)
-        for step in Share([range(each) for each in grid]).steps():
-            core.begin_step(step)
-            start = index_map.start(index_map.index(core, _leading(core.step, device)))
-            ends = [
-                max(end, i + size) for end, i, size in zip(ends, start, window.shape, strict=True)
-            ]
-        self.machine.running = None
-        high = window.padding[1] if window.padding else [0] * len(ends)
-        return tuple(max(end - after, 1) for end, after in zip(ends, high, strict=True))
-
-    def _enter(
-        self, core: Core, signature: KernelFunction, share: Share, outputs: int
-    ) -> Blocking[None]:
-        """Readies a core's memory, with the first blocks in their windows, and returns its work."""
-        device, count = self._devices[core.id.device], len(signature.operands)
-        self.machine.running = core
-        views, pipelines = [], []
-        for each in operands_of(signature, count - outputs)[-count:] if count else ():
-            views.append(device.views[each.name])
-            if each.window:
-                index_map = IndexMap(self._program, each.name, each.window)
-                pipelines.append(Pipeline(core, each, views[-1], index_map))
-                views[-1] = pipelines[-1].view
-        views += (self._scratch(core, *each) for each in enumerate(signature.scratch))
-        if signature.device_table is not None:
-            views.append(self._device_table(core, signature.device_table))
-        for core.step in itertools.islice(share.steps(), 1):
-            for pipeline in pipelines:
-                pipeline.advance(_leading(core.step, device))
-        return self._work(core, signature, share, views, pipelines)
-
-    def _work(
         self,
-        core: Core,
-        signature: KernelFunction,
-        share: Share,
-        views: list[View],
-        pipelines: list[Pipeline],
+        kernel: Kernel,
+        functions: Sequence[KernelFunction],
+        given: Mapping[str, ArrayLike],
+        *,
+        options: RunOptions,
+        scheduler: Scheduler,
+    ) -> None:
+        self._functions = functions
+        self._given = given
+        self._options = options
+        poison = Poison(options.track_poison, options.seed)
+        self._interpreter = Interpreter(
+            kernel.module, RULES, poison, read_type=read_type, source_name=kernel.source_name
+        )
+        self._bodies = {
+            function.name: self._interpreter.function(function.name) for function in functions
+        }
+        self._input_count = operands.count_inputs(functions, given)
+        self._signature = functions[0].signature(self._input_count)
+        if missing := [op.name for op in self._signature.passed if op.name not in given]:
+            remedy = "give them with --args, or have them made up with --random"
+            message = f"the operands lack {', '.join(missing)}; {remedy}"
+            raise operands.mismatch(message, self._signature.passed)
+
+        bounds = operands.read_grid_bounds(self._signature, given, options.devices)
+        target = None if options.target is None else TARGETS[options.target]
+        shares = limit_cores(
+            core_and_share
+            for device, own in enumerate(bounds)
+            for function in functions
+            for core_and_share in share_grid(
+                function, operands.fill_grid(function.grid, own), device, target
+            )
+        )
+        self._machine = self._build_machine(kernel, Topology(shares, options.devices), scheduler)
+        self._devices = [Device(self._machine, number) for number in range(len(bounds))]
+        by_core_type = {
+            stated_core_type(function.function) or CoreType.TENSOR_CORE: function
+            for function in functions
+        }
+        self._jobs = []
+        for id, share in shares.items():
+            function = by_core_type[id.type]
+            core = Core(self._machine, id, operands.fill_grid(function.grid, bounds[id.device]))
+            self._jobs.append(_Job(core, function, share))
+
+    def _build_machine(self, kernel: Kernel, topology: Topology, scheduler: Scheduler) -> Machine:
+        options, poison, race_check = self._options, self._interpreter.poison, None
+        if options.check_races:
+            race_check = plan_race_check(
+                kernel.module,
+                [function.function for function in self._functions],
+                topology,
+                scheduler,
+                has_entry_barrier=options.entry_barrier,
+            )
+        return Machine(
+            options=options,
+            topology=topology,
+            poison=poison,
+            scheduler=scheduler,
+            memories=Memories(topology, poison, race_check),
+        )
+
+    def execute(self) -> Outcome[dict[str, Array]]:
+        """Runs the call to its end, and gives the outputs by name. Call it once."""
+        try:
+            self._bind_operands()
+            ticks = self._start_progress()
+            work: dict[Agent, Blocking[None]] = {}
+            for job in self._jobs:
+                with job.core.locating_faults():
+                    work[job.core] = self._prepare(job, ticks)
+            suspects = self._machine.scheduler.run(work, self)
+            next(ticks, None)
+            self._check_semaphores_are_zero()
+            in_order = sorted(self._jobs, key=lambda job: job.core.id)
+            numbers = [job.core.number for job in in_order if job.core in suspects]
+            return Outcome(self._take_results(), numbers)
+        finally:
+            self._machine.memories.discard()
+
+    def _bind_operands(self) -> None:
+        for operand in self._signature.with_role(Role.PREFETCH, Role.INPUT, Role.OUTPUT):
+            parts = operands.split_by_device(operand.name, self._given, self._options.devices)
+            for device, part in zip(self._devices, parts, strict=True):
+                device.bind(operand, part)
+
+    def _start_progress(self) -> Iterator[GridIndex]:
+        """Returns an iterator that is to be advanced once for each step of any core."""
+        if self._options.progress is None:
+            return iter(())
+        steps = itertools.chain.from_iterable(job.share.steps() for job in self._jobs)
+        return iter(self._options.progress(steps, sum(job.share.size for job in self._jobs)))
+
+    def _prepare(self, job: _Job, ticks: Iterator[GridIndex]) -> Blocking[None]:
+        """Readies a core's memory, with the first blocks in their windows, and returns its work."""
+        core, function, share = job
+        device = self._devices[core.id.device]
+        views, pipelines = [], []
+        for operand in function.signature(self._input_count).with_role(Role.INPUT, Role.OUTPUT):
+            view = device.views[operand.name]
+            if operand.window:
+                index_map = IndexMap(self._interpreter, operand.name, operand.window)
+                pipelines.append(Pipeline(core, operand, view, index_map))
+                view = pipelines[-1].view
+            views.append(view)
+        for number, argument in enumerate(function.scratch):
+            views.append(self._allocate_argument(core, f"scratch operand {number}", argument))
+        if function.device_table is not None:
+            table = self._allocate_argument(core, "the table of devices", function.device_table)
+            table.write_all(Value(I32.bits(np.arange(table.shape[0]))))  # Both ids are the same.
+            views.append(table)
+        if share.size:
+            core.begin_step(next(share.steps()))
+            for pipeline in pipelines:
+                pipeline.advance(leading_arguments(core.step, device.prefetched))
+        return self._run_steps(job, views, pipelines, ticks)
+
+    def _allocate_argument(self, core: Core, name: str, argument: ir.BlockArgument) -> TpuView:
+        type = self._interpreter.type(argument.type)
+        if None in type.shape:
+            raise Fault(f"{name} needs a static shape")
+        self._interpreter.declared[name][argument] = None
+        return self._machine.memories.view(Allocation(name, name, type, type.shape), core.id)
+
+    def _run_steps(
+        self,
+        job: _Job,
+        views: Sequence[TpuView],
+        pipelines: Sequence[Pipeline],
+        ticks: Iterator[GridIndex],
     ) -> Blocking[None]:
-        body, device = self._bodies[signature.function], self._devices[core.id.device]
-        for number, core.step in enumerate(share.steps()):
-            next(self._ticks, None)
-            core.begin_step(core.step)
-            leading = _leading(core.step, device)
-            for pipeline in pipelines if number else ():
-                pipeline.advance(leading)
-            if self.machine.trace:
-                self.machine.trace.step(core.id, core.step, begins=True)
+        core, scheduler = job.core, self._machine.scheduler
+        body, device = self._bodies[job.function.name], self._devices[core.id.device]
+        for number, step in enumerate(job.share.steps()):
+            next(ticks, None)
+            core.begin_step(step)
+            leading = leading_arguments(step, device.prefetched)
+            if number > 0:  # `_prepare` has brought in the first blocks.
+                for pipeline in pipelines:
+                    pipeline.advance(leading)
+            if scheduler.trace:
+                scheduler.trace.begin_step(core)
             yield from body.call(core, [*leading, *views])
-            if self.machine.trace:
-                self.machine.trace.step(core.id, core.step, begins=False)
+            if scheduler.trace:
+                scheduler.trace.end_step(core)
         for pipeline in pipelines:
             pipeline.flush()
 
-    def _scratch(self, core: Core, number: int, argument: ir.BlockArgument) -> View:
-        type, name = Type.of(argument.type), f"scratch operand {number}"
-        if None in type.shape:
-            raise Fault(f"{name} needs a static shape")
-        self._program.declared[name][argument] = None
-        return self.machine.view(Allocation(name, name, type, type.shape), core.id)
+    def _check_semaphores_are_zero(self) -> None:
+        """Those that are operands may carry a count to a later call."""
+        end = Site.of(self._functions[0].function), "the kernel ends here"
+        for semaphore in self._machine.memories.semaphores(with_operands=False):
+            if fault := semaphore.find_leftover(end):
+                raise fault
 
-    def _device_table(self, core: Core, argument: ir.BlockArgument) -> View:
-        """Here a device's physical id is its logical one."""
-        type, name = Type.of(argument.type), "the table of devices"
-        view = self.machine.view(Allocation(name, name, type, type.shape), core.id)
-        view.write_all(Value(I32.bits(np.arange(type.shape[0]))))
-        return view
+    def _take_results(self) -> dict[str, Array]:
+        results = {}
+        for output in self._signature.with_role(Role.OUTPUT):
+            parts = [device.take_result(output.name) for device in self._devices]
+            results[output.name] = parts[0] if self._options.devices is None else np.stack(parts)
+        return results
 
-    def _signallers(self, key: Hashable) -> list[Site]:
-        ops = (op for value in self._program.declared[key] for op, _ in memory_uses(value))
-        return [Site.of(op) for op in dict.fromkeys(ops) if op.name in _SIGNALS]
+    # What the scheduler asks, to explain a deadlock.
 
+    def synchronizers(self) -> Iterable[Synchronizer]:
+        return self._machine.memories.semaphores()
 
-def _leading(step: Step, device: Device) -> list[Any]:
-    return [*(Value(I32.bits(index)) for index in step), *device.prefetched]
+    def signalling_ops(self, key: Hashable) -> list[Site]:
+        uses = (use for value in self._interpreter.declared[key] for use in memory_uses(value))
+        ops = dict.fromkeys(use.op for use in uses)
+        return [Site.of(op) for op in ops if isinstance(op.opview, _SIGNALLING_OPS)]

@@ -3,135 +3,156 @@
 from collections.abc import Sequence
 from typing import Any
 
-from mosaic_opt.dialects.tpu.convention import Window
+from mosaic_opt.core.launch import GridIndex
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.convention import Operand, Window
 from mosaic_opt.sim.elements import I32
-from mosaic_opt.sim.errors import Fault, Site, spell_index, spell_shape
-from mosaic_opt.sim.interpreter import Program
+from mosaic_opt.sim.errors import Fault, Site, format_index, format_shape
+from mosaic_opt.sim.interpreter import Interpreter
 from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.poison import Origin
 from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.machine import Allocation
-from mosaic_opt.sim.tpu.operands import Operand
+from mosaic_opt.sim.tpu.memories import Allocation
+from mosaic_opt.sim.tpu.operands import type_of
+from mosaic_opt.sim.tpu.views import TpuView
 from mosaic_opt.sim.values import Value
+
+BlockIndex = tuple[int, ...]
+"""What an index map returns. It counts blocks, or elements if the window has padding."""
+
+
+def leading_arguments(step: GridIndex, prefetched: Sequence[View | None]) -> list[Any]:
+    """Returns the arguments of an index map, which are also the kernel's first ones."""
+    return [*(Value(I32.bits(index)) for index in step), *prefetched]
+
+
+def first_element(window: Window, index: BlockIndex) -> list[int]:
+    """Returns where a block begins. In a window with padding, that may be before the array."""
+    if window.padding:
+        return [i - before for i, before in zip(index, window.padding[0], strict=True)]
+    return [i * size for i, size in zip(index, window.shape, strict=True)]
 
 
 class IndexMap:
-    def __init__(self, program: Program, name: str, window: Window) -> None:
-        self.name, self.window, self._program = name, window, program
-        self._function = program.function(window.index_map)
-        self.site = Site.of(program.definitions[window.index_map])
+    """The function that says which block of one operand a grid step sees."""
 
-    def index(self, core: Core, arguments: Sequence[Any]) -> tuple[int, ...]:
+    def __init__(self, interpreter: Interpreter, name: str, window: Window) -> None:
+        self.window = window
+        self._subject = f"the index map of {name}"
+        self._function = interpreter.function(window.index_map)
+        self.site = Site.of(interpreter.definitions[window.index_map])
+
+    def evaluate(self, core: Core, arguments: Sequence[Any]) -> BlockIndex:
+        if len(arguments) != len(self._function.body.blocks[0].arguments):
+            raise self.fault("must take the grid indices and the prefetched memrefs")
+        results, rank = self._call(core, arguments), len(self.window.shape)
+        if len(results) != rank or not all(map(_is_word, results)):
+            raise self.fault(f"must return {rank} i32")
         try:
-            if len(arguments) != len(self._function.body.blocks[0].arguments):
-                what = "the grid indices and the prefetched memrefs"
-                raise Fault(f"the index map of {self.name} must take {what}")
-            results = self._call(core, arguments)
-            if [
-                isinstance(each, Value) and (each.shape, each.bits.itemsize) for each in results
-            ] != [((), 4)] * len(self.window.shape):
-                raise Fault(
-                    f"the index map of {self.name} must return {len(self.window.shape)} i32"
-                )
-            try:
-                return tuple(
-                    int(I32.signed(core.poison.require(each, "a block index"))) for each in results
-                )
-            except Fault as fault:
-                raise Fault(f"the index map of {self.name} {fault}", fault.notes) from None
+            bits = [core.poison.require(result, "a block index") for result in results]
         except Fault as fault:
-            fault.site = fault.site or self.site
-            raise
+            raise Fault(f"{self._subject} {fault}", fault.notes, self.site) from None
+        return tuple(int(I32.signed(word)) for word in bits)
+
+    def fault(self, problem: str) -> Fault:
+        return Fault(f"{self._subject} {problem}", site=self.site)
 
     def _call(self, core: Core, arguments: Sequence[Any]) -> Sequence[Any]:
         try:
             next(self._function.call(core, arguments))
         except StopIteration as end:
-            return end.value  # type: ignore[no-any-return]
-        raise Fault(f"the index map of {self.name} must not wait")
+            results: Sequence[Any] = end.value
+            return results
+        raise self.fault("must not wait")
 
-    def start(self, index: tuple[int, ...]) -> list[int]:
-        """The first element of a block. In an element window it may lie in the padding."""
-        if self.window.padding:
-            return [i - low for i, low in zip(index, self.window.padding[0], strict=True)]
-        return [i * size for i, size in zip(index, self.window.shape, strict=True)]
+
+def _is_word(result: object) -> bool:
+    return isinstance(result, Value) and result.shape == () and result.bits.dtype == I32.storage
 
 
 class Pipeline:
-    """One operand's window. A block stays in it for as long as its index does not change."""
+    """One operand's window on one core. A block stays in it until the index map gives another.
 
-    def __init__(self, core: Core, operand: Operand, whole: View, index_map: IndexMap) -> None:
-        self._core, self._operand, self._whole, self._map = core, operand, whole, index_map
+    An input's block is copied in when it enters. An output's is copied out when it leaves, and
+    enters undefined. So is the part of any block that lies outside the array.
+    """
+
+    def __init__(self, core: Core, operand: Operand, whole: TpuView, index_map: IndexMap) -> None:
+        self._core = core
+        self._name = operand.name
+        self._is_output = operand.role == Role.OUTPUT
+        self._whole = whole
+        self._index_map = index_map
         self._window = index_map.window
-        self._index: tuple[int, ...] | None = None
-        self._visited: set[tuple[int, ...]] = set()
-        shape = tuple(
-            self._window.shape[dim] if size is None else size
-            for dim, size in enumerate(operand.type.shape)
-        )
-        name = f"the window of {operand.name}"
-        self.view = core.machine.view(Allocation(name, name, operand.type, shape), core.id)
         self._site = Site("the pipeline", index_map.site.location)
-        self._size = View.extent(operand.type, shape)
+        self._index: BlockIndex | None = None
+        self._visited: set[BlockIndex] = set()
+        """The blocks of an output that have been in the window."""
+
+        type, name = type_of(operand), f"the window of {operand.name}"
+        sizes = zip(type.shape, self._window.shape, strict=True)
+        shape = tuple(block if stated is None else stated for stated, block in sizes)
+        self._extent = TpuView.extent(type, shape)
+        self.view = core.machine.memories.view(Allocation(name, name, type, shape), core.id)
+        """What the kernel is given."""
 
     def advance(self, arguments: Sequence[Any]) -> None:
-        index = self._map.index(self._core, arguments)
+        """Brings in the block for the step that these arguments of the index map stand for."""
+        index = self._index_map.evaluate(self._core, arguments)
         if index == self._index:
             return
         self.flush()
-        self._check(index)
-        self._index, name = index, self._operand.name
-        whole, block = self._overlap(index)
-        is_output, is_back = self._operand.role == "output", index in self._visited
-        fetches = not is_output or (is_back and self._window.revisits_any_block)
-        if fetches:
-            cause = f"the part of a block of {name} that lies outside the array"
+        self._check_bounds(index)
+        self._index = index
+        in_array, in_window = self._overlap(index)
+        is_back = index in self._visited
+        if not self._is_output or (is_back and self._window.revisits_any_block):
+            if in_array.byte_count * 8 < self._extent * in_array.element.width:
+                self._undefine(f"the part of a block of {self._name} that lies outside the array")
+            in_window.copy_from(in_array)
         elif is_back:
-            cause = f"the window of {name}, which does not get back a block that the grid left"
-        else:
-            cause = f"the window of {name}, where nothing has been stored"
-        if not fetches or whole.byte_count * 8 < self._size * whole.element.width:
-            width = whole.element.width
-            self.view.buffer.replace(
-                self._core.poison.fill((self._size,), width, Origin(cause, None)), width
+            self._undefine(
+                f"the window of {self._name}, which does not get back a block that the grid left"
             )
-        if fetches:
-            block.copy_from(whole)
-        if is_output:
+        else:
+            self._undefine(f"the window of {self._name}, where nothing has been stored")
+        if self._is_output:
             self._visited.add(index)
 
     def flush(self) -> None:
         """Writes an output's block back, and leaves the window empty."""
         self._core.site = self._site
-        if self._index is not None and self._operand.role == "output":
-            whole, block = self._overlap(self._index)
-            whole.copy_from(block)
+        if self._index is not None and self._is_output:
+            in_array, in_window = self._overlap(self._index)
+            in_array.copy_from(in_window)
         self._index = None
 
-    def _overlap(self, index: tuple[int, ...]) -> tuple[View, View]:
-        """The part of a block that is inside the array, as a view of each."""
-        start = self._map.start(index)
-        first = [max(i, 0) for i in start]
-        sizes = zip(start, first, self._window.shape, self._whole.shape, strict=True)
-        shape = tuple(max(min(i + block, size) - low, 0) for i, low, block, size in sizes)
-        skipped = [low - i for low, i in zip(first, start, strict=True)]
-        return self._whole.slice(first, shape), self.view.slice(skipped, shape)
+    def _undefine(self, origin: str) -> None:
+        width = self.view.element.width
+        contents = self._core.poison.fill((self._extent,), width, Origin(origin, None))
+        self.view.buffer.replace(contents, width)
 
-    def _check(self, index: tuple[int, ...]) -> None:
+    def _overlap(self, index: BlockIndex) -> tuple[View, View]:
+        """Returns the part of a block that is inside the array, as a view of each of the two."""
+        in_array, in_window, shape = [], [], []
+        start = first_element(self._window, index)
+        for first, block, size in zip(start, self._window.shape, self._whole.shape, strict=True):
+            inside = range(max(first, 0), min(first + block, size))
+            in_array.append(inside.start)
+            in_window.append(inside.start - first)
+            shape.append(len(inside))
+        return self._whole.slice(in_array, tuple(shape)), self.view.slice(in_window, tuple(shape))
+
+    def _check_bounds(self, index: BlockIndex) -> None:
         window, shape = self._window, self._whole.shape
         if window.padding:
-            unit, limits = (
-                "element",
-                [sum(each) for each in zip(shape, *window.padding, strict=True)],
-            )
+            unit = "element"
+            limits = [sum(sizes) for sizes in zip(shape, *window.padding, strict=True)]
         else:
-            unit, limits = (
-                "block",
-                [-(-size // block) for size, block in zip(shape, window.shape, strict=True)],
-            )
+            unit = "block"
+            limits = [-(-size // block) for size, block in zip(shape, window.shape, strict=True)]
         if not all(0 <= i < limit for i, limit in zip(index, limits, strict=True)):
-            raise Fault(
-                f"the index map of {self._operand.name} returns {unit} {spell_index(index)}, "
-                f"out of bounds of its {spell_shape(limits)} {unit}s",
-                site=self._map.site,
+            raise self._index_map.fault(
+                f"returns {unit} {format_index(index)}, "
+                f"out of bounds of its {format_shape(limits)} {unit}s"
             )

@@ -1,13 +1,13 @@
 """What each op computes on a TPU: MLIR's own dialects, the `tpu` dialect, and a few overrides."""
 
 from mosaic_opt.sim import ops as upstream
-from mosaic_opt.sim.interpreter import LEGACY  # TRANSITIONAL
 from mosaic_opt.sim.rules import RuleSet
 from mosaic_opt.sim.tpu.ops import (
     access,
     control,
     conversion,
     debug,
+    dma,
     elementwise,
     matmul,
     movement,
@@ -26,12 +26,13 @@ RULES = RuleSet(
     control.RULES,
     conversion.RULES,
     debug.RULES,
+    dma.RULES,
     elementwise.RULES,
     matmul.RULES,
     movement.RULES,
     reduction.RULES,
     rolling.RULES,
-    getattr(sync, "RULES", LEGACY),  # TRANSITIONAL
+    sync.RULES,
     views.RULES,
     vreg.RULES,
 )

@@ -26,7 +26,6 @@ from mosaic_opt.sim.tpu.views import TpuView
 from mosaic_opt.sim.values import Value, add
 
 RULES = RuleSet()
-added = add  # TRANSITIONAL
 
 
 # Blocks of a logical vector's shape.

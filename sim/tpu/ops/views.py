@@ -16,7 +16,7 @@ from mosaic_opt.sim.ops.common.access import fill_dynamic
 from mosaic_opt.sim.ops.common.elementwise import pass_through
 from mosaic_opt.sim.ops.common.positions import expect_dividing_widths
 from mosaic_opt.sim.tpu.core import Core
-from mosaic_opt.sim.tpu.machine import Allocation
+from mosaic_opt.sim.tpu.memories import Allocation
 from mosaic_opt.sim.tpu.views import TpuView
 from mosaic_opt.sim.values import Value
 
@@ -54,7 +54,7 @@ def singleton(op: Op) -> Compute:
 
     def compute(frame: Frame[Core]) -> View:
         core = frame.agent
-        return core.machine.view(allocation, core.id)
+        return core.machine.memories.view(allocation, core.id)
 
     return compute
 

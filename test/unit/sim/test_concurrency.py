@@ -13,6 +13,7 @@ from support import ROOT
 import mosaic_opt
 from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.core.pipelines import copy_kernel
+from mosaic_opt.sim.concurrency.agent import Agent
 from mosaic_opt.sim.concurrency.races import ATOMIC, Access, History
 from mosaic_opt.sim.errors import Fault, Moment
 from mosaic_opt.sim.tpu.semaphores import Semaphore, Signal
@@ -124,13 +125,14 @@ CLOCKS = st.lists(st.integers(0, 3), min_size=3, max_size=3).map(np.array)
 
 @given(st.lists(st.tuples(st.integers(1, 3), CLOCKS), min_size=1, max_size=6), st.data())
 def test_a_wait_learns_what_every_large_enough_set_of_signals_tells(signals, data):
-    semaphore, clock, taken = Semaphore("s"), np.zeros(3, int), 0
+    semaphore, waiter, taken = Semaphore("s"), Agent(agent_count=3), 0
+    waiter.clock[:] = 0
     for amount, theirs in signals:
-        semaphore.promise(Signal(Moment(None), amount, theirs))
+        semaphore.add(Signal(Moment(None), amount, theirs))
     sets = [each for n in range(len(signals)) for each in itertools.combinations(signals, n + 1)]
     while semaphore.promised:
         amount = data.draw(st.integers(1, semaphore.promised))
-        semaphore.learn(amount, clock, 0)
+        semaphore.teach(waiter, amount)
         semaphore.take(amount, Moment(None))
         taken += amount
         told = [
@@ -138,7 +140,7 @@ def test_a_wait_learns_what_every_large_enough_set_of_signals_tells(signals, dat
             for each in sets
             if sum(n for n, _ in each) >= taken
         ]
-        assert clock.tolist() == np.min(told, axis=0).tolist()
+        assert waiter.clock.tolist() == np.min(told, axis=0).tolist()
 
 
 CORES = st.integers(0, 2)

@@ -6,7 +6,7 @@ from support import ROOT, SOFTMAX, simulate
 import mosaic_opt
 from mosaic_opt import MosaicError
 from mosaic_opt.api.npz import Archive
-from mosaic_opt.sim.interpreter import RULES
+from mosaic_opt.sim.tpu.ops import RULES
 
 
 def copied(element, array, out):

@@ -14,10 +14,6 @@ ROWS = list(dict.fromkeys(row for rows in TABLE.values() for row in rows))
 
 KNOWN_FAILURES = {
     "test_lowered[tpu.dynamic_gather-wraps-f32-i32]": "indices wrap only at a power of two",
-    "test_lowered[math.powf-scalar-half-f32]": "numpy takes a square root",
-    "test_lowered[math.powf-splat-half-f32]": "numpy takes a square root",
-    "test_simulated[math.powf-scalar-half-f32]": "numpy takes a square root",
-    "test_simulated[math.powf-splat-half-f32]": "numpy takes a square root",
 }
 """The tests that show a bug of ours. Each must leave this list when it passes."""
 
