@@ -56,7 +56,7 @@ def run(
         entry_barrier=entry_barrier,
         trace=trace,
     )
-    return _launch(kernel, options).run(operands)
+    return launch(kernel, options).run(operands)
 
 
 def random_operands(
@@ -71,11 +71,12 @@ def random_operands(
 
     Dynamic grid bounds, scalar prefetch and operands of dynamic shape have to be given.
     """
-    launch = _launch(kernel, RunOptions(function=function, devices=devices))
-    return launch.random_operands(given or {}, seed)
+    options = RunOptions(function=function, devices=devices)
+    return launch(kernel, options).random_operands(given or {}, seed)
 
 
-def _launch(kernel: Kernel | str | os.PathLike[str] | bytes, options: RunOptions) -> Launch:
+def launch(kernel: Kernel | str | os.PathLike[str] | bytes, options: RunOptions) -> Launch:
+    """Has the kernel's backend ready it for the simulator."""
     if not isinstance(kernel, Kernel):
         kernel = load(kernel)
     backend = backend_of(kernel)

@@ -9,11 +9,11 @@ from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import replacing
 
 MAX_BYTES = 16 << 30
-"""Of all the arrays in a file, unpacked."""
+"""The most that all the arrays of one file may take, once they are unpacked."""
 
 
 class Archive(Mapping[str, np.ndarray]):
-    """Reads an array each time that it is asked for, so that only those in use take memory."""
+    """The arrays of a file. Each is read when it is asked for, so only those in use take memory."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -26,8 +26,8 @@ class Archive(Mapping[str, np.ndarray]):
                 "this is no .npz file, or it is cut off; write it with numpy.savez(file, in0=...)"
             )
             raise MosaicError.at(path, message) from None
-        self._members = {each.filename.removesuffix(".npy"): each for each in self._zip.infolist()}
-        if sum(each.file_size for each in self._members.values()) > MAX_BYTES:
+        self._members = {info.filename.removesuffix(".npy"): info for info in self._zip.infolist()}
+        if sum(info.file_size for info in self._members.values()) > MAX_BYTES:
             raise MosaicError.at(path, f"its arrays are over the limit of {MAX_BYTES >> 30} GiB")
 
     def __contains__(self, name: object) -> bool:
@@ -43,13 +43,12 @@ class Archive(Mapping[str, np.ndarray]):
         member = self._members[name]
         try:
             with self._zip.open(member) as file:
-                return np.lib.format.read_array(file, allow_pickle=False)
+                return np.lib.format.read_array(file, allow_pickle=False)  # It would run code.
         except Exception as error:  # Damage surfaces from zipfile, zlib, tokenize and numpy alike.
-            pickled = "allow_pickle" in str(error)
-            cause = "it holds Python objects, which are never unpickled" if pickled else error
-            raise MosaicError.at(self._path, f"cannot read {name}: {cause}") from None
+            raise MosaicError.at(self._path, f"cannot read {name}: {error}") from None
 
 
 def save(path: str, arrays: Mapping[str, np.ndarray]) -> None:
+    """Writes arrays to a file, which is left as it was if that fails."""
     with replacing(path) as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]  # No array is named allow_pickle.

@@ -1,76 +1,75 @@
 """Finding the first pass that changes what a kernel computes."""
 
 import io
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-import numpy as np
-
-from mosaic_opt.api.comparison import changes, rounding_of
-from mosaic_opt.api.execution import random_operands, run
+from mosaic_opt.api.comparison import Arrays, Tolerance, find_changes, rounding_of
+from mosaic_opt.api.execution import launch
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.mlir import ir
 
-Arrays = Mapping[str, np.ndarray]
+
+class _Baseline(NamedTuple):
+    """What the pipeline's input computes."""
+
+    operands: Arrays
+    results: Arrays
+    rounding: float
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Verifier:
-    """Each result is compared with that of the pipeline's input, so small errors cannot add up."""
+    """Simulates a kernel after each pass that changes it.
+
+    Each result is compared with that of the pipeline's input, so small errors cannot add up.
+    """
 
     source_name: str
     given: Arrays
     seed: int
-    rtol: float | None
-    atol: float | None
-    function: str | None
-    devices: int | None
-    target: str | None
-    _operands: Arrays = field(default_factory=dict)
-    _first: Arrays = field(default_factory=dict)
-    _rounding: float = 0
+    """The seed for the operands that are not given."""
+    tolerance: Tolerance | None
+    options: RunOptions
+    _baseline: _Baseline | None = None
 
     def observe(self, module: ir.Operation, pass_name: str) -> bool:
-        """With no name, it is a pipeline's input. Returns false if it has emitted an error."""
-        try:
-            if not pass_name:
-                self._begin(self._opened(module))
-                return True
-            results = self._run(self._opened(module))
-            problems = list(changes(results, self._first, self._rounding, self.rtol, self.atol))
-            message = f"the pass {pass_name} changes a result"
-        except MosaicError as error:
-            problems = str(error).splitlines()
-            message = f"after the pass {pass_name}, the kernel fails"
-            if not pass_name:
-                message = (
-                    "cannot verify by execution, as the kernel does not run before any pass; "
-                    "--verify-args gives its operands"
-                )
+        """Checks a pass's output, or takes a pipeline's input if there is no `pass_name`.
+
+        It returns false if it has emitted an error.
+        """
+        problems = self._check_pass(module, pass_name) if pass_name else self._begin(module)
         if problems:
-            bridge.emit_error(module.location, "\n".join([message, *problems]), [])
+            bridge.emit_error(module.location, "\n".join(problems), [])
         return not problems
 
-    def _opened(self, module: ir.Operation) -> Kernel:
-        """A copy in a context of its own, since it may need deserializing while passes run."""
-        module.write_bytecode(file := io.BytesIO())
+    def _begin(self, module: ir.Operation) -> list[str]:
+        try:
+            kernel = self._open_copy(module)
+            simulation = launch(kernel, self.options)
+            operands = simulation.random_operands(self.given, self.seed)
+            self._baseline = _Baseline(operands, simulation.run(operands), rounding_of(kernel))
+        except MosaicError as error:
+            problem = "cannot verify by execution, as the kernel does not run before any pass"
+            return [f"{problem}; --verify-args gives its operands", str(error)]
+        return []
+
+    def _check_pass(self, module: ir.Operation, pass_name: str) -> list[str]:
+        assert self._baseline, "the driver shows a pipeline's input first"
+        operands, before, rounding = self._baseline
+        try:
+            results = launch(self._open_copy(module), self.options).run(operands)
+        except MosaicError as error:
+            return [f"after the pass {pass_name}, the kernel fails", str(error)]
+        changes = list(find_changes(results, before, tolerance=self.tolerance, rounding=rounding))
+        return [f"the pass {pass_name} changes a result", *changes] if changes else []
+
+    def _open_copy(self, module: ir.Operation) -> Kernel:
+        """Returns a copy in a context of its own, where it can be deserialized while passes run."""
+        file = io.BytesIO()
+        module.write_bytecode(file)
         return replace(load(file.getvalue()), source_name=self.source_name)
-
-    def _begin(self, kernel: Kernel) -> None:
-        self._operands = random_operands(
-            kernel, self.seed, self.given, function=self.function, devices=self.devices
-        )
-        self._first, self._rounding = self._run(kernel), rounding_of(kernel)
-
-    def _run(self, kernel: Kernel) -> Arrays:
-        return run(
-            kernel,
-            self._operands,
-            function=self.function,
-            devices=self.devices,
-            target=self.target,
-            log=lambda text: None,
-        )

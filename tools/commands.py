@@ -36,11 +36,11 @@ def write(data: bytes, output: str | None) -> None:
         click.echo(data, nl=False)
 
 
-def run_command(command: click.Command, name: str, arguments: list[str] | None = None) -> int:
+def run_command(command: click.Command, name: str) -> int:
     """Runs a command, and returns its exit status. Every failure has 1, a wrong flag too."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
-        command.main(arguments, prog_name=name, standalone_mode=False)
+        command.main(prog_name=name, standalone_mode=False)
     except MosaicError as error:
         click.echo(error, err=True)
     except click.ClickException as error:

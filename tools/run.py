@@ -2,25 +2,29 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import click
 import numpy as np
 
 from mosaic_opt.api import npz
 from mosaic_opt.api.backends import TARGET_NAMES
-from mosaic_opt.api.comparison import changes, differences, rounding_of
-from mosaic_opt.api.execution import random_operands, run
+from mosaic_opt.api.checked_run import CheckedRun
+from mosaic_opt.api.comparison import Tolerance
 from mosaic_opt.api.kernels import load
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.launch import MAX_STEPS
-from mosaic_opt.sim.errors import spell_shape
-from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command
+from mosaic_opt.core.launch import MAX_STEPS, GridIndex, RunOptions
+from mosaic_opt.sim.errors import format_shape
+from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command, version_option
 
-T = TypeVar("T")
-_QUIET_SECONDS = 1
-_natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
+_SECONDS_BEFORE_A_PROGRESS_BAR = 1
+_LINE_WIDTH = 100
+_MAX_ELEMENTS_SHOWN = 64
+"""Of a larger result only the corners are shown, unless `--print` is given."""
+
+_natural = click.IntRange(min=0)
+_tolerance = click.FloatRange(min=0)
 
 
 @click.command(context_settings=SETTINGS)
@@ -48,6 +52,7 @@ _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
 @click.option("--function", metavar="NAME", help="The function to run, if several are kernels.")
 @click.option(
     "--poison/--no-poison",
+    "track_poison",
     default=True,
     help="Track undefined bits, or fill them at random, which is faster.",
 )
@@ -86,7 +91,9 @@ _natural, _tolerance = click.IntRange(min=0), click.FloatRange(min=0)
     help="Whether the devices meet before the kernel. By default, its call says.",
 )
 @click.option("--trace", metavar="FILE", help="Write the events as JSON, for Perfetto.")
+@version_option
 def command(
+    *,
     kernel_path: str,
     kernel_name: str | None,
     args: str | None,
@@ -98,56 +105,53 @@ def command(
     rtol: float | None,
     atol: float | None,
     prints: bool,
-    poison: bool,
-    trace: str | None,
-    **options: Any,
+    **run_options: Any,
 ) -> None:
     """Simulate a Mosaic kernel on the CPU, and report races, deadlocks and undefined data.
 
     KERNEL is a file in any form that mosaic-translate reads, lowered or not; - is stdin.
     """
-    kernel = load(kernel_path, name=kernel_name)
-    other = load(compare, name=kernel_name) if compare else None
-    operands: Mapping[str, np.ndarray] = npz.Archive(args) if args else {}
-    expected = npz.Archive(expect) if expect else None
-    if random_seed is not None or (compare and not args):
-        where = {key: options[key] for key in ("function", "devices")}
-        operands = random_operands(kernel, random_seed or 0, operands, **where)
+    progress = _show_progress if sys.stderr.isatty() else None
+    job = CheckedRun(
+        kernel=load(kernel_path, name=kernel_name),
+        options=RunOptions(log=click.echo, progress=progress, **run_options),
+        given=npz.Archive(args) if args else None,
+        random_seed=random_seed,
+        expected=npz.Archive(expect) if expect else None,
+        other=load(compare, name=kernel_name) if compare else None,
+        tolerance=Tolerance.stated(rtol=rtol, atol=atol),
+    )
     if save_args:  # Before the run, since a failed one is what users want to repeat.
-        npz.save(save_args, operands)
-    options |= {"track_poison": poison, "progress": _progress if sys.stderr.isatty() else None}
-    results = run(kernel, operands, log=click.echo, trace=trace, **options)
+        npz.save(save_args, job.operands)
+    results = job.results
     if prints or not (output or expect or compare):
         for name, array in results.items():
-            click.echo(_spell(name, array, whole=prints))
-    problems = []
-    if expected is not None:
-        found = differences(results, expected, rtol or 0, atol or 0)
-        problems += [f"{expect}: error: {each}" for each in found]
-    if other is not None:
-        theirs = run(other, operands, log=lambda text: None, **options)
-        found = changes(theirs, results, rounding_of(kernel), rtol, atol)
-        problems += [f"{compare}: error: {each}" for each in found]
+            click.echo(_format_result(name, array, whole=prints))
+    problems = [f"{expect}: error: {problem}" for problem in job.unexpected_results()]
+    problems += [f"{compare}: error: {problem}" for problem in job.differences_from_other()]
     if problems:
         raise MosaicError("\n".join(problems))
     if output:
         npz.save(output, results)
 
 
-def _spell(name: str, array: np.ndarray, whole: bool) -> str:
-    width, threshold = (sys.maxsize, sys.maxsize) if whole else (100, 64)
+def _format_result(name: str, array: np.ndarray, whole: bool) -> str:
     text = np.array2string(
-        array, width, separator=", ", formatter={"all": str}, threshold=threshold
+        array,
+        max_line_width=sys.maxsize if whole else _LINE_WIDTH,
+        threshold=sys.maxsize if whole else _MAX_ELEMENTS_SHOWN,
+        separator=", ",
+        formatter={"all": str},
     )
-    return f"{name}: {spell_shape(array.shape)} {array.dtype}\n{text}"
+    return f"{name}: {format_shape(array.shape)} {array.dtype}\n{text}"
 
 
-def _progress(steps: Iterable[T], count: int) -> Iterator[T]:
-    """Shows a bar once the grid has proved to be long."""
+def _show_progress(steps: Iterable[GridIndex], count: int) -> Iterator[GridIndex]:
+    """Passes the steps on, and shows a bar once the grid has proved to be long."""
     remaining, start = iter(steps), time.monotonic()
     for done, step in enumerate(remaining, 1):
         yield step
-        if time.monotonic() - start > _QUIET_SECONDS and done < count:
+        if time.monotonic() - start > _SECONDS_BEFORE_A_PROGRESS_BAR and done < count:
             with click.progressbar(remaining, count, "Grid", show_pos=True, file=sys.stderr) as bar:
                 bar.update(done)
                 yield from bar

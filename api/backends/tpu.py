@@ -7,6 +7,7 @@ retargeting needs are imported on first use.
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mosaic_opt.core.backend import Retargeted
@@ -86,6 +87,8 @@ class TpuBackend:
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         from mosaic_opt.sim.tpu.simulation import Simulation
 
+        if options.entry_barrier is None:
+            options = replace(options, entry_barrier=payload.has_entry_barrier(kernel.config))
         return Simulation(kernel, options)
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:

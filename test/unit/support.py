@@ -1,7 +1,10 @@
 """Paths and helpers that the unit tests share."""
 
 import functools
+import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,15 @@ KERNELS = sorted((ROOT / "test" / "kernels").glob("*.mlirbc"))
 SOFTMAX = ROOT / "examples" / "softmax.mlirbc"
 PYTHON_PATH = Path(mosaic_opt.__file__).parents[1]
 BUILD = PYTHON_PATH.parent
+
+
+def run_python(code):
+    """Runs code in a new process, which must succeed silently, and returns what it prints."""
+    environment = os.environ | {"PYTHONPATH": str(PYTHON_PATH), "JAX_PLATFORMS": "cpu"}
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
 
 
 @functools.cache

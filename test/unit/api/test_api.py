@@ -1,23 +1,12 @@
 import importlib.util
-import os
-import subprocess
-import sys
 
 import pytest
-from support import PYTHON_PATH, SOFTMAX
+from support import SOFTMAX, run_python
 
 import mosaic_opt
 from mosaic_opt import MosaicError
 from mosaic_opt.mlir import ir
-
-
-def python(code):
-    environment = os.environ | {"PYTHONPATH": str(PYTHON_PATH), "JAX_PLATFORMS": "cpu"}
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stderr) == (0, "")
-    return done.stdout.strip()
+from mosaic_opt.mlir.dialects import arith, tpu
 
 
 def test_load_takes_a_path_or_contents():
@@ -51,6 +40,17 @@ def test_a_python_pass_runs_from_the_api():
     assert str(kernel).count("marked") == 3
 
 
+def test_a_pass_builds_ops_with_the_generated_classes():
+    @mosaic_opt.register_pass("add-a-delay", on="func.func")
+    class AddDelay:
+        def run(self, function):
+            with ir.InsertionPoint.at_block_begin(function.regions[0].blocks[0]):
+                tpu.DelayOp(arith.constant(ir.IntegerType.get_signless(32), 7))
+
+    kernel = mosaic_opt.parse("func.func @main() { return }")
+    assert "tpu.delay %c7_i32" in str(mosaic_opt.run_pipeline(kernel, "func.func(add-a-delay)"))
+
+
 @pytest.mark.parametrize(
     ("job", "message"),
     [
@@ -75,7 +75,7 @@ def test_bad_input_raises_a_located_error(job, message):
 
 def test_serde_does_not_import_numpy():
     code = f"import sys, mosaic_opt as m; m.serialize(m.load({str(SOFTMAX)!r}), 3)"
-    assert python(f"{code}; print('numpy' in sys.modules)") == "False"
+    assert run_python(f"{code}; print('numpy' in sys.modules)") == "False"
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs JAX")
@@ -87,4 +87,4 @@ from jax.experimental.pallas import tpu
 kernel = mosaic_opt.run_pipeline(mosaic_opt.load({str(SOFTMAX)!r}), "canonicalize")
 print(jax.jit(lambda x: x + 1)(1), mosaic_opt.serialize(kernel)[:2])
 """
-    assert python(code) == "2 b'ML'"
+    assert run_python(code) == "2 b'ML'"
