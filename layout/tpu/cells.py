@@ -59,14 +59,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mosaic_opt.layout.tpu.arrays import distinct, group_equal_rows, memoize
-from mosaic_opt.layout.tpu.patterns import PADDING, ZERO, Blocks, Pattern, Stamp, is_real, normalize
+from mosaic_opt.layout.tpu.arrays import memoize
+from mosaic_opt.layout.tpu.patterns import PADDING, Blocks, Stamp, is_real, normalize
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 
 Shape = tuple[int, ...]
-remembered, classes = memoize, group_equal_rows  # TRANSITIONAL
-__all__ = ["PADDING", "ZERO", "Blocks", "Cells", "Pattern", "Stamp"]  # TRANSITIONAL
-__all__ += ["distinct", "is_real"]  # TRANSITIONAL
 
 
 class Cells:
@@ -256,12 +253,11 @@ class Cells:
         )
 
     @memoize
-    def patterns(self, layout: VectorLayout, sublane_size: int = 0, unit: int = 0) -> list[Stamp]:
+    def patterns(self, layout: VectorLayout, sublane_size: int) -> list[Stamp]:
         """Returns what each vreg must take for the vector to be in `layout`, grouped by pattern.
 
         `sublane_size` is the number of cells in a sublane of the vregs that this map points into.
         """
-        sublane_size = sublane_size or unit  # TRANSITIONAL
         shape = layout.with_implicit(self.shape, 1)
         if layout.tiling[0] == 1 and layout.offsets == (0, 0) and shape[-1] % LANES == 0:
             # These are the vregs of a matrix of 128 columns in native tiles, whose terms are short.
@@ -282,13 +278,6 @@ class Cells:
             else:
                 others.append(term)
         return self._sum(along), others
-
-    along, counting, concatenated = from_axes, from_strides, concatenate  # TRANSITIONAL
-    dense, mapped, transposed, taken = to_array, rearrange, transpose, take  # TRANSITIONAL
-    joined_rows = join_rows  # TRANSITIONAL
-
-    def reshaped(self, shape: Shape) -> "Cells":  # TRANSITIONAL
-        return self.reshape(shape)
 
 
 class _Reshaped(Cells):

@@ -57,7 +57,6 @@ class Pattern:
         self.cells = cells.reshape(-1, LANES)
         """Of shape (8 * the result's packing, 128): a row for each subelement of each sublane."""
         self.sublane_size = sublane_size
-        self.unit = sublane_size  # TRANSITIONAL
         self.real = is_real(self.cells)
         """Which positions take a cell. It has the shape of `cells`."""
         self.sources = distinct(self.cells[self.real] // (SUBLANES * sublane_size))
@@ -111,14 +110,6 @@ class Stamp(NamedTuple):
     results: list[int]
     bases: list[int]
 
-    @property
-    def places(self) -> list[int]:  # TRANSITIONAL
-        return self.results
-
-    @property
-    def origins(self) -> list[int]:  # TRANSITIONAL
-        return self.bases
-
 
 class Blocks(NamedTuple):
     """A vector cut into blocks, each of which fills one sublane of the result.
@@ -134,10 +125,6 @@ class Blocks(NamedTuple):
     cells: np.ndarray
     """Of shape (kinds, elements in a block): each kind's cells, counted from its base."""
     sublane_size: int
-
-    @property
-    def first(self) -> np.ndarray:  # TRANSITIONAL
-        return self.bases
 
     @classmethod
     def from_terms(

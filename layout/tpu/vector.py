@@ -136,5 +136,3 @@ class VectorLayout:
             and self.offsets[0] in (None, other.offsets[0])
             and self.offsets[1] in (None, other.offsets[1])
         )
-
-    window, place = vreg_slice, locate  # TRANSITIONAL

@@ -44,22 +44,6 @@ class ChipPass:
         raise NotImplementedError
 
 
-@register_pass("tpu-deserialize")
-class Deserialize:
-    """Deserialize the module as `--mosaic-serde` does, unless it is deserialized already.
-
-    The other TPU passes run on each `func.func`, and a serialized module has none. Run this pass or
-    `--mosaic-serde` ahead of them; `--tpu-compile` does so itself.
-    """
-
-    def run(self, op: ir.Operation) -> None:
-        from mosaic_opt.serde.tpu.format import ENVELOPE
-        from mosaic_opt.serde.tpu.serde_pass import Serde
-
-        if ENVELOPE.wraps(op):
-            Serde().run(op)
-
-
 @register_pass("tpu-infer-memref-layout", on="func.func")
 class InferMemRefLayout(ChipPass):
     """Give every memref a tiling.

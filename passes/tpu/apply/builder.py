@@ -29,17 +29,9 @@ from mosaic_opt.layout.tpu.costs import Costs
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.planner.vreg_ops import (
     BITCAST,
-    FLAGS,  # TRANSITIONAL
     WORDS,
     Attributes,
-    iota,  # TRANSITIONAL
-    rotate,  # TRANSITIONAL
     scalar_constant,
-    scalar_op,  # TRANSITIONAL
-    scalar_to_mask,  # TRANSITIONAL
-    select,  # TRANSITIONAL
-    splat,  # TRANSITIONAL
-    vreg_type,  # TRANSITIONAL
 )
 
 _ASSUMED_TRIPS = 8
@@ -124,10 +116,6 @@ class Node:
         """Whether only alternatives that `Builder.cheapest` has not chosen have asked for it."""
         self.value: Any = None
         """Its `ir.Value`, once it has been emitted."""
-
-    @property
-    def spec(self) -> OpTemplate:  # TRANSITIONAL
-        return self.template
 
 
 NodeOrValue = Node | ir.Value
@@ -340,13 +328,3 @@ class Builder:
         needed = reachable(self.effects)
         total = sum(node.template.cost * node.place.scope.weight for node in needed)
         return round(total, _COST_DIGITS)
-
-    spec, given, one, records = template, node_for, record_pure, record_all  # TRANSITIONAL
-    casts, unknown = cast_all, placeholder  # TRANSITIONAL
-
-
-Spec = OpTemplate  # TRANSITIONAL
-Operand = NodeOrValue  # TRANSITIONAL
-number, nonzero, arithmetic = scalar_constant, scalar_to_mask, scalar_op  # TRANSITIONAL
-__all__ = ["BITCAST", "FLAGS", "WORDS", "iota", "rotate", "select", "splat"]  # TRANSITIONAL
-__all__ += ["vreg_type"]  # TRANSITIONAL

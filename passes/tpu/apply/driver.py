@@ -7,7 +7,7 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply import rules  # noqa: F401  # Importing them registers them.
 from mosaic_opt.passes.tpu.apply.lowering import RULES, Lowering
 from mosaic_opt.passes.tpu.apply.views import expose_tilings
-from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable
+from mosaic_opt.passes.tpu.layout_table import LayoutTable
 
 
 def lowered_op_names() -> set[str]:

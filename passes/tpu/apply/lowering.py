@@ -12,7 +12,7 @@ from mosaic_opt.passes.tpu.apply.builder import Builder, Node, NodeOrValue, Scop
 from mosaic_opt.passes.tpu.apply.emission import emit
 from mosaic_opt.passes.tpu.apply.mover import Mover
 from mosaic_opt.passes.tpu.apply.vectors import Vector
-from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable
+from mosaic_opt.passes.tpu.layout_table import LayoutTable
 from mosaic_opt.passes.tpu.planner.vreg_ops import vreg_type, width_of
 from mosaic_opt.passes.tpu.queries import trip_count, without_layouts
 

@@ -3,7 +3,7 @@
 from mosaic_opt.core.ir import is_vector, vector_ops
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.rewrite import OpWriter
-from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable
+from mosaic_opt.passes.tpu.layout_table import LayoutTable
 
 
 def insert_relayouts(function: ir.Operation) -> None:

@@ -9,15 +9,13 @@ from dataclasses import replace
 from itertools import zip_longest
 from typing import NamedTuple
 
-from mosaic_opt.core.ir import AnyOp, Shape, definition, is_vector, shape_of
-from mosaic_opt.dialects.tpu.types import WORD_BITS
+from mosaic_opt.core.ir import definition, is_vector
 from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir.dialects import tpu, vector
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
-from mosaic_opt.passes.tpu.infer_layout.carried import carried_into
+from mosaic_opt.passes.tpu.carried import carried_into
 from mosaic_opt.passes.tpu.infer_layout.suggestions import suggest_layout
-from mosaic_opt.passes.tpu.infer_layout.table import (
+from mosaic_opt.passes.tpu.layout_table import (
     Layouts,
     LayoutTable,
     default_layout,
@@ -25,6 +23,7 @@ from mosaic_opt.passes.tpu.infer_layout.table import (
 )
 from mosaic_opt.passes.tpu.op_classes import ELEMENTWISE, NARROWING, REDUCTIONS, WIDENING
 from mosaic_opt.passes.tpu.queries import splat_bits
+from mosaic_opt.passes.tpu.reductions import reduced_in, reduced_shape_and_dims
 
 _GIVES_VREGS = {
     *ELEMENTWISE,
@@ -123,43 +122,9 @@ def _common_offset(best: VectorLayout, layouts: list[VectorLayout], axis: int) -
     return 0
 
 
-def _reduced(reduction: AnyOp) -> tuple[Shape, list[int]]:
-    """Returns the shape of the vector that an op reduces, and the dimensions that it reduces."""
-    op = reduction.operation.opview
-    if isinstance(op, tpu.ReduceOp):
-        return shape_of(op.input), list(op.dimensions)
-    assert isinstance(op, vector.MultiDimReductionOp)
-    return shape_of(op.source), list(op.reduction_dims)
-
-
-def reduced_dims(op: AnyOp) -> list[int]:
-    """Returns the dimensions that one of `REDUCTIONS` reduces."""
-    return _reduced(op)[1]
-
-
-def reduced_in(op: AnyOp, have: VectorLayout | None) -> VectorLayout:
-    """Returns the layout in which a reduction works on a vector that is in the layout `have`.
-
-    Every element needs a real position, and a vreg may hold only one result along its lanes. A
-    layout that cannot offer that gives way to the native one.
-    """
-    shape, dims = _reduced(op)
-    native = VectorLayout.native(WORD_BITS, len(shape))
-    if have is None or have.bitwidth != WORD_BITS or len(shape) + len(have.implicit) < 2:
-        return native
-    shrinks = [dim in dims and size > 1 for dim, size in enumerate(shape)]
-    *_, along_rows, along_lanes = have.with_implicit(shrinks, False)
-    if have.tiling == native.tiling or not (along_rows or along_lanes):
-        return have.concrete()
-    # Low tiles lie side by side in a vreg, and only save vregs if there are several in a row.
-    is_wide = have.with_implicit(shape, 1)[-1] > native.tiling[1]
-    has_one_result = have.tiling[0] == 1 or (along_rows and along_lanes)
-    return have.concrete() if is_wide and has_one_result else native
-
-
 def _for_reduction(op: ir.Operation, have: VectorLayout | None) -> OpLayouts:
     """The result is replicated along each reduced minor axis. An accumulator has its layout."""
-    (shape, dims), source = _reduced(op), reduced_in(op, have)
+    (shape, dims), source = reduced_shape_and_dims(op), reduced_in(op, have)
     result = None
     if is_vector(op.result):
         is_reduced = [dim in dims for dim in range(len(shape))]

@@ -28,9 +28,9 @@ from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES, Store
-from mosaic_opt.passes.tpu.infer_layout.carried import aliases, carried_into, layout_owner
+from mosaic_opt.passes.tpu.carried import aliases, carried_into, layout_owner
 from mosaic_opt.passes.tpu.infer_layout.rules import OpLayouts, derive
-from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable, default_layout
+from mosaic_opt.passes.tpu.layout_table import LayoutTable, default_layout
 from mosaic_opt.passes.tpu.limits import check_elements, check_size
 from mosaic_opt.passes.tpu.op_classes import ELEMENTWISE, FOLLOWERS, REDUCTIONS
 from mosaic_opt.passes.tpu.queries import splat_bits

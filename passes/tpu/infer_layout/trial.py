@@ -10,7 +10,7 @@ from mosaic_opt.passes.tpu.apply import rules  # noqa: F401  # Importing them re
 from mosaic_opt.passes.tpu.apply.builder import Scope
 from mosaic_opt.passes.tpu.apply.lowering import Lowering, element_key
 from mosaic_opt.passes.tpu.apply.vectors import Vector
-from mosaic_opt.passes.tpu.infer_layout.table import LayoutTable
+from mosaic_opt.passes.tpu.layout_table import LayoutTable
 from mosaic_opt.passes.tpu.op_classes import ELEMENTWISE, FOLLOWERS, REDUCTIONS
 from mosaic_opt.passes.tpu.planner.vreg_ops import vreg_type
 from mosaic_opt.passes.tpu.queries import trip_count

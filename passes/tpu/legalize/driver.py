@@ -11,7 +11,6 @@ from mosaic_opt.passes.tpu.legalize import (
     expansions,
     float_bits,
     matmul,
-    rewriter,  # TRANSITIONAL
     upstream,
 )
 from mosaic_opt.passes.tpu.legalize.writer import ChipWriter
@@ -29,7 +28,6 @@ RULES = RuleSet[ChipWriter](
     float_bits.RULES,
     upstream.RULES,
 )
-rewriter.RULES.update(RULES)  # TRANSITIONAL
 _ON_SCALARS_TOO = {
     *FLOAT_ARITHMETIC,
     *INTEGER_ARITHMETIC,

@@ -88,6 +88,3 @@ def make_plan(key: bytes, sources: tuple[Replication, ...], width: int, target: 
     else:
         result = repack(plan, words, subelement, width)
     return plan.extract(result)
-
-
-plan = make_plan  # TRANSITIONAL

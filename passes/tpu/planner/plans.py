@@ -60,7 +60,6 @@ class Plan:
         self.source_count = source_count
         self.target = target
         self.ops: list[PlannedOp] = []
-        self.steps = self.ops  # TRANSITIONAL
         self.result = 0
         """The value that is the pattern's vreg."""
         self._values: dict[PlannedOp, int] = {}
@@ -123,6 +122,3 @@ class Plan:
                 needed.add(value)
                 pending += self.ops[value - self.source_count].operands
         return sorted(needed)
-
-
-Traits = Replication  # TRANSITIONAL

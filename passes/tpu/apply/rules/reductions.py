@@ -20,11 +20,16 @@ from mosaic_opt.passes.tpu.apply.builder import Builder, Node
 from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers, not_canonical
 from mosaic_opt.passes.tpu.apply.rules.movement import to_scalar
 from mosaic_opt.passes.tpu.apply.vectors import Vector
-from mosaic_opt.passes.tpu.infer_layout.rules import reduced_dims, reduced_in
 from mosaic_opt.passes.tpu.planner import tables
 from mosaic_opt.passes.tpu.planner.vreg_ops import rotate, select, splat, vreg_type
 from mosaic_opt.passes.tpu.queries import splat_bits
-from mosaic_opt.passes.tpu.reductions import combiner, neutral_bits, reduction_kind
+from mosaic_opt.passes.tpu.reductions import (
+    combiner,
+    neutral_bits,
+    reduced_dims,
+    reduced_in,
+    reduction_kind,
+)
 
 _ALL_REDUCE_KINDS = {
     "arith.addf": "sum",

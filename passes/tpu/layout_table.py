@@ -10,7 +10,7 @@ from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import scf, tpu
 from mosaic_opt.passes.tpu.accesses import Access
-from mosaic_opt.passes.tpu.infer_layout.carried import layout_owner
+from mosaic_opt.passes.tpu.carried import layout_owner
 from mosaic_opt.passes.tpu.limits import check_size
 
 Layouts = list[VectorLayout | None]

@@ -1,3 +1,0 @@
-"""TRANSITIONAL: use `legalize.driver.RULES`, and delete this file."""
-
-RULES: set[str] = set()
