@@ -111,6 +111,3 @@ def format_row(job: str, ours: float, theirs: float, unit: str) -> str:
     decimals = _DECIMALS_BY_UNIT.get(unit, 0)
     figures = " | ".join(f"{figure:.{decimals}f} {unit}" for figure in (ours, theirs))
     return f"| {job} | {figures} | {ours / theirs:.2f} |"
-
-
-in_turn, program, row = measure_in_turn, find_program, format_row  # TRANSITIONAL

@@ -10,17 +10,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import mosaic_opt.passes.tpu.apply.driver
-import mosaic_opt.passes.tpu.legalize.driver
-import mosaic_opt.sim.tpu.ops  # noqa: F401  # These register the passes and the rules.
 from mosaic_opt.core.registry import PASSES
-from mosaic_opt.passes.tpu.apply import lowering
-from mosaic_opt.passes.tpu.legalize import rewriter
-from mosaic_opt.sim.interpreter import RULES
+from mosaic_opt.passes.tpu.apply.driver import lowered_op_names
+from mosaic_opt.passes.tpu.legalize.driver import RULES as LEGALIZATIONS
+from mosaic_opt.sim.tpu.ops import RULES
 
 Record = dict[str, Any]
 DEFINITIONS = Path(__file__).parents[1] / "dialects" / "tpu"
-LOWERED = {*lowering.RULES, *rewriter.RULES}
+LOWERED = {*lowered_op_names(), *LEGALIZATIONS}
 NOTICE = "<!-- Written by `make docs`. Edit the {}, not this file. -->\n"
 
 
@@ -31,10 +28,12 @@ class Records:
         self.all: dict[str, Any] = json.loads(Path(path).read_text())
 
     def in_file(self, name: str, base: str) -> list[Record]:
+        """Returns the records of a class that one file defines, in that file's order."""
         found = re.findall(r"^def (\w+)", (DEFINITIONS / name).read_text(), re.MULTILINE)
-        return [self.all[each] for each in found if base in self.all[each]["!superclasses"]]
+        return [self.all[key] for key in found if base in self.all[key]["!superclasses"]]
 
     def fields(self, dag: Record) -> Iterator[tuple[str, Record]]:
+        """Yields the name and the constraint of each of an op's arguments or results."""
         for reference, name in dag["args"]:
             record = self.all[reference["def"]]
             if "OpVariable" in record["!superclasses"]:
@@ -44,9 +43,9 @@ class Records:
     def effects(self, op: Record) -> str:
         traits = {trait["def"] for trait in op["traits"]}
         decorators = [
-            each["def"]
+            decorator["def"]
             for reference, _ in op["arguments"]["args"]
-            for each in self.all[reference["def"]].get("decorators", ())
+            for decorator in self.all[reference["def"]].get("decorators", ())
         ]
         if traits & {"Pure", "NoMemoryEffect"}:
             return "none"
@@ -124,9 +123,9 @@ def pass_reference() -> Iterator[str]:
         yield f"{inspect.getdoc(entry.cls)}\n\nRuns on `{entry.anchor}`.\n"
         if entry.options:
             yield "| Option | Type | Default | Meaning |\n|---|---|---|---|"
-            for each in entry.options:
-                kind = each.kind.replace("|", ", ")
-                yield f"| `{each.flag}` | {kind} | {each.default_text} | {each.help} |"
+            for option in entry.options:
+                kind = option.kind.replace("|", ", ")
+                yield f"| `{option.flag}` | {kind} | {option.default_text} | {option.help} |"
             yield ""
 
 

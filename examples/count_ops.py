@@ -1,3 +1,5 @@
+"""A pass of one's own. Load it with `--load-python-passes`."""
+
 from mosaic_opt import option, register_pass
 
 
