@@ -20,14 +20,15 @@ sublanes, so the planner blends them first, and saves a rotate. `%0` and `%1` ar
 
 >>> unknown = Replication()
 >>> print(make_plan(stamp.pattern.key, (unknown, unknown), 32, TARGETS["v5e"]))
-%2 = arith.constant() value = 0 : index
-%3 = arith.constant() value = 3 : index
-%4 = arith.constant() value = 128 : index
-%5 = tpu.create_mask(%2, %2, %3, %4)
-%6 = arith.select(%5, %1, %0)
-%7 = arith.constant() value = 5 : i32
-%8 = tpu.dynamic_rotate(%6, %7) dimension = 0 : si32
-return %8
+%2 = arith.constant() value = 3 : index
+%3 = arith.constant() value = 0 : index
+%4 = arith.constant() value = 8 : index
+%5 = arith.constant() value = 128 : index
+%6 = tpu.create_mask(%2, %3, %4, %5)
+%7 = arith.select(%6, %0, %1)
+%8 = arith.constant() value = 5 : i32
+%9 = tpu.dynamic_rotate(%7, %8) dimension = 0 : si32
+return %9
 
 If each source has the same contents in all its sublanes, nothing has to move, and the blend is all:
 

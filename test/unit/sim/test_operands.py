@@ -49,9 +49,7 @@ def test_arrays_that_do_not_fit_are_refused(element, given, message):
 
 def test_an_archive_is_never_unpickled(tmp_path):
     np.savez(tmp_path / "args.npz", in0=np.array([print], object), out0=np.zeros((8, 128)))
-    with pytest.raises(
-        MosaicError, match="in0: it holds Python objects, which are never unpickled"
-    ):
+    with pytest.raises(MosaicError, match="cannot read in0: Object arrays cannot be loaded"):
         mosaic_opt.run(SOFTMAX, Archive(str(tmp_path / "args.npz")))
 
 
