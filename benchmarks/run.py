@@ -9,6 +9,7 @@ import driver
 import emitted_code
 import lowering
 import memory
+import shapes
 import simulator
 import translation
 
@@ -16,6 +17,7 @@ BENCHMARKS = {
     "driver": driver.rows,
     "lowering": lowering.speed_rows,
     "scaling": lowering.scaling_rows,
+    "shapes": shapes.rows,
     "simulator": simulator.rows,
     "translation": translation.rows,
     "concurrency": concurrency.rows,

@@ -94,6 +94,27 @@ class Pattern:
         return bool(((self.cells.ravel() == unmoved) | ~self.real.ravel()).all())
 
     @cached_property
+    def moves_per_source(self) -> int:
+        """About how many moves of one vreg the planner looks at for each source of this pattern.
+
+        If elements change their places in their words, each source is unpacked to several vregs,
+        and each of those may go to each slot of the result.
+        """
+        packing = self.sublane_size // LANES
+        if packing == 1:
+            return 1
+        rows = np.arange(len(self.cells))[:, None]
+        changes_place = self.real & ((self.cells // LANES - rows) % packing != 0)
+        return packing**2 if changes_place.any() else 1
+
+    @cached_property
+    def depth(self) -> int:
+        """The most sublanes of the sources that any one sublane of the result reads."""
+        sublanes = np.where(self.real, self.cells // self.sublane_size, -1).reshape(SUBLANES, -1)
+        is_new = np.diff(np.sort(sublanes), prepend=-1) > 0
+        return int(is_new.sum(1).max())
+
+    @cached_property
     def unpacked(self) -> "list[Pattern]":
         """The patterns of the 32-bit vregs that compressed packing makes into this vreg."""
         parts = self.cells.reshape(-1, SUBLANES, LANES)

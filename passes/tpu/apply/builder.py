@@ -38,6 +38,10 @@ _ASSUMED_TRIPS = 8
 """How often a loop whose bounds are not constants is taken to run, when its ops are priced."""
 _COST_DIGITS = 6
 """Sums of costs are rounded to this, so that the order of a set cannot decide a tie."""
+_FREE_EFFORT = 128
+"""An alternative that takes no more effort is always tried. A unit takes about a millisecond."""
+_EFFORT_PER_SAVED_OP = 0.5
+"""What the other alternatives may take together, for each op that the best of all would save."""
 
 
 class Scope:
@@ -119,6 +123,26 @@ class Node:
 
 
 NodeOrValue = Node | ir.Value
+
+
+class Alternative(NamedTuple):
+    """One way to make some vregs."""
+
+    record: Callable[[], list[Node]]
+    """Records the ops, and returns the vregs."""
+    effort: int = 0
+    """About how many moves of one vreg the planner must look at, over all its patterns."""
+
+
+def _easy_ones_first(alternatives: Iterable[Alternative]) -> Iterator[Alternative]:
+    """Yields those that take little effort in their own order, and then the others by effort."""
+    hard = []
+    for alternative in alternatives:
+        if alternative.effort <= _FREE_EFFORT:
+            yield alternative
+        else:
+            hard.append(alternative)
+    yield from sorted(hard, key=lambda alternative: alternative.effort)
 
 
 def reachable(roots: Iterable[Node], only_tentative: bool = False) -> set[Node]:
@@ -296,21 +320,27 @@ class Builder:
         new = {vreg: cast_of.get(original, original) for vreg, original in originals.items()}
         return [new.get(vreg, vreg) for vreg in vregs]
 
-    def cheapest(
-        self, alternatives: Iterable[Callable[[], list[Node]]], floor: float
-    ) -> list[Node]:
-        """Records each alternative, and returns the nodes of the first one that costs least.
+    def cheapest(self, alternatives: Iterable[Alternative], floor: float) -> list[Node]:
+        """Records alternatives, and returns the nodes of the first one that costs least.
 
         An alternative pays only for tentative nodes, as the others are needed anyway. Once one
         costs no more than `floor`, the least that any could, the rest are not tried. Calls may
         nest, and only the outermost makes its choice final.
+
+        Alternatives that take much effort come last, and get no more of it than they might save in
+        ops. So the time of the search grows with the code that it emits.
         """
         best_cost = float("inf")
         best_results: list[Node] = []
         best_new_nodes: set[Node] = set()
+        spent = 0
         self._open_choices += 1
-        for alternative in alternatives:
-            results = alternative()
+        for alternative in _easy_ones_first(alternatives):
+            if alternative.effort > _FREE_EFFORT:
+                spent += alternative.effort
+                if spent > _FREE_EFFORT + _EFFORT_PER_SAVED_OP * (best_cost - floor):
+                    break
+            results = alternative.record()
             new_nodes = reachable(results, only_tentative=True)
             cost = round(sum(node.template.cost for node in new_nodes), _COST_DIGITS)
             if cost < best_cost:

@@ -1,7 +1,7 @@
 """Makes vregs from patterns. Each distinct pattern is planned once, and then stamped out."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, repeat
 from typing import Any, NamedTuple, cast
@@ -9,9 +9,14 @@ from typing import Any, NamedTuple, cast
 from mosaic_opt.layout.tpu.patterns import Pattern, Stamp
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
-from mosaic_opt.passes.tpu.apply.builder import Builder, Node
+from mosaic_opt.passes.tpu.apply.builder import Alternative, Builder, Node
 from mosaic_opt.passes.tpu.apply.packing import pack
-from mosaic_opt.passes.tpu.apply.runs import NOT_IN_MEMORY, FoldedLoad, fold_into_loads
+from mosaic_opt.passes.tpu.apply.runs import (
+    NOT_IN_MEMORY,
+    FoldedLoad,
+    estimate_loads,
+    fold_into_loads,
+)
 from mosaic_opt.passes.tpu.apply.scratch import (
     SHUFFLE_PITCH,
     Scratch,
@@ -29,9 +34,6 @@ from mosaic_opt.passes.tpu.planner.vreg_ops import (
     vreg_type,
     width_of,
 )
-
-Alternative = Callable[[], list[Node]]
-"""One way to make some vregs. Calling it records the ops, and returns the vregs."""
 
 
 class _PoolAt(NamedTuple):
@@ -80,11 +82,16 @@ class Mover:
 
         Each gives the vregs in the order of their numbers, in whichever types need no cast.
         """
-        in_registers = partial(self._gather, source, stamps, folds_loads=False)
+        moving = [stamp.pattern for stamp in stamps if not stamp.pattern.is_in_place]
+        effort = sum(len(pattern.sources) * pattern.moves_per_source for pattern in moving)
+        in_registers = Alternative(partial(self._gather, source, stamps, folds_loads=False), effort)
         if source.is_in_memory:
-            return [partial(self._gather, source, stamps, folds_loads=True), in_registers]
+            effort = sum(estimate_loads(pattern) * pattern.moves_per_source for pattern in moving)
+            by_loads = partial(self._gather, source, stamps, folds_loads=True)
+            return [Alternative(by_loads, effort), in_registers]
         if not source.packs_to and self.scratch.sublanes and (shuffles := find_shuffles(stamps)):
-            return [in_registers, partial(self._gather_through_scratch, source, stamps, shuffles)]
+            through_scratch = partial(self._gather_through_scratch, source, stamps, shuffles)
+            return [in_registers, Alternative(through_scratch, effort)]
         return [in_registers]
 
     def _gather(self, source: Source, stamps: list[Stamp], folds_loads: bool) -> list[Node]:

@@ -88,6 +88,11 @@ class FoldedLoad(NamedTuple):
     run: SublaneRun
 
 
+def estimate_loads(pattern: Pattern) -> int:
+    """Returns about how many sources a pattern over memory has after `fold_into_loads`."""
+    return len(pattern.sources) if pattern.depth > _MANY_LOADS else pattern.depth
+
+
 @memoize
 def fold_into_loads(
     pattern: Pattern, memories: tuple[int, ...]

@@ -17,7 +17,7 @@ Groups are decided one at a time, in program order, so the result need not be th
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -39,6 +39,9 @@ _MAX_TRIALS = 12
 """The most layouts that are priced for one group. It bounds the time that the search takes."""
 _MAX_WASTE, _SPARE_VREGS = 3, 2
 """A layout that no operand has is tried only up to 3 times the fewest vregs, and 2 more."""
+_MAX_PRICED_PARTS = 8
+"""Pricing one part of a concatenation lowers all of it, so pricing each takes quadratic time. With
+more parts than this, those that have the same shape and candidates follow the first of them."""
 _ACCESSES = frozenset((*LOADS, *STORES))
 
 Group = list[ir.Value]
@@ -77,6 +80,11 @@ def _checked_vector_ops(function: ir.Operation) -> list[ir.Operation]:
     return ops
 
 
+def _is_stack(op: ir.Operation) -> bool:
+    """Says whether an op joins many vectors, as one does that stacks the rows of a result."""
+    return op.name == "tpu.concatenate" and len(op.operands) > _MAX_PRICED_PARTS
+
+
 class Inflow(NamedTuple):
     """An operand of `op` that has to be in the layout of the value that it flows into."""
 
@@ -101,6 +109,8 @@ class Search:
             op: OpLayouts(table.stated(op, "in_layout"), table.stated(op, "out_layout"))
             for op in ops
         }
+        self._chosen_in_stacks: dict[Hashable, VectorLayout | None] = {}
+        """The layout that was taken for the first of some like parts of a stack."""
         self._inflows: dict[ir.Value, list[Inflow]] = {}
         """The inflows of each free value."""
         for op in ops:
@@ -168,7 +178,14 @@ class Search:
             except OpError:  # If no candidate is better, applying the layouts will say why.
                 return math.inf
 
-        assign(min(candidates[:_MAX_TRIALS], key=price))
+        stacks = tuple(op for op in around if _is_stack(op))
+        if not stacks:
+            assign(min(candidates[:_MAX_TRIALS], key=price))
+            return
+        likeness = (stacks, shape_of(group[0]), tuple(candidates))
+        if likeness not in self._chosen_in_stacks:
+            self._chosen_in_stacks[likeness] = min(candidates[:_MAX_TRIALS], key=price)
+        assign(self._chosen_in_stacks[likeness])
 
     def _bitwidth(self, value: ir.Value) -> int:
         layout = self.table.of(value)

@@ -8,11 +8,13 @@ Here a `Words` names the word that each *element* of the result comes from, so i
 (8 * packing, 128): a row for each subelement of each sublane. So do `is_zero` and `subelement`.
 """
 
+import math
 from itertools import product
 
 import numpy as np
 
 from mosaic_opt.layout.tpu.arrays import distinct
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.passes.tpu.planner.plans import Plan
 from mosaic_opt.passes.tpu.planner.routes import find_routes, move_words
@@ -136,12 +138,7 @@ def repack(plan: Plan, elements: Words, subelement: np.ndarray, width: int) -> i
     packing = 32 // width
     packed = vreg_type(f"i{width}")
 
-    def estimate(formats: tuple[str, str]) -> int:
-        slots = _unpacked_moves(elements, subelement, *formats)
-        moves = sum(find_routes(words, plan.target)[0].estimate for words in slots)
-        return moves + len(_sources_of(slots))
-
-    unpack_format, pack_format = min(product(_PACK_FORMATS, _PACK_FORMATS), key=estimate)
+    unpack_format, pack_format = _best_formats(elements, subelement, plan.target)
     slots = _unpacked_moves(elements, subelement, unpack_format, pack_format)
     unpacked = {}
     for number in _sources_of(slots):
@@ -166,6 +163,21 @@ def repack(plan: Plan, elements: Words, subelement: np.ndarray, width: int) -> i
         positions=dense_array(list(filled)),
         pack_format=f"#tpu.pack_format<{pack_format}>",
     )
+
+
+def _best_formats(elements: Words, subelement: np.ndarray, target: Target) -> tuple[str, str]:
+    """Returns the formats to unpack and to pack with that are estimated to take the fewest ops."""
+    pairs = list(product(_PACK_FORMATS, _PACK_FORMATS))
+    best, fewest = pairs[0], math.inf
+    for pair in pairs:
+        slots = _unpacked_moves(elements, subelement, *pair)
+        ops = len(_sources_of(slots))
+        for words in slots:
+            if ops < fewest:  # Otherwise this pair has lost, and its other routes do not matter.
+                ops += find_routes(words, target)[0].estimate
+        if ops < fewest:
+            best, fewest = pair, ops
+    return best
 
 
 def _unpacked_moves(

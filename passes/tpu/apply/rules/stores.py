@@ -9,11 +9,10 @@ from mosaic_opt.layout.tpu.patterns import PADDING, ZERO
 from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.passes.tpu.accesses import STORES, Store
-from mosaic_opt.passes.tpu.apply.builder import Node
+from mosaic_opt.passes.tpu.apply.builder import Alternative, Node
 from mosaic_opt.passes.tpu.apply.groupings import Grouping, find_stored_sublanes
 from mosaic_opt.passes.tpu.apply.lowering import Lowered, Lowering, lowers, not_canonical
 from mosaic_opt.passes.tpu.apply.memory import AccessedMemory
-from mosaic_opt.passes.tpu.apply.mover import Alternative
 from mosaic_opt.passes.tpu.apply.runs import run_attributes
 from mosaic_opt.passes.tpu.apply.shifts import pad_and_roll
 from mosaic_opt.passes.tpu.apply.vectors import MASK, Vector
@@ -81,7 +80,8 @@ def _store_in_the_cheapest_way(
             for grouping in sublanes.groupings(source):
                 stamps = grouping.stamps(source.cells, source.sublane_size(value.width))
                 for gather in ctx.mover.alternatives(source, stamps):
-                    yield partial(_gather_and_store, ctx, memory, grouping, gather, mask)
+                    store = partial(_gather_and_store, ctx, memory, grouping, gather, mask)
+                    yield Alternative(store, gather.effort)
 
     good_enough = sublanes.least_stores * (ctx.target.costs.store + value.sources[0].price)
     ctx.builder.effects += ctx.builder.cheapest(alternatives(), good_enough)
@@ -95,7 +95,7 @@ def _gather_and_store(
     mask: Vector | None,
 ) -> list[Node]:
     """Makes a grouping's vregs with `gather`, and returns the ops that store them."""
-    b, vregs = ctx.builder, gather()
+    b, vregs = ctx.builder, gather.record()
     masks = None
     if mask is not None:
         masks = mask.gather(lambda source: grouping.stamps(source.cells, LANES), len(vregs))

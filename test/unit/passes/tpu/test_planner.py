@@ -12,8 +12,11 @@ from hypothesis import strategies as st
 
 from mosaic_opt.layout.tpu.patterns import PADDING, ZERO, Pattern
 from mosaic_opt.layout.tpu.targets import TARGETS
+from mosaic_opt.mlir import ir
+from mosaic_opt.passes.tpu.apply.builder import Alternative, Builder
 from mosaic_opt.passes.tpu.planner.planner import make_plan
 from mosaic_opt.passes.tpu.planner.plans import Replication
+from mosaic_opt.passes.tpu.planner.vreg_ops import WORDS
 
 SUBLANE, LANE = np.indices((8, 128))
 WORD = (1 << 32) - 1
@@ -154,3 +157,25 @@ def test_a_plan_gives_its_pattern(seed, packing, target):
 def test_a_move_that_the_chip_has_is_one_op(cells, moves):
     plan = plan_and_check(cells, 1, "v5e")
     assert [op.name for op in plan.ops if op.name != "arith.constant"] == moves
+
+
+def test_an_alternative_gets_no_more_effort_than_it_might_save():
+    with ir.Context(), ir.Location.unknown():
+        builder = Builder(ir.Module.create().operation, TARGETS["v5e"].costs)
+    tried = []
+
+    def alternative(ops, effort):
+        def record():
+            tried.append(ops)
+            add = builder.template("arith.addi", (WORDS,))
+            return builder.record_all(add, [()] * ops)
+
+        return Alternative(record, effort)
+
+    ways = [
+        alternative(1, effort=10_000),
+        alternative(900, effort=300),
+        alternative(1000, effort=1),
+    ]
+    assert len(builder.cheapest(ways, floor=0)) == 900
+    assert tried == [1000, 900]
