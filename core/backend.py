@@ -8,7 +8,7 @@ none of them at run time.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mosaic_opt.core.diagnostics import MosaicError
@@ -29,6 +29,10 @@ class Target(Protocol):
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def other_names(self) -> tuple[str, ...]:
+        """What else `--target` takes for it."""
 
 
 class Retargeted(NamedTuple):
@@ -74,6 +78,9 @@ class Backend(Protocol):
     def retarget(self, kernel: Kernel, release: Release, version: int) -> Retargeted:
         """Serializes the kernel with only what a release knows, at a wire version that it reads."""
 
+    def find_lost_precision(self, before: Kernel, after: Kernel) -> list[str]:
+        """Says where a changed kernel asks the chip for less precision than the original did."""
+
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         """Readies the kernel for the simulator."""
 
@@ -84,8 +91,11 @@ class Backend(Protocol):
         """Draws a layout that is written in this backend's notation. Another's gives None."""
 
 
-def check_target(backend: Backend, name: str | None) -> None:
-    """Raises `MosaicError` if a target is named, and the backend has no such chip."""
-    if name is not None and name not in backend.targets:
-        message = f"there is no chip '{name}'; there are: {', '.join(backend.targets)}"
-        raise MosaicError.at("<target>", message)
+def resolve_target(targets: Iterable[Target], name: str) -> str:
+    """Returns our name for a chip, given any of its names in any case. Raises `MosaicError`."""
+    targets = list(targets)
+    for target in targets:
+        if name.lower() in (known.lower() for known in (target.name, *target.other_names)):
+            return target.name
+    listed = ", ".join(target.name for target in targets)
+    raise MosaicError.at("<target>", f"there is no chip '{name}'; there are: {listed}")

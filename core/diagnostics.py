@@ -1,22 +1,42 @@
 """The errors that users see, and the way from MLIR's diagnostics to them."""
 
+import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self, cast
+from typing import TYPE_CHECKING, Self, cast
+from weakref import WeakKeyDictionary
 
 from mosaic_opt.core.ir import AnyOp, bridge
-from mosaic_opt.core.locations import source_position, without_first_use
+from mosaic_opt.core.locations import nearest_location, source_position, without_first_use
+from mosaic_opt.core.text import printable
 from mosaic_opt.mlir import ir
+
+if TYPE_CHECKING:
+    from mosaic_opt.core.findings import Finding
+
+_CONTEXT_LOCKS: "WeakKeyDictionary[ir.Context, threading.RLock]" = WeakKeyDictionary()
 
 
 class MosaicError(Exception):
     """A job failed. The text is ready to show, in the form `where: error: what`."""
 
+    findings: Sequence["Finding"] = ()
+    """What a simulation found, its warnings included, if that is why it failed."""
+
+    def __init__(self, text: str = "") -> None:
+        super().__init__(printable(str(text)))
+
     @classmethod
     def at(cls, where: str, message: str) -> Self:
         return cls(f"{where}: error: {message}")
+
+    @classmethod
+    def of_findings(cls, findings: Sequence["Finding"]) -> Self:
+        error = cls("\n".join(str(found) for found in findings if found.severity == "error"))
+        error.findings = tuple(findings)
+        return error
 
 
 class InternalError(MosaicError):
@@ -38,7 +58,7 @@ class OpError(Exception):
 
     def __init__(self, op: AnyOp, message: str, notes: Sequence[tuple[AnyOp, str]] = ()) -> None:
         super().__init__(message)
-        self.location = without_first_use(op.location)
+        self.location = without_first_use(nearest_location(op))
         self.notes = [(without_first_use(other.location), text) for other, text in notes]
         if source_position(op.location) is None and not op.regions:
             # JAX 0.12 strips locations from a kernel, so the op itself has to say where.
@@ -55,7 +75,11 @@ def describe_exception(error: BaseException) -> str:
 
 @contextmanager
 def raising_errors(context: ir.Context, source_name: str) -> Iterator[None]:
-    """Raises the errors that MLIR reports inside the block as one `MosaicError`."""
+    """Raises the errors that MLIR reports inside the block as one `MosaicError`.
+
+    A context has one list of diagnostic handlers and one pass manager at work, so threads that
+    share a kernel take turns here.
+    """
     lines: list[str] = []
 
     def add(diagnostic: ir.Diagnostic | ir.DiagnosticInfo, severity: str = "error") -> None:
@@ -70,8 +94,9 @@ def raising_errors(context: ir.Context, source_name: str) -> Iterator[None]:
             add(diagnostic)
         return is_error
 
+    lock = _CONTEXT_LOCKS.setdefault(context, threading.RLock())
     try:
-        with cast(ir.DiagnosticHandler, context.attach_diagnostic_handler(handle)):
+        with lock, cast(ir.DiagnosticHandler, context.attach_diagnostic_handler(handle)):
             yield
     except ir.MLIRError as error:  # type: ignore[attr-defined]  # MLIR's stubs omit it.
         for diagnostic in error.error_diagnostics:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator
@@ -32,13 +33,34 @@ def read_input(path: str) -> bytes:
     return data
 
 
+def _descriptor_named(path: str) -> int | None:
+    """Returns the number of the open file that a path such as `/dev/stdout` stands for."""
+    path = {"/dev/stdout": "/dev/fd/1", "/dev/stderr": "/dev/fd/2"}.get(path, path)
+    found = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,9})", path)
+    return int(found[1]) if found else None
+
+
+def _is_a_stream(path: str) -> bool:
+    """Says whether a path is a device, a pipe or an open file, none of which can be replaced."""
+    return _descriptor_named(path) is not None or (
+        os.path.exists(path) and not os.path.isfile(path)
+    )
+
+
+def _open_stream(path: str) -> BinaryIO:
+    """Opening an open file's path anew would cut off what has been written to it."""
+    descriptor = _descriptor_named(path)
+    return open(path if descriptor is None else os.dup(descriptor), "wb")
+
+
 @contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """Gives a file that takes the place of `path` in one step. A failure leaves what was there."""
     try:
-        if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe.
+        if _is_a_stream(path):
             yield (held := io.BytesIO())  # A writer may seek, which those cannot, or only claim to.
-            Path(path).write_bytes(held.getbuffer())
+            with _open_stream(path) as stream:
+                stream.write(held.getbuffer())
             return
         target = Path(os.path.realpath(path))
         draft = target.with_name(f".mosaic-{os.urandom(8).hex()}.tmp")

@@ -15,6 +15,9 @@ from mosaic_opt.mlir._mlir_libs import _bridge
 AnyOp = ir.Operation | ir.OpView
 Shape = tuple[int, ...]
 
+MAX_RANK = 56
+"""The most dimensions of a vector or memref. numpy has 64, and tiles and lanes take some."""
+
 SEGMENTS = "operandSegmentSizes"
 """The attribute that says how many operands each of an op's optional or variadic ones has."""
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import ArrayLike
+
+    from mosaic_opt.core.findings import Finding, MosaicWarning
 
 MAX_STEPS = 1_000_000
 """The default limit on loop iterations in one grid step, past which a kernel counts as stuck."""
@@ -36,12 +39,23 @@ class RunOptions:
     check_races: bool = True
     entry_barrier: bool | None = None
     trace: str | os.PathLike[str] | None = None
+    allow: Sequence[str] = ()
+    keep_going: bool = False
+    chip_numerics: bool = False
+    warn: Callable[[MosaicWarning], None] = warnings.warn
+
+
+class Results(dict[str, "np.ndarray"]):
+    """The outputs of a run, by name."""
+
+    findings: Sequence[Finding] = ()
+    """The run's warnings."""
 
 
 class Launch(Protocol):
     """A kernel that is ready to be simulated. Its methods raise `MosaicError` for a fault."""
 
-    def run(self, operands: Mapping[str, ArrayLike]) -> dict[str, np.ndarray]:
+    def run(self, operands: Mapping[str, ArrayLike]) -> Results:
         """Simulates one call, and returns its outputs by name. The operands are not changed."""
 
     def random_operands(self, given: Mapping[str, ArrayLike], seed: int) -> dict[str, np.ndarray]:

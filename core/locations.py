@@ -1,12 +1,55 @@
 """Where in the user's source an MLIR location points."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mosaic_opt.core.ir import AnyOp, nested_ops
 from mosaic_opt.mlir import ir
+
+
+@dataclass(frozen=True)
+class StackFrame:
+    """One line of a call stack."""
+
+    file: str
+    line: int
+    column: int
+    function: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
 
 
 def source_position(location: ir.Location) -> str | None:
     """Returns the `file:line:column` of a location's innermost call, if it names a file."""
     found = _innermost_file_location(location)
     return None if found is None else f"{found.filename}:{found.start_line}:{found.start_col}"
+
+
+def call_stack(location: ir.Location) -> list[StackFrame]:
+    """Returns the calls in a location, the innermost first."""
+    return [
+        StackFrame(found.filename, found.start_line, found.start_col, function)
+        for found, function in _file_locations(location)
+    ]
+
+
+def nearest_location(op: AnyOp) -> ir.Location:
+    """Returns an op's location or, if that names no file, the nearest in its function that does.
+
+    JAX gives no location to some ops that it adds itself, and strips it from others.
+    """
+    if _innermost_file_location(op.location) is not None:
+        return op.location
+    function = op.operation
+    while function.name not in ("func.func", "builtin.module") and function.parent is not None:
+        function = function.parent
+    ops = [function, *nested_ops(function)]
+    own = ops.index(op.operation)
+    for position in sorted(range(len(ops)), key=lambda position: abs(position - own)):
+        if _innermost_file_location(ops[position].location) is not None:
+            return ops[position].location
+    return op.location
 
 
 def source_line(location: ir.Location) -> tuple[str, int] | None:
@@ -31,15 +74,20 @@ def without_first_use(location: ir.Location) -> ir.Location:
 
 
 def _innermost_file_location(location: ir.Location) -> ir.Location | None:
-    pending = [location]
+    return next((found for found, _ in _file_locations(location)), None)
+
+
+def _file_locations(location: ir.Location) -> Iterator[tuple[ir.Location, str | None]]:
+    """Yields each file location inside one, the innermost first, with the name just around it."""
+    pending: list[tuple[ir.Location, str | None]] = [(location, None)]
     while pending:
-        location = without_first_use(pending.pop())
+        location, name = pending.pop()
+        location = without_first_use(location)
         if location.is_a_file():
-            return location
-        if location.is_a_name():
-            pending.append(location.child_loc)
+            yield location, name
+        elif location.is_a_name():
+            pending.append((location.child_loc, location.name_str))
         elif location.is_a_callsite():
-            pending += [location.caller, location.callee]
+            pending += [(location.caller, None), (location.callee, None)]
         elif location.is_a_fused():
-            pending += reversed(location.locations)
-    return None
+            pending += [(part, None) for part in reversed(location.locations)]

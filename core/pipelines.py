@@ -4,6 +4,7 @@ import dataclasses
 
 from mosaic_opt.core.diagnostics import MosaicError, raising_errors
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.registry import raise_pending_interrupt
 from mosaic_opt.mlir.passmanager import PassManager
 
 
@@ -27,9 +28,12 @@ def run_in_place(kernel: Kernel, pipeline: str) -> None:
     context = kernel.module.context
     if not pipeline.lstrip().startswith("builtin.module("):
         pipeline = f"builtin.module({pipeline})"
-    try:
-        passes = PassManager.parse(pipeline, context)
-    except ValueError as error:
-        raise MosaicError.at("<pipeline>", " ".join(str(error).split())) from None
     with raising_errors(context, kernel.source_name):
-        passes.run(kernel.module)
+        try:
+            passes = PassManager.parse(pipeline, context)
+        except ValueError as error:
+            raise MosaicError.at("<pipeline>", " ".join(str(error).split())) from None
+        try:
+            passes.run(kernel.module)
+        finally:
+            raise_pending_interrupt(context)

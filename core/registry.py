@@ -12,7 +12,14 @@ from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.options import Option, option, options_of
 from mosaic_opt.mlir import ir
 
-__all__ = ["PASSES", "load_passes", "option", "register_pass", "register_pipeline"]
+__all__ = [
+    "PASSES",
+    "load_passes",
+    "option",
+    "raise_pending_interrupt",
+    "register_pass",
+    "register_pipeline",
+]
 
 
 class Pass(Protocol):
@@ -67,6 +74,8 @@ class RegisteredPass:
                 self.build(texts).run(op)
         except OpError as error:
             error.emit()
+        except (KeyboardInterrupt, SystemExit) as interrupt:  # It cannot unwind through MLIR.
+            _interrupts[op.context] = interrupt
         except Exception as error:  # A bug in the pass: show its author where.
             notes = [
                 (ir.Location.file(frame.filename, frame.lineno or 0, 1, op.context), frame.name)
@@ -80,6 +89,15 @@ class RegisteredPass:
 
 
 PASSES: dict[str, RegisteredPass] = {}
+_interrupts: dict[ir.Context, BaseException] = {}
+"""For each context, what has interrupted a pass in it and is yet to be raised."""
+
+
+def raise_pending_interrupt(context: ir.Context | None = None) -> None:
+    """Raises the Ctrl-C or `sys.exit` that has stopped a pass in this context, or in any."""
+    for interrupted in list(_interrupts):
+        if context is None or context is interrupted:
+            raise _interrupts.pop(interrupted) from None
 
 
 @dataclass_transform(frozen_default=True)

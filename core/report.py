@@ -25,6 +25,7 @@ class ExplainOptions:
     memory_only: bool = False
     vmem_limit: int | None = None
     operands: Mapping[str, ArrayLike] | None = None
+    with_source: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,7 @@
 """A kernel's grid and named operands: what `--list`, `--args`, `--random` and reports share."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, TypeVar
@@ -54,3 +56,12 @@ class Signature(Generic[OperandT]):
     def passed(self) -> list[OperandT]:
         """The operands that the call passes or returns, which is all but scratch."""
         return [operand for operand in self.operands if operand.role != Role.SCRATCH]
+
+
+def is_operand_name(name: str) -> bool:
+    return re.fullmatch(r"(in|out)\d+", name) is not None
+
+
+def stray_names(names: Iterable[str]) -> list[str]:
+    """Returns the names that are neither an operand's, nor an expected result's such as `want0`."""
+    return [name for name in names if not re.fullmatch(r"(in|out|want)\d+", name)]

@@ -14,7 +14,8 @@ def TPU_VectorLoadOp : TPU_AccessOp<"vector_load", [Mosaic_Segments<"0">]> {
   let description = [{
     Reads the block of the result's shape that starts at `indices`. The optional mask, for
     32-bit elements only, is broadcast to that shape; where it is false, nothing is read and
-    the result is undefined. `strides` must be empty.
+    the result is undefined. `strides` must be empty. On a SparseCore a mask means something
+    else: the load expands along the last dimension, as `tpu.vector_expand_load` does.
 
     ```mlir
     %v = tpu.vector_load %ref[%i, %j] masked %m {strides = array<i32>} : memref<16x128xf32>, vector<8x128xf32>, vector<8x1xi1>
@@ -34,7 +35,8 @@ def TPU_VectorStoreOp : TPU_AccessOp<"vector_store", [Mosaic_Segments<"0, 1">]> 
   let description = [{
     Writes the value at `indices`, or with `add` adds it to what is there. The optional mask,
     for 32-bit elements only, has the value's shape; where it is false, memory keeps its
-    contents. `strides` must be empty.
+    contents. `strides` must be empty. On a SparseCore a mask means something else: the store
+    compresses along the last dimension, as `tpu.vector_compress_store` does.
 
     ```mlir
     tpu.vector_store %ref[%i, %j], %v masked %m {strides = array<i32>} : memref<16x128xf32>, vector<8x128xf32>, vector<8x128xi1>

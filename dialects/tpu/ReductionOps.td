@@ -57,7 +57,7 @@ def TPU_ScanOp : TPU_Op<"scan", [Pure, AllShapesMatch<["input", "output"]>]> {
   let description = [{
     Each element is reduced with those before it along `dimension`; old text leaves that out and
     means the last. A position that the mask disables repeats the result before it. If there is
-    none, a sum is undefined, and the other kinds pass the element on. The sum of a mask counts in `i32`.
+    none, a sum is 0, and the other kinds pass the element on. The sum of a mask counts in `i32`.
 
     ```mlir
     %s = tpu.scan <sum>, %v masked %m {dimension = 0 : i64} : vector<8xf32>, vector<8xi1> -> vector<8xf32>

@@ -65,6 +65,14 @@ def issuer(op: AnyOp) -> CoreType:
     return stated or CoreType.TENSOR_CORE
 
 
+def is_compressed(access: tpu.VectorLoadOp | tpu.VectorStoreOp) -> bool:
+    """Says whether the enabled elements of a load or store lie side by side in memory.
+
+    That is what a mask means on a SparseCore. JAX 0.12 has separate ops for it.
+    """
+    return access.mask is not None and issuer(access) != CoreType.TENSOR_CORE
+
+
 def dimension_semantics(function: AnyOp) -> list[str | None]:
     """Returns how each grid dimension may run, as far as the function says.
 

@@ -7,18 +7,21 @@ A kernel's arguments come in this order, and the function's attributes say how m
 Nothing in the function says where the inputs end and the outputs begin. Only its call knows.
 """
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mosaic_opt.core import signature
+from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import functions, is_integer, memory_uses
-from mosaic_opt.core.signature import Role
+from mosaic_opt.core.signature import Role, is_operand_name
 from mosaic_opt.dialects.tpu.attributes import (
     CoreType,
     MemorySpace,
     dimension_semantics,
     stated_core_type,
 )
+from mosaic_opt.dialects.tpu.symbolic import placeholders
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 
@@ -112,10 +115,18 @@ class KernelFunction:
     def name(self) -> str:
         return ir.StringAttr(self.function.attributes["sym_name"]).value
 
-    def guess_input_count(self) -> int:
-        """Takes the first of `operands` that is written, or else the last, for the first output."""
+    @property
+    def leading_count(self) -> int:
+        """How many of the call's inputs come before `operands`: grid bounds and prefetch."""
+        return self.grid.count(None) + len(self.prefetch)
+
+    def guess_input_count(self, least: int = 0) -> int:
+        """Takes the first of `operands` that is written, or else the last, for the first output.
+
+        The first `least` are known to be inputs.
+        """
         for number, operand in enumerate(self.operands):
-            if any(use.writes for use in memory_uses(operand)):
+            if number >= least and any(use.writes for use in memory_uses(operand)):
                 return number
         return max(len(self.operands) - 1, 0)
 
@@ -144,6 +155,38 @@ class KernelFunction:
         return Signature(self.grid, tuple(named))
 
 
+def count_inputs(functions: Sequence[KernelFunction], call: Call, given: Iterable[str] = ()) -> int:
+    """Returns how many of the `operands` of a call's functions are inputs.
+
+    The call says so, if its arrays are known. If not, a full set of `given` names does. Otherwise
+    it is a guess, which agrees with the names in `--alias` and `--undefined`.
+    """
+    function = functions[0]
+    count, leading = len(function.operands), function.leading_count
+    if call.arrays is not None:
+        inputs, outputs = len(call.names("in")), len(call.names("out"))
+        if inputs < leading or inputs + outputs != leading + count:
+            message = f"the call has {inputs} inputs and {outputs} outputs"
+            raise OpError(
+                function.function, f"{message}, but the kernel takes {leading + count} in all"
+            )
+        return inputs - leading
+
+    names = {*filter(is_operand_name, given), *call.mentioned_names}
+    inputs, outputs = _count_up_to(names, "in"), _count_up_to(names, "out")
+    if inputs + outputs == leading + count and inputs >= leading and (outputs or not count):
+        return inputs - leading
+    least = _count_up_to(call.mentioned_names, "in") - leading
+    guess = min(function.guess_input_count(least) for function in functions)
+    return max(min(guess, count - _count_up_to(call.mentioned_names, "out")), 0)
+
+
+def _count_up_to(names: Iterable[str], prefix: str) -> int:
+    """Returns how many arrays there must be for these names: 3 for `in0` and `in2`."""
+    numbers = (int(name.removeprefix(prefix)[:9]) for name in names if name.startswith(prefix))
+    return max(numbers, default=-1) + 1
+
+
 def operand_for(memref: ir.Value, name: str, role: Role, window: Window | None = None) -> Operand:
     """Describes a memref as an operand."""
     type, space = ir.MemRefType(memref.type), MemorySpace.of(memref.type)
@@ -161,6 +204,8 @@ def operand_for(memref: ir.Value, name: str, role: Role, window: Window | None =
 def find_kernel(module: ir.Operation, name: str | None = None) -> ir.Operation:
     """Returns the named function, else the TensorCore's, else `main`, else the only candidate."""
     found = functions(module)
+    if not len(module.regions[0].blocks[0].operations):
+        raise OpError(module, "there is no kernel here: the input is empty, or its module is")
     if name is not None:
         if name not in found:
             raise OpError(module, f"there is no function '{name}'; there are: {', '.join(found)}")
@@ -206,7 +251,8 @@ def _read_grid(function: ir.Operation) -> tuple[int | None, ...]:
         return ()
     if not isinstance(bounds, ir.DenseI64ArrayAttr):
         raise OpError(function, "iteration_bounds must be an array<i64>")
-    return tuple(None if ir.ShapedType.is_dynamic_size(size) else size for size in bounds)
+    passed = {ir.ShapedType.get_dynamic_size(), *placeholders(function)}
+    return tuple(None if size in passed else size for size in bounds)
 
 
 def _read_count(function: ir.Operation, key: str) -> int:

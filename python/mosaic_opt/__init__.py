@@ -9,14 +9,17 @@ from mosaic_opt.api.explanation import explain
 from mosaic_opt.api.from_jax import experimental_lowering, jax_kernels
 from mosaic_opt.api.kernels import load, parse, serialize
 from mosaic_opt.core.diagnostics import MosaicError, OpError
+from mosaic_opt.core.findings import Finding, MosaicWarning
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.core.registry import option, register_pass
 
 __all__ = [
     "LATEST_VERSION",
+    "Finding",
     "Kernel",
     "MosaicError",
+    "MosaicWarning",
     "OpError",
     "experimental_lowering",
     "explain",
