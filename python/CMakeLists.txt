@@ -60,6 +60,7 @@ add_mlir_python_common_capi_library(MosaicMLIR
 target_link_options(MosaicMLIR PRIVATE
   "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"
   "LINKER:--gc-sections"
+  "LINKER:--wrap=write" # See core/bridge/PrintableErrors.cpp.
   "LINKER:--wrap=__assert_fail") # See core/bridge/CrashGuard.cpp.
 
 # The program that core/trial.py starts. It stands beside the library, which has all its code.

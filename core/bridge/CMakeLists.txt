@@ -2,6 +2,7 @@ add_mlir_public_c_api_library(MosaicBridge
   CrashGuard.cpp
   Driver.cpp
   Operations.cpp
+  PrintableErrors.cpp
   PythonPass.cpp
   Trial.cpp
 

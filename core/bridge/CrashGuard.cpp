@@ -87,6 +87,8 @@ void mosaic::bridge::reportCrashes(std::string_view name) {
   action.sa_flags = SA_ONSTACK;
   for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV})
     sigaction(number, &action, nullptr);
+  // Python's handler for Ctrl-C would wait for MLIR to return.
+  signal(SIGINT, [](int) { _exit(128 + SIGINT); });
 }
 
 namespace {

@@ -52,6 +52,24 @@ private:
   bool hasBegun = false, isSound = true;
 };
 
+/// Fails a nested pipeline on a serialized module. Such a module has no
+/// `func.func`, so the pipeline would silently do nothing.
+struct EnvelopeCheck : PassInstrumentation {
+  void runAfterPass(Pass *pass, Operation *op) override {
+    if (!pass->getArgument().empty() || op->getNumRegions() != 1)
+      return;
+    for (Operation &inner : op->getRegion(0).getOps()) {
+      StringRef name = inner.getName().getStringRef();
+      if (name.starts_with("stable_mosaic") && name.ends_with(".func.func")) {
+        emitError(op->getLoc(), "the module is serialized, so a pass on "
+                                "functions finds none; put --mosaic-serde "
+                                "before that pass");
+        return signalPassFailure(pass);
+      }
+    }
+  }
+};
+
 } // namespace
 
 static DialectRegistry &driverRegistry() {
@@ -103,6 +121,7 @@ bool mosaic::bridge::runDriver(std::string_view source, std::string_view name,
   auto plain = MlirOptMainConfig::createFromCLOptions(), config = plain;
   config.setPassPipelineSetupFn([&](PassManager &manager) {
     manager.addInstrumentation(trackPassesForCrashes());
+    manager.addInstrumentation(std::make_unique<EnvelopeCheck>());
     if (observer) {
       manager.getContext()->disableMultithreading();
       manager.addInstrumentation(std::make_unique<Observation>(observer));

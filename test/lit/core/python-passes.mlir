@@ -25,7 +25,7 @@
 // CRASH: passes.py:{{[0-9]+}}:1: note: run
 
 // RUN: not %{opt} --load-python-passes %S/Inputs/passes.py 2>&1 | FileCheck %s --check-prefix=TWICE
-// TWICE: passes.py:7: error: cannot load passes: ValueError: there already is a pass named show-options
+// TWICE: passes.py:8: error: cannot load passes: ValueError: there already is a pass named show-options
 
 // RUN: mosaic-opt %examples/softmax.mlirbc --load-python-passes=%examples/count_ops.py --mosaic-serde \
 // RUN:   --count-ops=dialect=math | FileCheck %s --check-prefix=EXAMPLE

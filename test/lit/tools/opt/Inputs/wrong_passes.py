@@ -1,3 +1,5 @@
+import signal
+
 from mosaic_opt import register_pass
 from mosaic_opt.mlir import ir
 
@@ -9,9 +11,9 @@ class SwapOperands:
     op: str
 
     def run(self, function):
-        for each in function.regions[0].blocks[0]:
-            if each.operation.name == self.op:
-                each.operands[0], each.operands[1] = each.operands[1], each.operands[0]
+        for op in function.regions[0].blocks[0]:
+            if op.operation.name == self.op:
+                op.operands[0], op.operands[1] = op.operands[1], op.operands[0]
 
 
 @register_pass("drop-stores", on="func.func")
@@ -19,6 +21,24 @@ class DropStores:
     """Erase every store."""
 
     def run(self, function: ir.Operation):
-        for each in list(function.regions[0].blocks[0]):
-            if "store" in each.operation.name:
-                each.erase()
+        for op in list(function.regions[0].blocks[0]):
+            if "store" in op.operation.name:
+                op.erase()
+
+
+@register_pass("drop-precision", on="func.func")
+class DropPrecision:
+    """Remove the precision of every op."""
+
+    def run(self, function):
+        for op in function.regions[0].blocks[0]:
+            if "precision" in op.attributes:
+                del op.attributes["precision"]
+
+
+@register_pass("interrupt")
+class Interrupt:
+    """Press Ctrl-C."""
+
+    def run(self, module):
+        signal.raise_signal(signal.SIGINT)
