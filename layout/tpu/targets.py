@@ -1,17 +1,38 @@
-"""The chips that we lower for, and what each can do."""
+"""The chips, and what each can do. Sizes, cores and matmul types are those of JAX's `tpu_info`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mosaic_opt.layout.tpu.costs import Costs
+from mosaic_opt.layout.tpu.vector import SUBLANES
 
-SMEM_BYTES = 1 << 20
-"""The scalar memory of a TensorCore."""
 VREG_BYTES = 4096
 """One vreg: 8 sublanes by 128 lanes of 32-bit words."""
 REGISTERS = 64
 """The vregs that a TensorCore holds at once. Any more are spilled to VMEM."""
-SUBCORES = 16
-"""The vector subcores of a SparseCore."""
+
+_KIB = 1 << 10
+_MIB = 1 << 20
+
+
+class MatmulTypes(NamedTuple):
+    """The matrix unit multiplies any of the `left` types by any of the `right`.
+
+    A target outlives any MLIR context, so it has its types by name.
+    """
+
+    left: frozenset[str]
+    right: frozenset[str]
+
+
+class SparseCores(NamedTuple):
+    """The SparseCores of one device."""
+
+    cores: int
+    subcores: int
+    """The vector subcores of each."""
+    vmem_bytes: int
+    """The memory of each vector subcore."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,25 +40,40 @@ class Target:
     """One chip. There is one object for each, in `TARGETS`, so they compare by identity."""
 
     name: str
+    device_kinds: tuple[str, ...]
+    """What JAX calls its devices, the usual name first."""
     generation: int
+    sublanes: int = SUBLANES
     mxu_size: int
     """The side of the square that the matrix unit multiplies by."""
+    matmul_types: tuple[MatmulTypes, ...]
     bf16_ops: frozenset[str]
     """The arithmetic that it does on bf16 vectors without widening them to f32."""
-    matmul_floats: frozenset[str]
-    """The float types of which the matrix unit takes any two."""
-    multiplies_i8: bool
-    """Whether the matrix unit takes 8-bit integers."""
+    i16_ops: frozenset[str] = frozenset()
+    """The arithmetic that it does on i16 vectors without widening them to i32."""
     costs: Costs
     vmem_mib: int
     """The vector memory of one TensorCore."""
-    tensor_cores: int
-    sparse_cores: int
+    smem_bytes: int = _MIB
+    tensor_cores: int = 1
+    """The TensorCores of one device. Only v4 and v5p join a chip's two into one device."""
+    sparse_cores: SparseCores | None = None
+
+    @property
+    def other_names(self) -> tuple[str, ...]:
+        """The other names that `--target` takes: JAX's, and `v7x` for `7x`."""
+        return (
+            (*self.device_kinds, f"v{self.name}") if self.name[0].isdigit() else self.device_kinds
+        )
+
+    @property
+    def can_be_lowered_for(self) -> bool:
+        return self.sublanes == SUBLANES
 
     @property
     def is_megacore(self) -> bool:
         """Whether its two TensorCores share a `parallel` grid."""
-        return self.tensor_cores == 2 and self.generation <= 5
+        return self.tensor_cores == 2
 
     @property
     def scoped_vmem_mib(self) -> int:
@@ -52,84 +88,125 @@ class Target:
     @property
     def flags_per_word(self) -> int:
         """The most parts of a 32-bit word that a mask can select separately."""
+        if self.generation < 4:
+            return 1
         return 4 if self.generation >= 5 else 2
 
+    def multiplies(self, left: str, right: str) -> bool:
+        """Says whether the matrix unit takes operands of these types as they are."""
+        return any(left in types.left and right in types.right for types in self.matmul_types)
+
+
+def _multiplies(left: str, right: str) -> MatmulTypes:
+    return MatmulTypes(frozenset(left.split()), frozenset(right.split()))
+
+
+_V5_FLOATS = "f32 bf16 f8E5M2 f8E4M3B11FNUZ"
+_FP8 = "f8E5M2 f8E4M3FN"
 
 _V4_BF16_OPS = frozenset({"arith.divf"})
 _V6_BF16_OPS = _V4_BF16_OPS | {
     *("arith.addf", "arith.subf", "arith.mulf", "arith.minimumf", "arith.maximumf"),
     *("math.powf", "math.tanh", "math.exp", "math.exp2", "math.log"),
 }
-_WIDE_FLOATS = frozenset({"f32", "bf16"})
-_V5_FLOATS = _WIDE_FLOATS | {"f8E5M2", "f8E4M3B11FNUZ"}
 
-# "Costs" in docs/lowering.md says where these numbers come from.
-_V4_COSTS = Costs.from_slots(vector=2, cross_lane=2, load=1, store=1, matrix=4)
-_V5_COSTS = Costs.from_slots(vector=4, cross_lane=3, load=3, store=1, matrix=4)
-_V6_COSTS = Costs.from_slots(vector=4, cross_lane=2, load=3, store=2, matrix=2)
-
-_CHIPS = (
-    Target(
-        name="v4",
-        generation=4,
-        mxu_size=128,
-        bf16_ops=_V4_BF16_OPS,
-        matmul_floats=_WIDE_FLOATS,
-        multiplies_i8=False,
-        costs=_V4_COSTS,
-        vmem_mib=16,
-        tensor_cores=2,
-        sparse_cores=0,
-    ),
-    Target(
-        name="v5e",
-        generation=5,
-        mxu_size=128,
-        bf16_ops=_V4_BF16_OPS,
-        matmul_floats=_V5_FLOATS,
-        multiplies_i8=True,
-        costs=_V5_COSTS,
-        vmem_mib=128,
-        tensor_cores=1,
-        sparse_cores=0,
-    ),
-    Target(
-        name="v5p",
-        generation=5,
-        mxu_size=128,
-        bf16_ops=_V4_BF16_OPS,
-        matmul_floats=_V5_FLOATS,
-        multiplies_i8=True,
-        costs=_V5_COSTS,
-        vmem_mib=64,
-        tensor_cores=2,
-        sparse_cores=4,
-    ),
-    Target(
-        name="v6e",
-        generation=6,
-        mxu_size=256,
-        bf16_ops=_V6_BF16_OPS,
-        matmul_floats=_V5_FLOATS,
-        multiplies_i8=True,
-        costs=_V6_COSTS,
-        vmem_mib=128,
-        tensor_cores=1,
-        sparse_cores=2,
-    ),
-    Target(
-        name="7x",
-        generation=7,
-        mxu_size=256,
-        bf16_ops=_V6_BF16_OPS,
-        matmul_floats=_WIDE_FLOATS,
-        multiplies_i8=False,
-        costs=_V6_COSTS,
-        vmem_mib=64,
-        tensor_cores=2,
-        sparse_cores=2,
-    ),
+# Each chip is given by how it differs from an earlier one. "Costs" in docs/lowering.md says where
+# the slots come from. Those of v4, v5e and v6e also stand in for the chips nearest to them.
+_V4 = Target(
+    name="v4",
+    device_kinds=("TPU v4",),
+    generation=4,
+    mxu_size=128,
+    matmul_types=(_multiplies("f32 bf16", "f32 bf16 i8"),),
+    bf16_ops=_V4_BF16_OPS,
+    costs=Costs.from_slots(vector=2, cross_lane=2, load=1, store=1, matrix=4),
+    vmem_mib=16,
+    tensor_cores=2,
 )
-TARGETS = {target.name: target for target in _CHIPS}
-GENERATIONS = {target.generation: target for target in reversed(_CHIPS)}
-"""The first chip of each generation. The passes get only a generation, so v5p lowers as v5e."""
+_V4I = replace(_V4, name="v4i", device_kinds=("TPU v4 lite",), tensor_cores=1)
+_V3 = replace(
+    _V4I,
+    name="v3",
+    device_kinds=("TPU v3",),
+    generation=3,
+    matmul_types=(_multiplies("f32", "f32"),),
+    bf16_ops=frozenset(),
+    smem_bytes=16 * _KIB,
+)
+_V2 = replace(_V3, name="v2", device_kinds=("TPU v2",), generation=2)
+_V5E = replace(
+    _V4I,
+    name="v5e",
+    device_kinds=("TPU v5 lite", "TPU v5e"),
+    generation=5,
+    matmul_types=(
+        _multiplies(_V5_FLOATS, _V5_FLOATS),
+        _multiplies("i8", "i8"),
+        _multiplies("i4", "i4"),
+    ),
+    costs=Costs.from_slots(vector=4, cross_lane=3, load=3, store=1, matrix=4),
+    vmem_mib=128,
+)
+_V5P = replace(
+    _V5E,
+    name="v5p",
+    device_kinds=("TPU v5", "TPU v5p"),
+    vmem_mib=64,
+    tensor_cores=2,
+    sparse_cores=SparseCores(cores=4, subcores=16, vmem_bytes=512 * _KIB),
+)
+_V6E = replace(
+    _V5E,
+    name="v6e",
+    device_kinds=("TPU v6 lite", "TPU v6e"),
+    generation=6,
+    mxu_size=256,
+    bf16_ops=_V6_BF16_OPS,
+    i16_ops=frozenset({"arith.addi"}),
+    costs=Costs.from_slots(vector=4, cross_lane=2, load=3, store=2, matrix=2),
+    sparse_cores=SparseCores(cores=2, subcores=16, vmem_bytes=256 * _KIB),
+)
+_7X = replace(
+    _V6E,
+    name="7x",
+    device_kinds=("TPU7x",),
+    generation=7,
+    matmul_types=(_multiplies("f32 bf16", f"f32 bf16 {_FP8}"), _multiplies(_FP8, _FP8)),
+    vmem_mib=64,
+    sparse_cores=SparseCores(cores=2, subcores=16, vmem_bytes=512 * _KIB),
+)
+_7 = replace(_7X, name="7", device_kinds=("TPU7",))
+_8I = replace(
+    _7X,
+    name="8i",
+    device_kinds=("TPU8i",),
+    generation=8,
+    matmul_types=(_multiplies("f32 bf16", f"f32 bf16 {_FP8} i4"), _multiplies(_FP8, f"{_FP8} i4")),
+    vmem_mib=192,
+    sparse_cores=SparseCores(cores=1, subcores=4, vmem_bytes=512 * _KIB),
+)
+_8T = replace(
+    _8I,
+    name="8t",
+    device_kinds=("TPU8t",),
+    sublanes=16,
+    vmem_mib=128,
+    sparse_cores=SparseCores(cores=2, subcores=16, vmem_bytes=256 * _KIB),
+)
+
+TARGETS = {chip.name: chip for chip in (_V2, _V3, _V4, _V4I, _V5E, _V5P, _V6E, _7, _7X, _8I, _8T)}
+MAIN_TARGETS = (_V4, _V5E, _V5P, _V6E, _7X)
+"""The chips for which libtpu has compiled our lowering. A report with no target shows these."""
+GENERATIONS = {chip.generation: chip for chip in (_V2, _V3, _V4, _V5E, _V6E, _7X, _8I)}
+"""One chip of each generation. The passes get only a generation, so v5p lowers as v5e."""
+
+
+def describe_lack_of_sparse_cores(target: Target) -> str:
+    others = ", ".join(chip.name for chip in TARGETS.values() if chip.sparse_cores)
+    return f"this is a SparseCore kernel, and {target.name} has no SparseCore; these have: {others}"
+
+
+def describe_other_vregs(target: Target) -> str:
+    return (
+        f"{target.name} has vregs of {target.sublanes} sublanes, and we lower only for {SUBLANES}"
+    )

@@ -17,7 +17,7 @@ from mosaic_opt.dialects.tpu.attributes import tiled_layout
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, VectorLayout
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir.dialects import tpu, vector
+from mosaic_opt.mlir.dialects import arith, tpu, vector
 from mosaic_opt.passes.tpu.queries import proven_divisor
 
 T = TypeVar("T")
@@ -45,6 +45,19 @@ def accessed_vector(op: LoadOrStore) -> ir.Value:
 def stated_strides(op: LoadOrStore) -> list[int]:
     """Returns an access's stride in each dimension of its memref. An empty list means all 1."""
     return [] if isinstance(op, vector.LoadOp | vector.StoreOp) else list(op.strides)
+
+
+def is_never_a_multiple(value: ir.Value, number: int) -> bool:
+    """Says whether a value is a multiple of `number` plus a constant that is none, as `8*i + 3`."""
+    op = definition(value)
+    if isinstance(op, arith.IndexCastOp):
+        return is_never_a_multiple(op.in_, number)
+    if not isinstance(op, arith.AddIOp | arith.SubIOp):
+        return False
+    for constant, other in (op.rhs, op.lhs), (op.lhs, op.rhs):
+        if (constant_integer(constant) or 0) % number and proven_divisor(other) % number == 0:
+            return True
+    return False
 
 
 class Start(NamedTuple):

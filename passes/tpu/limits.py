@@ -3,7 +3,7 @@
 import math
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import AnyOp, is_integer
+from mosaic_opt.core.ir import MAX_RANK, AnyOp, is_integer
 from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.layout.tpu.vector import VectorLayout
 from mosaic_opt.mlir import ir
@@ -15,8 +15,17 @@ MAX_VREGS = 1 << 18
 _VECTOR_BITWIDTHS = (2, 4, 8, 16, 32)
 
 
+def check_rank(op: AnyOp, type: ir.ShapedType) -> None:
+    """Raises `OpError` at `op` if a vector or memref has too many dimensions."""
+    if type.rank > MAX_RANK:
+        raise OpError(op, f"'{op.name}' uses a rank of {type.rank}, and the limit is {MAX_RANK}")
+
+
 def check_size(op: AnyOp, type: ir.VectorType, layout: VectorLayout | None = None) -> None:
     """Raises `OpError` at `op` if the vector is too large, by itself or padded to the layout."""
+    check_rank(op, type)
+    if type.scalable:
+        raise OpError(op, f"no TPU has scalable vectors, such as {type}; state the size")
     shape, element = type.shape, type.element_type
     bits = math.prod(shape) * (1 if is_integer(element, 1) else bitwidth(element))
     if bits > MAX_BYTES * 8 or (layout and layout.vreg_count(shape) > MAX_VREGS):

@@ -25,6 +25,7 @@ from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.passes.tpu.limits import check_rank
 
 Tiles = tuple[Shape, ...]
 _ALLOCATIONS = ("memref.alloca", "memref.alloc", "tpu.sem_alloc", "tpu.sem_barrier")
@@ -66,6 +67,7 @@ def _tile(
     plain = memref.type
     if not isinstance(plain, ir.MemRefType) or not isinstance(plain.layout, ir.AffineMapAttr):
         return
+    check_rank(op, plain)
     layout, by_rows = tilings(op, plain, target, large, shows_padding(memref))
     if by_rows is not None and _has_gaps(tuple(plain.shape), by_rows) and _is_reshaped(memref):
         by_rows = None  # A reshape needs a source with no gaps, which the operand's own tiling is.
@@ -132,17 +134,17 @@ def tilings(
     if (width := bitwidth(element)) > WORD_BITS:
         raise OpError(op, f"no TPU has memory of {element}; use a type of at most 32 bits")
     if is_semaphore(element) or not shape:
-        return _contiguous(shape, tiles=()), None
+        return contiguous(shape, tiles=()), None
 
     packing = WORD_BITS // width
-    tiles = tiles_of_height(_tile_height(shape, width, large), len(shape), packing)
+    tiles = tiles_of_height(_tile_height(shape, width, large, target), len(shape), packing)
     space = MemorySpace.of(type)
     if is_padded or (space is not None and space.name == "smem"):
-        return _contiguous(shape, tiles), None
+        return contiguous(shape, tiles), None
     by_rows = _view_by_rows(shape, tiles, packing)
     if by_rows is not None and large is not None:
         tiles = by_rows.tiles  # Our own memory can be in rows from the start.
-    return _contiguous(shape, tiles), by_rows
+    return contiguous(shape, tiles), by_rows
 
 
 def with_layout(type: ir.MemRefType, layout: TiledLayout) -> ir.MemRefType:
@@ -150,19 +152,20 @@ def with_layout(type: ir.MemRefType, layout: TiledLayout) -> ir.MemRefType:
     return ir.MemRefType.get(type.shape, type.element_type, attribute, type.memory_space)
 
 
-def _tile_height(shape: Shape, width: int, large: Container[int] | None) -> int:
+def _tile_height(shape: Shape, width: int, large: Container[int] | None, target: Target) -> int:
     """Returns the rows of a tile. A memref of one dimension counts as rows of 128 elements."""
     packing = WORD_BITS // width
+    lowest = packing * (2 if target.generation < 4 else 1)
     if len(shape) == 1 and large is None:
-        return packing
+        return lowest
     rows = shape[-2] if len(shape) > 1 else -(-shape[0] // LANES)
     if len(shape) > 1 and width in (large or ()) and rows % (SUBLANES * packing) == 0:
         return SUBLANES * packing
-    usual, is_dynamic = max(SUBLANES, packing), rows < 0
+    usual, is_dynamic = max(target.sublanes, lowest), rows < 0
     if rows >= usual or is_dynamic:
         return usual
     next_power_of_two = 1 << max(rows - 1, 0).bit_length()
-    return max(next_power_of_two, packing)
+    return max(next_power_of_two, lowest)
 
 
 def tiles_of_height(height: int, rank: int, packing: int) -> Tiles:
@@ -179,7 +182,7 @@ def tiles_of_height(height: int, rank: int, packing: int) -> Tiles:
     return (first, (packing, 1)) if rank > 1 else (first, (LANES,), (packing, 1))
 
 
-def _contiguous(shape: Shape, tiles: Tiles) -> TiledLayout:
+def contiguous(shape: Shape, tiles: Tiles) -> TiledLayout:
     """Returns the layout in which the tiles follow one another in row-major order."""
     tile = TiledLayout(tiles, (1,) * len(shape)).first_tile
     counts = [-(-size // extent) for size, extent in zip(shape, tile, strict=True)]
@@ -194,5 +197,5 @@ def _view_by_rows(shape: Shape, tiles: Tiles, packing: int) -> TiledLayout | Non
     if len(shape) < 2 or shape[-1] > LANES or any(map(ir.ShapedType.is_dynamic_size, shape)):
         return None
     height = tiles[0][0]
-    leading = [(stride or 0) * height // packing for stride in _contiguous(shape, tiles).strides]
+    leading = [(stride or 0) * height // packing for stride in contiguous(shape, tiles).strides]
     return TiledLayout(((packing, LANES), *tiles[1:]), (*leading[:-2], 1, 1))

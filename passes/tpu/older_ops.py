@@ -7,13 +7,21 @@ with the name of its op.
 
 from collections.abc import Callable
 
-from mosaic_opt.core.ir import element_type, functions, nested_ops, shape_of
+from mosaic_opt.core.ir import SEGMENTS, element_type, functions, nested_ops, shape_of
 from mosaic_opt.dialects.tpu import idioms
-from mosaic_opt.dialects.tpu.attributes import CoreType
-from mosaic_opt.dialects.tpu.types import bitwidth
+from mosaic_opt.dialects.tpu.attributes import CoreType, is_compressed, issuer
+from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu, vector
-from mosaic_opt.passes.rewrite import Replacement, Rule, RuleSet, apply_rules, vector_type
+from mosaic_opt.passes.rewrite import (
+    Replacement,
+    Rule,
+    RuleSet,
+    apply_rules,
+    integer_type,
+    type_like,
+    vector_type,
+)
 from mosaic_opt.passes.tpu.contractions import right_is_transposed
 from mosaic_opt.passes.tpu.legalize import (
     composite,
@@ -29,6 +37,12 @@ from mosaic_opt.passes.tpu.reductions import combiner, neutral_number, reduction
 
 Knows = Callable[[str], bool]
 """Says whether the release has a feature, or an attribute as MLIR prints it."""
+
+_FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
+"""Earlier releases call the kernel's function `main`."""
+_FIRST_WITH_NARROW_SEARCHES = (0, 11, 1)
+"""Earlier releases verify a `tpu.reduce_index` of any type, but emit only `f32` to `i32`."""
+
 _ROUNDING_IN_ARITH = {
     "tpu.extf": None,
     "tpu.truncf": "to_nearest_even",
@@ -94,6 +108,45 @@ def _reciprocal_by_dividing(op: tpu.ReciprocalOp, w: TpuWriter) -> Replacement:
     return w.same("arith.divf", w.constant(op.output.type, 1.0), op.input)
 
 
+def _search_in_words(op: tpu.ReduceIndexOp, w: TpuWriter) -> Replacement:
+    if bitwidth(element_type(op.input)) == bitwidth(element_type(op.output)) == WORD_BITS:
+        return None
+    position = w.recreate(type_like(op.output, integer_type(32)), w.widen(op.input))
+    return w.resize(position, element_type(op.output))
+
+
+def _expand_by_a_mask(
+    op: tpu.VectorExpandLoadOp | tpu.ExpandLoadVregOp, w: TpuWriter
+) -> Replacement:
+    """Uses a masked load, which on a SparseCore expands along the last dimension."""
+    if not _is_a_masked_access(op, op.result):
+        return None
+    segments = ir.DenseI32ArrayAttr.get([1, len(op.indices), 1])
+    attributes = {"strides": ir.DenseI32ArrayAttr.get([]), SEGMENTS: segments}
+    return w.op("tpu.vector_load", op.result.type, op.base, *op.indices, op.mask, **attributes)
+
+
+def _compress_by_a_mask(
+    op: tpu.VectorCompressStoreOp | tpu.CompressStoreVregOp, w: TpuWriter
+) -> Replacement:
+    """Uses a masked store, which on a SparseCore compresses along the last dimension."""
+    if not _is_a_masked_access(op, op.valueToStore):
+        return None
+    segments = ir.DenseI32ArrayAttr.get([1, 1, len(op.indices), 1])
+    attributes = {"strides": ir.DenseI32ArrayAttr.get([]), "add": op.add, SEGMENTS: segments}
+    w.create("tpu.vector_store", [], [op.valueToStore, op.base, *op.indices, op.mask], attributes)
+    return []
+
+
+def _is_a_masked_access(op: ir.OpView, value: ir.Value) -> bool:
+    """Says whether a masked load or store can stand for an op that expands or compresses."""
+    last = len(shape_of(value)) - 1
+    dim = op.attributes.get("expand_dim", op.attributes.get("compress_dim"))
+    is_along_last = last == 0 if dim is None else ir.IntegerAttr(dim).value == last
+    is_of_words = bitwidth(element_type(value)) == WORD_BITS
+    return issuer(op) != CoreType.TENSOR_CORE and is_along_last and is_of_words
+
+
 def _has_strides(op: tpu.VectorLoadOp | tpu.VectorStoreOp) -> bool:
     return any(stride != 1 for stride in op.strides)
 
@@ -109,11 +162,13 @@ def _load_unmasked(
 
 def _load_plainly(op: tpu.VectorLoadOp, w: TpuWriter) -> Replacement:
     """Drops the mask, which only makes positions undefined."""
-    return _load_unmasked(w, op, op.result.type)
+    return None if is_compressed(op) else _load_unmasked(w, op, op.result.type)
 
 
 def _store_plainly(op: tpu.VectorStoreOp, w: TpuWriter) -> Replacement:
     """Stores the whole block, with its old elements where the mask is false."""
+    if is_compressed(op):
+        return None
     value: ir.Value = op.valueToStore
     if op.mask is not None:
         value = w.select(op.mask, value, _load_unmasked(w, op, value.type))
@@ -192,6 +247,10 @@ _RULE_FOR_FEATURE: dict[str, Rule[TpuWriter]] = {
     "tpu.transpose": _transpose_in_vector,
     "tpu.reduce": _reduce_in_vector,
     "tpu.reciprocal": _reciprocal_by_dividing,
+    "tpu.vector_expand_load": _expand_by_a_mask,
+    "tpu.expand_load_vreg": _expand_by_a_mask,
+    "tpu.vector_compress_store": _compress_by_a_mask,
+    "tpu.compress_store_vreg": _compress_by_a_mask,
     "tpu.vector_load": _load_plainly,
     "tpu.vector_store add": composite.add_by_loading,
     "tpu.vector_store": _store_plainly,
@@ -214,20 +273,22 @@ _RULE_FOR_FEATURE: dict[str, Rule[TpuWriter]] = {
 """The rule that does without each feature. The rules of one op are tried in this order."""
 
 
-def rewrite_for(module: ir.Operation, knows: Knows, has_named_kernels: bool) -> None:
+def rewrite_for(module: ir.Operation, knows: Knows, release: tuple[int, ...]) -> None:
     """Rewrites a module for a release. What has no older form stays, for the writer to refuse.
 
-    A release without `has_named_kernels` looks for a function named `main`.
+    `release` has the three numbers of its name.
     """
     rules = RuleSet[TpuWriter]()
     for feature, rule in _RULE_FOR_FEATURE.items():
         if not knows(feature):
             op_name = feature.partition(" ")[0]
             rules.add(op_name)(rule)
+    if release < _FIRST_WITH_NARROW_SEARCHES:
+        rules.add("tpu.reduce_index")(_search_in_words)
     apply_rules(module, rules, TpuWriter)
     if not knows(idioms.STRIDED_SLICE):
         _drop_strided_layouts(module)
-    if not has_named_kernels:
+    if release < _FIRST_WITH_NAMED_KERNELS:
         _name_the_kernel_main(module)
     for function in functions(module).values():
         _drop_unknown_defaults(function, knows)

@@ -4,16 +4,24 @@ Each imports its implementation when it first runs, so that a command pays only 
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
+from mosaic_opt.core.backend import resolve_target
+from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.registry import option, register_pass, register_pipeline
 from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
-from mosaic_opt.layout.tpu.targets import GENERATIONS, TARGETS, Target
+from mosaic_opt.dialects.tpu.symbolic import placeholders
+from mosaic_opt.layout.tpu.targets import (
+    GENERATIONS,
+    TARGETS,
+    Target,
+    describe_other_vregs,
+)
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
 
 SCRATCH_SUBLANES = 72
 """The sublanes of internal scratch that libtpu sets aside for the compiler's own use."""
+_CHIPS = ", ".join(chip.name for chip in TARGETS.values() if chip.can_be_lowered_for)
 
 
 @dataclass(frozen=True)
@@ -23,18 +31,22 @@ class ChipPass:
     SparseCore functions have no vreg layouts, and stay as they are.
     """
 
-    hardware_generation: int | None = option(None, "The chip's generation, from 4 to 7")
+    hardware_generation: int | None = option(None, "The chip's generation, from 2 to 8")
     sublane_count: int = option(SUBLANES, "The sublanes of a vreg")
     lane_count: int = option(LANES, "The lanes of a vreg")
 
     def __post_init__(self) -> None:
         if self.hardware_generation not in GENERATIONS:
-            raise ValueError("needs a hardware-generation from 4 to 7")
+            raise ValueError("needs a hardware-generation from 2 to 8")
         if (self.sublane_count, self.lane_count) != (SUBLANES, LANES):
             raise ValueError(f"knows only vregs of {SUBLANES} sublanes and {LANES} lanes")
 
     def run(self, op: ir.Operation) -> None:
         assert self.hardware_generation is not None  # `__post_init__` has checked it.
+        if placeholders(op):
+            raise OpError(
+                op, "the kernel has symbolic sizes; export it with fixed shapes to lower it"
+            )
         has_body = len(op.regions[0].blocks) > 0
         if has_body and stated_core_type(op) in (None, CoreType.TENSOR_CORE):
             self.lower(op, GENERATIONS[self.hardware_generation])
@@ -89,7 +101,7 @@ class FoldTransposes(ChipPass):
     ```
     """
 
-    hardware_generation: int | None = option(6, "The chip's generation, from 4 to 7")
+    hardware_generation: int | None = option(6, "The chip's generation, from 2 to 8")
 
     def lower(self, function: ir.Operation, target: Target) -> None:
         from mosaic_opt.passes.tpu.contractions import fold_transposes
@@ -276,10 +288,21 @@ class Compile:
     5. `tpu-infer-vector-layout`, `tpu-relayout-insertion`, `tpu-apply-vector-layout`
     """
 
-    target: Literal["v4", "v5e", "v5p", "v6e", "7x"] = option("v5e", "The chip")
+    target: str = option("v5e", f"The chip: {_CHIPS}, or JAX's name for it")
+
+    def __post_init__(self) -> None:
+        if not self._chip.can_be_lowered_for:
+            raise ValueError(f"cannot take this target: {describe_other_vregs(self._chip)}")
+
+    @property
+    def _chip(self) -> Target:
+        try:
+            return TARGETS[resolve_target(TARGETS.values(), self.target)]
+        except MosaicError:
+            raise ValueError(f"option target takes {_CHIPS}, not '{self.target}'") from None
 
     def expand(self) -> str:
-        return f"tpu-deserialize,func.func({','.join(stages(TARGETS[self.target]))})"
+        return f"tpu-deserialize,func.func({','.join(stages(self._chip))})"
 
 
 def stages(target: Target) -> list[str]:

@@ -72,6 +72,8 @@ class UnalignedAccess(NamedTuple):
     """What the start in that dimension would have to be a multiple of."""
     proven: int
     """What it is known to be a multiple of."""
+    may_be_aligned: bool
+    """False if the start's arithmetic shows that it is no such multiple."""
 
 
 class Lowering:

@@ -10,7 +10,7 @@ from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.accesses import Start
+from mosaic_opt.passes.tpu.accesses import Start, is_never_a_multiple
 from mosaic_opt.passes.tpu.apply.builder import Node, OpTemplate
 from mosaic_opt.passes.tpu.apply.footprints import AxisIndices, alignment, find_footprint
 from mosaic_opt.passes.tpu.apply.lowering import Lowering, UnalignedAccess
@@ -137,14 +137,24 @@ class AccessedMemory:
             self._advance(dim, scalar_op(b, "divui", index, tile), tile)
             return _Extent(0, count, step)
 
-        whole = _padded_size(size, aligned)
+        whole, span = _padded_size(size, aligned), (count - 1) * step + 1
+        if span > whole:
+            message = f"'{self._op.name}' spans {span} indices of dimension {dim}, which has {size}"
+            raise OpError(self._op, f"{message}; it is out of bounds wherever it starts")
         cover = min(round_up((count - 1) * step + aligned, aligned), whole)
         steps = scalar_op(b, "divui", index, aligned)
         steps = scalar_op(b, "minsi", steps, (whole - cover) // aligned)
         self._advance(dim, steps, aligned)
         cover_start = scalar_op(b, "muli", steps, aligned)
         self.starts_in_cover[dim] = b.op("arith.subi", "i32", index, cover_start)
-        self._ctx.note_unaligned(UnalignedAccess(self._op, dim, needed=aligned, proven=divisor))
+        is_never_aligned = len(start.varying) == 1 and is_never_a_multiple(
+            start.varying[0], aligned
+        )
+        self._ctx.note_unaligned(
+            UnalignedAccess(
+                self._op, dim, needed=aligned, proven=divisor, may_be_aligned=not is_never_aligned
+            )
+        )
         return _Extent(0, cover, 1)
 
     def _sum(self, start: Start) -> Node:

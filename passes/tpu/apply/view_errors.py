@@ -9,6 +9,7 @@ from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.layout.tpu.vector import SUBLANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
+from mosaic_opt.passes.tpu.accesses import is_never_a_multiple
 from mosaic_opt.passes.tpu.queries import proven_divisor
 
 REGROUPING_VIEWS = ("tpu.memref_squeeze", "tpu.memref_reshape", "tpu.memref_bitcast")
@@ -50,10 +51,10 @@ def split_tile_error(
         f"a slice of memory tiled {_format_tiles(op.mem_ref)} needs its {what} "
         f"in dimension {dim} to be a multiple of {tile}"
     )
-    if known is not None:
+    if known is not None or (isinstance(value, ir.Value) and is_never_a_multiple(value, tile)):
         message = (
-            f"misaligned: {need}, but it is {known}; a copy moves only evenly spaced sublanes, "
-            "so copy whole tiles and slice the loaded value"
+            f"misaligned: {need}, but it is {'never one' if known is None else known}; a copy "
+            "moves only evenly spaced sublanes, so copy whole tiles and slice the loaded value"
         )
     else:
         message = (

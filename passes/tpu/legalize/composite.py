@@ -92,15 +92,26 @@ def scan_by_doubling(op: tpu.ScanOp, w: TpuWriter) -> Replacement:
     combine = combiner(kind, element)
     value = w.widen(op.input, signed=kind not in _UNSIGNED_KINDS and not is_mask(op.input))
     neutral = w.constant(value.type, neutral_number(combine))
-    if op.mask is not None:
-        mask = w.reshape(op.mask, (size,) + (1,) * (len(shape) - axis - 1))
-        value = w.select(w.broadcast(mask, shape), value, neutral)
-    step = 1
+    if op.mask is None:
+        return w.resize(_accumulate(w, combine, value, neutral, axis), element)
+    mask = w.broadcast(w.reshape(op.mask, (size,) + (1,) * (len(shape) - axis - 1)), shape)
+    result = _accumulate(w, combine, w.select(mask, value, neutral), neutral, axis)
+    if kind != "sum":  # Before the first enabled position, the other kinds keep the input.
+        flags = w.widen(mask, signed=False)
+        has_started = _accumulate(w, "arith.ori", flags, w.constant(flags.type, 0), axis)
+        result = w.select(w.resize(has_started, element_type(mask)), result, value)
+    return w.resize(result, element)
+
+
+def _accumulate(
+    w: TpuWriter, combine: str, value: ir.Value, neutral: ir.Value, axis: int
+) -> ir.Value:
+    step, size = 1, shape_of(value)[axis]
     while step < size:
         moved = [w.slice(neutral, axis, 0, step), w.slice(value, axis, 0, size - step)]
         value = w.same(combine, w.concatenate(moved, axis), value)
         step *= 2
-    return w.resize(value, element)
+    return value
 
 
 @RULES.add("tpu.vector_store")

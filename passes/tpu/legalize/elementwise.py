@@ -1,6 +1,6 @@
 """Arithmetic on narrow types goes through 32 bits, unless the chip computes in that type."""
 
-from mosaic_opt.core.ir import element_type, is_vector, shape_of
+from mosaic_opt.core.ir import element_type, is_integer, is_vector, shape_of
 from mosaic_opt.dialects.tpu.types import WORD_BITS
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import arith, math, tpu, vector
@@ -44,13 +44,15 @@ def widen_floats(op: ir.OpView, w: ChipWriter) -> Replacement:
 
 
 @RULES.add(*INTEGER_ARITHMETIC, *BITWISE, "arith.cmpi")
-def widen_integers(op: ir.OpView, w: TpuWriter) -> Replacement:
+def widen_integers(op: ir.OpView, w: ChipWriter) -> Replacement:
     """Computes on narrow integers in `i32`. Bitwise ops on vectors and on flags need not."""
     first = op.operands[0]
     if not is_narrow(first):
         return None
     is_narrow_scalar = not is_vector(first) and not is_mask(first)
     if op.name in BITWISE and not is_narrow_scalar:
+        return None
+    if op.name in w.target.i16_ops and is_vector(first) and is_integer(element_type(first), 16):
         return None
     signed = not _reads_unsigned(op)
     if is_narrow_scalar:

@@ -4,7 +4,8 @@ import itertools
 import math
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import Shape, element_type, is_integer, shape_of
+from mosaic_opt.core.ir import Shape, element_type, shape_of
+from mosaic_opt.dialects.tpu.precision import DEFAULT, is_exact_in_bf16, precision_of
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.passes.rewrite import Replacement, RuleSet, integer_type, type_like
@@ -25,13 +26,12 @@ _BYTES_IN_A_WORD = 4
 def write_matmul(
     w: TpuWriter, lhs: ir.Value, rhs: ir.Value, acc: ir.Value, *, transposed: bool = False
 ) -> ir.Value:
-    """Writes `acc + lhs @ rhs`, or `acc + lhs @ rhs.T`. In `f32` it has the old op's precision."""
+    """Writes `acc + lhs @ rhs`, or `acc + lhs @ rhs.T`. It keeps the old op's precision."""
     attributes: dict[str, ir.Attribute] = {
         "dimension_numbers": matrix_numbers(transposed),
         "transpose_lhs_hint": ir.BoolAttr.get(False),
     }
-    is_f32 = all(isinstance(element_type(side), ir.F32Type) for side in (lhs, rhs))
-    if is_f32 and "precision" in w.old.attributes:
+    if is_float(acc) and is_float(w.old.result) and "precision" in w.old.attributes:
         attributes["precision"] = w.old.attributes["precision"]
     return w.op("tpu.matmul", acc.type, lhs, rhs, acc, **attributes)
 
@@ -92,35 +92,53 @@ def convert_for_the_matrix_unit(op: tpu.MatmulOp, w: ChipWriter) -> Replacement:
     lhs, rhs, acc, transposed = op.lhs, op.rhs, op.acc, bool(right_is_transposed(op))
     elements = element_type(lhs), element_type(rhs)
     if is_float(acc):
-        if _is_native_float(w, lhs) and _is_native_float(w, rhs):
-            return None
-        w.check_may_widen(*elements)
-        floats = _as_native_float(w, lhs), _as_native_float(w, rhs)
-        return write_matmul(w, *floats, acc, transposed=transposed)
+        sides = _as_float_factors(op, w)
+        return None if sides == (lhs, rhs) else write_matmul(w, *sides, acc, transposed=transposed)
     if is_float(lhs) or is_float(rhs):
         raise OpError(op, "'tpu.matmul' of floats needs a float accumulator")
-    if w.target.multiplies_i8 and max(element_bitwidth(lhs), element_bitwidth(rhs)) <= 8:
-        if all(is_integer(element, 8) for element in elements):
-            return None
-        i8 = integer_type(8)
+    if _multiplies(w, *elements):
+        return None
+    i8 = integer_type(8)
+    if _multiplies(w, i8, i8) and max(element_bitwidth(lhs), element_bitwidth(rhs)) <= 8:
         return write_matmul(w, w.resize(lhs, i8), w.resize(rhs, i8), acc, transposed=transposed)
     w.check_may_widen(*elements)
     return _multiply_by_bytes(w, lhs, rhs, acc, transposed=transposed)
 
 
-def _is_native_float(w: ChipWriter, value: ir.Value) -> bool:
-    """A target outlives any MLIR context, so it lists its types by name."""
-    return str(element_type(value)) in w.target.matmul_floats
+def _multiplies(w: ChipWriter, left: ir.Type, right: ir.Type) -> bool:
+    return w.target.multiplies(str(left), str(right))
 
 
-def _as_native_float(w: ChipWriter, value: ir.Value) -> ir.Value:
-    """Converts to a float type of the matrix unit: exactly, but for the largest 32-bit integers."""
-    if _is_native_float(w, value):
+def _as_float_factors(op: tpu.MatmulOp, w: ChipWriter) -> tuple[ir.Value, ir.Value]:
+    """Returns the operands in the narrowest types that the chip multiplies into a float.
+
+    Each conversion is exact, but for the largest 32-bit integers. A precision above the default
+    applies to two `f32` operands, so it makes both that, unless neither has any bits to lose.
+    """
+    left, right, f32 = element_type(op.lhs), element_type(op.rhs), ir.F32Type.get()
+    pairs = list(itertools.product(_exact_types(left), _exact_types(right)))
+    if precision_of(op) != DEFAULT and not (is_exact_in_bf16(left) and is_exact_in_bf16(right)):
+        pairs = [(f32, f32)]
+    chosen = next(
+        pair for pair in pairs if not isinstance(pair[0], ir.IntegerType) and _multiplies(w, *pair)
+    )
+    if chosen != (left, right) and not _multiplies(w, left, right):
+        w.check_may_widen(left, right)
+    return _convert(w, op.lhs, chosen[0]), _convert(w, op.rhs, chosen[1])
+
+
+def _exact_types(element: ir.Type) -> list[ir.Type]:
+    """Returns the types that hold a factor's numbers, the narrowest first."""
+    wider = [ir.BF16Type.get()] if is_exact_in_bf16(element) else []
+    return [element, *wider, ir.F32Type.get()]
+
+
+def _convert(w: ChipWriter, value: ir.Value, element: ir.Type) -> ir.Value:
+    if element_type(value) == element:
         return value
-    element = ir.BF16Type.get() if element_bitwidth(value) <= 8 else ir.F32Type.get()
-    if is_float(value):
-        return w.resize(value, element)
-    return w.convert("arith.sitofp", value, element)
+    return (
+        w.resize(value, element) if is_float(value) else w.convert("arith.sitofp", value, element)
+    )
 
 
 def _multiply_by_bytes(

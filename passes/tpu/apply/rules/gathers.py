@@ -44,6 +44,12 @@ def lower_dynamic_gather(op: tpu.DynamicGatherOp, ctx: Lowering) -> Vector:
         """Makes one vreg of the result, from the source's vregs along the axis."""
         if size.bit_count() == 1 and size != reach:  # Wrap the index at the size, as one vreg does.
             index = b.op("arith.andi", WORDS, index, splat(b, size - 1))
+        elif size != reach:  # The remainder has the index's sign, so a negative one needs the size.
+            index = b.op("arith.remsi", WORDS, index, splat(b, size))
+            is_right = b.op(
+                "arith.cmpi", FLAGS, index, splat(b, 0), predicate=SIGNED_GREATER_OR_EQUAL
+            )
+            index = select(b, is_right, index, b.op("arith.addi", WORDS, index, splat(b, size)))
         result = None
         for start in range(0, size, reach):
             vreg = line[start // per_vreg]

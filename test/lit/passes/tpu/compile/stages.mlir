@@ -16,7 +16,7 @@
 // RUN: not mosaic-opt %s --tpu-apply-vector-layout='hardware-generation=5 mxu-contracting-size=7' 2>&1 | FileCheck %s --check-prefix=MXU
 // RUN: not mosaic-opt %s --tpu-apply-vector-layout=hardware-generation=5 2>&1 | FileCheck %s --check-prefix=UNTILED
 // RUN: not mosaic-opt %s --tpu-compile=target=v9 2>&1 | FileCheck %s --check-prefix=TARGET
-// NO-CHIP: needs a hardware-generation from 4 to 7
+// NO-CHIP: needs a hardware-generation from 2 to 8
 // LANES: knows only vregs of 8 sublanes and 128 lanes
 // MXU: knows only matrix units of 128 or 256 a side
 // UNTILED: has no known tiling; run --tpu-infer-memref-layout and --canonicalize first
