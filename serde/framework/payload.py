@@ -11,10 +11,12 @@ raw bytes, beside their hash:
 """
 
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat.container import MAGIC
 
@@ -36,13 +38,15 @@ class Replacement(NamedTuple):
     body: bytes
     is_lowered: bool = False
     """Whether we have compiled it, which the config may have to say."""
+    config: Mapping[str, Any] | None = None
+    """The fields that the config is to have, as `fit_config` gave them. By default they stay."""
 
 
 class PayloadCodec(Protocol):
     """Reads and writes one backend's payloads. Damage is a `MosaicError` at the position `where`.
 
     In a program's text a config is a run of bytes: the contents of a string, unescaped, or else
-    from the opening brace to the end of the line. In a program's bytecode, its strings are entries
+    from the opening brace to the closing one. In a program's bytecode, its strings are entries
     of the file's table, and one payload may take several.
     """
 
@@ -59,8 +63,16 @@ class PayloadCodec(Protocol):
     def rewrite_config(self, config: bytes, new: Replacement) -> bytes:
         """Returns the same text with another module in it, and as little else changed as can be."""
 
-    def write_json(self, fields: Mapping[str, Any] | None, new: Replacement) -> bytes:
-        """Returns a config that stands alone, from a payload's fields or else from defaults."""
+    def write_json(self, new: Replacement) -> bytes:
+        """Returns a config that stands alone, with the replacement's fields."""
+
+    def describe_call(self, config: Mapping[str, Any], call: Call) -> Call:
+        """Adds to a call the memory spaces, limits and flags in a payload's fields."""
+
+    def fit_config(
+        self, kernel: Kernel, release: str | None, warn: Callable[[str], None]
+    ) -> Mapping[str, Any]:
+        """Returns the fields that a deserialized kernel needs, less those that a release lacks."""
 
     def find_strings(self, strings: Sequence[bytes]) -> list[int]:
         """Returns the index of each string that holds a kernel."""

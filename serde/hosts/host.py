@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from mosaic_opt.core.kernel import Call
+from mosaic_opt.core.call import Call
 from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.framework.payload import Payload, Replacement
 from mosaic_opt.serde.framework.wire_format import WireFormat
@@ -32,6 +32,8 @@ class Host(ABC):
 
     stablehlo: str | None = None
     """The version of StableHLO that a reader of the program needs, if the file says."""
+    is_whole_mlir = False
+    """Whether MLIR's own driver can take the file as it is."""
 
     def __init__(self, file: InputFile, form: str, positions: Sequence[str]) -> None:
         self.file = file
@@ -52,9 +54,9 @@ class Host(ABC):
         """Returns the wire format of a kernel's call. A module that has no call has none."""
         return None
 
-    def call(self, index: int) -> Call | None:
-        """Returns what the program says of a kernel's operands, if this form lets us read that."""
-        return None
+    def call(self, index: int) -> Call:
+        """Returns what the program says of a kernel's operands, which may be nothing."""
+        return Call()
 
 
 class Splice(NamedTuple):
@@ -100,3 +102,46 @@ class LineCounter:
         """Returns the `file:line:column` of an offset."""
         line = self.line(offset)
         return f"{self._file.name}:{line}:{offset - self._line_start + 1}"
+
+
+class TextHost(Host):
+    """A text in which each kernel is one span, which starts at its entry of `offsets`."""
+
+    def __init__(self, file: InputFile, form: str, offsets: Sequence[int]) -> None:
+        lines = LineCounter(file)
+        super().__init__(file, form, [lines.position(offset) for offset in offsets])
+        self.offsets = offsets
+
+    @abstractmethod
+    def splice(self, index: int, new: Replacement) -> Splice:
+        """Returns the edit that puts another module in a kernel's place."""
+
+    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
+        splices = [self.splice(index, new) for index, new in replacements.items()]
+        return apply_splices(self.file.data, splices)
+
+
+class MixedText(TextHost):
+    """A text with kernels in several forms, each of which has a host of its own."""
+
+    def __init__(self, file: InputFile, form: str, parts: Sequence[TextHost]) -> None:
+        kernels = [(part, index) for part in parts for index in range(len(part.offsets))]
+        self._kernels = sorted(kernels, key=lambda kernel: kernel[0].offsets[kernel[1]])
+        super().__init__(file, form, [part.offsets[index] for part, index in self._kernels])
+        self.positions = [part.positions[index] for part, index in self._kernels]
+
+    def read(self, index: int) -> Payload:
+        part, own_index = self._kernels[index]
+        return part.read(own_index)
+
+    def splice(self, index: int, new: Replacement) -> Splice:
+        part, own_index = self._kernels[index]
+        return part.splice(own_index, new)
+
+    def wire_format(self, index: int) -> WireFormat | None:
+        part, own_index = self._kernels[index]
+        return part.wire_format(own_index)
+
+    def call(self, index: int) -> Call:
+        part, own_index = self._kernels[index]
+        return part.call(own_index)

@@ -2,17 +2,25 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.serde.framework.payload import Payload, Replacement, decode_base64
-from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter, Splice, apply_splices
+from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter, Splice, TextHost
 
-_OPENING_LINE = re.compile(
-    rb'^(?P<indent>[ \t]*)(?:module\b[^\n]*\{|"builtin\.module"\([^\n]*)[ \t\r]*$', re.MULTILINE
+_MAX_PREFIX = 200
+"""The most characters that a log puts before each line."""
+_OPENING = re.compile(
+    rb'(?:module(?: @\S+)?(?: attributes \{[^\n]*)? \{|"builtin\.module"\(\)[^\n]*\(\{)[ \t\r]*$',
+    re.MULTILINE,
 )
-_ALIAS_LINES = re.compile(rb"(?:[ \t]*[#!][\w.$]+ = [^\n]*\n?)*+")
-"""Any number of lines such as `#loc3 = loc(...)`, which MLIR prints above and below a module."""
+_ALIAS_LINE = rb"[ \t]*[#!][\w.$]+ = [^\n]*\n?"
+"""A line such as `#loc3 = loc(...)`, which MLIR prints above and below a module."""
+_BRACE = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*|(?P<open>\{)|(?P<close>\})|(?P<end>\n)')
+"""A brace or the end of a line. Strings and comments match only to be skipped."""
+_PROGRAM_OP = re.compile(rb'= "?(?:stablehlo|mhlo|sdy)\.|return [^\n]*: tensor<')
+_LOCATIONS_REACH = 1 << 12
 
 
 class BareModule(Host):
@@ -20,6 +28,7 @@ class BareModule(Host):
 
     def __init__(self, file: InputFile, form: str) -> None:
         super().__init__(file, form, [file.name])
+        self.is_whole_mlir = True
 
     def read(self, index: int) -> Payload:
         return Payload(self.file.data)
@@ -28,78 +37,124 @@ class BareModule(Host):
         return replacements[0].body if replacements else self.file.data
 
 
-class Base64Module(Host):
-    """One module's bytecode as base64, from `start` up to `end`. It may be in quotes."""
+class Span(NamedTuple):
+    """The bytes of a file from `start` up to `end`."""
 
-    def __init__(self, file: InputFile, form: str, start: int, end: int) -> None:
-        super().__init__(file, form, [LineCounter(file).position(start)])
-        self._start = start
-        self._text = file.data[start:end].rstrip()
+    start: int
+    end: int
+
+
+class Base64Modules(TextHost):
+    """Modules' bytecode as base64."""
+
+    def __init__(self, file: InputFile, form: str, spans: Sequence[Span]) -> None:
+        super().__init__(file, form, [span.start for span in spans])
+        self._spans = spans
 
     def read(self, index: int) -> Payload:
-        text = self._text.decode(errors="replace")
+        start, end = self._spans[index]
+        text = self.file.data[start:end].decode(errors="replace")
         return Payload(decode_base64(text, self.positions[index], "the kernel"))
 
-    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
-        end = self._start + len(self._text)
-        splices = [
-            Splice(self._start, end, base64.b64encode(new.body)) for new in replacements.values()
-        ]
-        return apply_splices(self.file.data, splices)
+    def splice(self, index: int, new: Replacement) -> Splice:
+        start, end = self._spans[index]
+        rest_of_line = self.file.data[end : end + _LOCATIONS_REACH].partition(b"\n")[0]
+        if b"debug_locations" in rest_of_line:
+            message = "this kernel's config is no JSON, so its locations cannot be kept right"
+            raise MosaicError.at(self.positions[index], f"{message}; use --emit or --extract")
+        return Splice(start, end, base64.b64encode(new.body))
 
 
 class PrintedModule(NamedTuple):
-    """The span of a module's text with its aliases, and the line on which that starts."""
+    """The whole lines that hold a module and its aliases."""
 
     start: int
     end: int
     line: int
+    """The number of the first of them."""
+    prefix: bytes
+    """What stands before the module's opening line, such as a timestamp."""
+
+    def text(self, data: bytes) -> bytes:
+        """Returns the lines, less whatever looks like the prefix."""
+        lines = data[self.start : self.end]
+        return re.sub(b"(?m)^" + _prefix_pattern(self.prefix), b"", lines) if self.prefix else lines
 
 
-class PrintedModules(Host):
+class PrintedModules(TextHost):
     """Modules as MLIR prints them, among other lines: what `pallas_call(debug=True)` gives."""
 
     def __init__(self, file: InputFile, form: str, modules: Sequence[PrintedModule]) -> None:
-        super().__init__(file, form, [file.name] * len(modules))
+        super().__init__(file, form, [module.start for module in modules])
+        self.positions = [file.name] * len(modules)
         self._modules = modules
 
     def read(self, index: int) -> Payload:
-        start, end, line = self._modules[index]
+        module = self._modules[index]
         # With blank lines in front, the parser's errors and locations have the file's own lines.
-        return Payload(b"\n" * (line - 1) + self.file.data[start:end])
+        return Payload(b"\n" * (module.line - 1) + module.text(self.file.data))
 
-    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
-        splices = [
-            Splice(self._modules[index].start, self._modules[index].end, new.body)
-            for index, new in replacements.items()
-        ]
-        return apply_splices(self.file.data, splices)
+    def splice(self, index: int, new: Replacement) -> Splice:
+        start, end, _, prefix = self._modules[index]
+        lines = (prefix + line for line in new.body.splitlines(keepends=True))
+        return Splice(start, end, b"".join(lines))
 
 
 def find_printed_modules(file: InputFile) -> list[PrintedModule]:
-    """Finds each module by its indentation: it ends at the first `}` as far in as its start."""
-    data, lines = file.data, LineCounter(file)
-    modules, done = [], 0
-    while opening := _OPENING_LINE.search(data, done):
-        closing_line = re.compile(rb"^%b\}[^\n]*\n?" % opening["indent"], re.MULTILINE)
-        closing = closing_line.search(data, opening.end())
-        start = _start_of_aliases(data, done, opening.start())
-        done = _end_of_aliases(data, closing.end(), len(data)) if closing else len(data)
-        modules.append(PrintedModule(start, done, lines.line(start)))
-    return modules
+    """Finds the outermost modules in a text, other than the programs around kernels."""
+    data = file.data
+    return [found for found in _find_modules(file) if not _PROGRAM_OP.search(data, *found[:2])]
 
 
-def _end_of_aliases(data: bytes, start: int, limit: int) -> int:
-    """Returns the end of the lines of aliases that begin at `start`, of which there may be none."""
-    return _ALIAS_LINES.match(data, start, limit).end()  # type: ignore[union-attr]
+def _find_modules(file: InputFile) -> Iterator[PrintedModule]:
+    data, lines, done = file.data, LineCounter(file), 0
+    position = 0
+    while opening := _OPENING.search(data, position):
+        floor = max(opening.start() - _MAX_PREFIX, done)
+        line_start = max(data.rfind(b"\n", floor, opening.start()) + 1, floor)
+        prefix, position = data[line_start : opening.start()], opening.end()
+        is_whole_line = line_start == 0 or data[line_start - 1 : line_start] == b"\n"
+        if not is_whole_line or re.search(rb"[\w.@%]$|^\s*//", prefix):
+            continue
+        prefix = prefix if prefix.strip() else b""
+        alias_line = re.compile(b"(?:%b)?%b" % (_prefix_pattern(prefix), _ALIAS_LINE))
+        start = _start_of_aliases(data, alias_line, done, line_start)
+        done = _end_of_module(data, opening.start())
+        while alias := alias_line.match(data, done):
+            done = alias.end()
+        position = done
+        yield PrintedModule(start, done, lines.line(start), prefix)
 
 
-def _start_of_aliases(data: bytes, limit: int, end: int) -> int:
+def _prefix_pattern(prefix: bytes) -> bytes:
+    r"""Returns a pattern for a log's prefix, whose numbers differ from line to line.
+
+    >>> _prefix_pattern(b"[12:59] ")
+    b'\\[ *\\d+: *\\d+\\] ?'
+    """
+    parts = re.split(rb" *\d+", prefix.rstrip())
+    return rb" *\d+".join(map(re.escape, parts)) + b" ?"
+
+
+def _end_of_module(data: bytes, start: int) -> int:
+    """Returns the end of the first line after which all of a module's braces are closed."""
+    depth = 0
+    for token in _BRACE.finditer(data, start):
+        if token["open"]:
+            depth += 1
+        elif token["close"]:
+            depth -= 1
+        elif token["end"] and depth <= 0:
+            return token.end()
+    return len(data)
+
+
+def _start_of_aliases(data: bytes, alias_line: re.Pattern[bytes], limit: int, end: int) -> int:
     """Returns the start of the lines of aliases that stop at `end`, but not before `limit`."""
     start = end
     while start > limit:
         line_above = max(data.rfind(b"\n", limit, start - 1) + 1, limit)
-        if _end_of_aliases(data, line_above, start) != start:
+        if not alias_line.fullmatch(data, line_above, start):
             break
         start = line_above
     return start

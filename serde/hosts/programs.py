@@ -1,24 +1,35 @@
 """Kernels in the calls of a program: StableHLO and HLO text, logs of them, and bytecode.
 
-The program is never parsed. Its configs are found among its bytes and spliced back, so it needs no
-StableHLO dialect, and all that is not a kernel stays as it was.
+A program's configs are found among its bytes and spliced back. That needs no StableHLO dialect, and
+all that is not a kernel stays as it was.
 """
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
 
-from mosaic_opt.core.kernel import Call
+from mosaic_opt.core.call import Call
 from mosaic_opt.serde.compat.container import Container, CorruptError
 from mosaic_opt.serde.compat.source import corrupt
 from mosaic_opt.serde.framework.payload import Payload, Replacement
 from mosaic_opt.serde.framework.wire_format import WireFormat
-from mosaic_opt.serde.hosts.call_shapes import read_call
-from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter, Splice, apply_splices
+from mosaic_opt.serde.hosts import stablehlo
+from mosaic_opt.serde.hosts.calls import read_call, start_of_call
+from mosaic_opt.serde.hosts.host import (
+    Host,
+    InputFile,
+    Splice,
+    TextHost,
+)
+from mosaic_opt.serde.hosts.unfilled import find_undefined_operands
 
 _BEFORE_CONFIG = re.compile(rb'backend_config\s*=\s*(?:(?P<quote>")|(?=\{))')
 _STRING_CONTENTS = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
+_BRACE = re.compile(rb"(?P<open>\{)|(?P<close>\})")
+_BRACE_OR_STRING = re.compile(rb'"%b"|%b' % (_STRING_CONTENTS.pattern, _BRACE.pattern))
 _ESCAPE = re.compile(rb"\\(?:(?P<hex>[0-9A-Fa-f]{2})|(?P<letter>.))")
 _ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t"}
 _MLIR_QUOTE = b"\\22"
@@ -31,42 +42,46 @@ class ConfigSpan(NamedTuple):
     start: int
     end: int
     is_string: bool
-    """Whether the span is the escaped contents of a string. If not, it may outrun the config."""
+    """Whether the span is the escaped contents of a string."""
     wire: WireFormat
 
 
-class TextProgram(Host):
+class TextProgram(TextHost):
     """Any text with configs in it: StableHLO, HLO, a log, or one config alone."""
 
     def __init__(self, file: InputFile, form: str, spans: Sequence[ConfigSpan]) -> None:
-        lines = LineCounter(file)
-        super().__init__(file, form, [lines.position(span.start) for span in spans])
+        super().__init__(file, form, [span.start for span in spans])
         self._spans = spans
 
     def read(self, index: int) -> Payload:
         span = self._spans[index]
-        return span.wire.codec.read_config(self._config(span), self.positions[index])
+        return span.wire.codec.read_config(self.config(index), self.positions[index])
 
-    def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
-        data, splices = self.file.data, []
-        for index, new in replacements.items():
-            span = self._spans[index]
-            config = span.wire.codec.rewrite_config(self._config(span), new)
-            if span.is_string:
-                is_mlir = data.find(_MLIR_QUOTE, span.start, span.end) >= 0
-                config = escape_for_mlir(config) if is_mlir else _escape_for_hlo(config)
-            splices.append(Splice(span.start, span.end, config))
-        return apply_splices(data, splices)
+    def splice(self, index: int, new: Replacement) -> Splice:
+        start, end, is_string, wire = self._spans[index]
+        config = wire.codec.rewrite_config(self.config(index), new)
+        if is_string:
+            is_mlir = self.file.data.find(_MLIR_QUOTE, start, end) >= 0
+            config = escape_for_mlir(config) if is_mlir else _escape_for_hlo(config)
+        return Splice(start, end, config)
 
     def wire_format(self, index: int) -> WireFormat:
         return self._spans[index].wire
 
-    def call(self, index: int) -> Call | None:
-        return read_call(self.file.data, self._spans[index].start, self._spans[index].end)
+    def call(self, index: int) -> Call:
+        data, span = self.file.data, self._spans[index]
+        undefined = self._undefined_operands.get(start_of_call(data, span.start), ())
+        return read_call(data, span.start, span.end, undefined)
 
-    def _config(self, span: ConfigSpan) -> bytes:
+    def config(self, index: int) -> bytes:
+        """Returns the text of a kernel's config, with no escapes."""
+        span = self._spans[index]
         text = self.file.data[span.start : span.end]
         return unescape(text) if span.is_string else text
+
+    @cached_property
+    def _undefined_operands(self) -> dict[int, list[int]]:
+        return find_undefined_operands(self.file.data)
 
 
 def find_configs(file: InputFile) -> list[ConfigSpan]:
@@ -78,11 +93,24 @@ def find_configs(file: InputFile) -> list[ConfigSpan]:
         if found["quote"]:
             end = _STRING_CONTENTS.match(data, start, limit).end()  # type: ignore[union-attr]
         else:
-            line_end = data.find(b"\n", start, limit)
-            end = line_end if line_end >= 0 else limit
+            end = end_of_braces(data, start, limit)
         if wire := wire_format_of_config(file, start, end):
             spans.append(ConfigSpan(start, end, is_string=bool(found["quote"]), wire=wire))
     return spans
+
+
+def end_of_braces(data: bytes, start: int, limit: int, skips_strings: bool = True) -> int:
+    """Returns the end of the object that opens at `start`, or of its line if it is cut off."""
+    depth = 0
+    for token in (_BRACE_OR_STRING if skips_strings else _BRACE).finditer(data, start, limit):
+        if token["open"]:
+            depth += 1
+        elif token["close"]:
+            depth -= 1
+            if depth == 0:
+                return token.end()
+    line_end = data.find(b"\n", start, limit)
+    return line_end if line_end >= 0 else limit
 
 
 def wire_format_of_config(file: InputFile, start: int, end: int) -> WireFormat | None:
@@ -149,6 +177,29 @@ class BytecodeProgram(Host):
 
     def wire_format(self, index: int) -> WireFormat:
         return self._wire_of_string[self._string_of_kernel[index]]
+
+    def call(self, index: int) -> Call:
+        """The program has to be printed for this, which needs JAX."""
+        text = self._as_text
+        if isinstance(text, stablehlo.Unreadable):
+            guess = "the call's aliases and shapes are not read, so this is taken as a bare kernel"
+            return Call(caveats=(f"{guess}; {text}",))
+        config = self._strings[self._string_of_kernel[index]]
+        numbers = range(len(text.positions))
+        calls = [text.call(number) for number in numbers if text.config(number) == config]
+        if any(call != calls[0] for call in calls):
+            others = f"the program calls this kernel in {len(calls)} places, not all alike"
+            remedy = "save it as text to choose another with --kernel"
+            return replace(calls[0], caveats=(f"{others}, and the first is taken; {remedy}",))
+        return calls[0] if calls else Call()
+
+    @cached_property
+    def _as_text(self) -> TextProgram | stablehlo.Unreadable:
+        try:
+            file = self.file._replace(data=stablehlo.print_program(self._program.write()))
+        except stablehlo.Unreadable as reason:
+            return reason
+        return TextProgram(file, self.form, find_configs(file))
 
 
 def read_program(bytecode: bytes, name: str) -> Container | None:

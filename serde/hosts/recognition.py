@@ -1,7 +1,7 @@
 """Tells the forms of a file apart by their content, through the one ordered table `FORMS`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
@@ -9,15 +9,17 @@ from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.serde.compat.container import MAGIC, Container
 from mosaic_opt.serde.compat.tokens import TextError
 from mosaic_opt.serde.framework.wire_format import WireFormat
-from mosaic_opt.serde.hosts.export import Export, find_exported_program
-from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter
+from mosaic_opt.serde.hosts.export import Export, find_exported_programs
+from mosaic_opt.serde.hosts.host import Host, InputFile, LineCounter, MixedText, TextHost
 from mosaic_opt.serde.hosts.modules import (
     BareModule,
-    Base64Module,
+    Base64Modules,
     PrintedModule,
     PrintedModules,
+    Span,
     find_printed_modules,
 )
+from mosaic_opt.serde.hosts.pastes import BASE64_MAGIC, find_pasted_kernels
 from mosaic_opt.serde.hosts.programs import (
     BytecodeProgram,
     ConfigSpan,
@@ -35,8 +37,13 @@ _BLANKS = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s+|//[^\n]*)*+")
 _BASE64 = re.compile(rb"""b?["']?(?P<text>TUzvU[^"']*+)""")
 """Base64 that starts with MLIR's magic number, perhaps as a Python literal."""
 _JSON_START = re.compile(rb'"\{|\{\s*["\\}]')
-_MLIR_START = re.compile(rb'%|"[^"]|\{-#|[#!][\w.$]+\s*=|module\b(?!:)|\w+\.\w+\b(?!:)|$')
+_MLIR_START = re.compile(rb'%|"[^"]|\{-#|[#!][\w.$]+\s*=|module\b(?!:)|\w+\.[\w.]++(?!:)|$')
 """A result, a generic op, resources, an alias, a module, an op, or nothing at all."""
+_MLIR_LINE = re.compile(rb"\s*(?:[}#!%\"]|//|\{-#|#-\}|func\.|module [{@a])")
+"""A line that can follow a module in a file of MLIR."""
+_JAX_ERROR = re.compile(
+    rb"Mosaic failed to compile|MosaicError|deserialize the Mosaic|MLIR operation involved"
+)
 
 _OTHER_FILES = {
     rb"\x1f\x8b|BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd": "a compressed file; unpack it first",
@@ -76,6 +83,22 @@ class _Probe:
     def mentions_a_config(self) -> bool:
         return any(wire.codec.marker in self.data for wire in self.file.wire_formats)
 
+    @cached_property
+    def encoded_kernels(self) -> list[TextHost]:
+        """A host for the configs in a text, and one for the base64 that is in no config."""
+        if self.is_binary or not (self.mentions_a_config or BASE64_MAGIC in self.data):
+            return []
+        in_calls = find_configs(self.file)
+        pasted, alone = find_pasted_kernels(self.file, in_calls)
+        configs = sorted(in_calls + pasted, key=lambda span: span.start)
+        hosts = TextProgram(self.file, "", configs), Base64Modules(self.file, "", alone)
+        return [host for host in hosts if host.positions]
+
+    @cached_property
+    def printed_kernels(self) -> list[TextHost]:
+        modules = [] if self.is_binary else find_printed_modules(self.file)
+        return [PrintedModules(self.file, "", modules)] if modules else []
+
 
 # The tests. Each returns what it found, for its reader, or something false.
 
@@ -84,17 +107,35 @@ def _find_program(probe: _Probe) -> Container | None:
     return read_program(probe.data, probe.file.name) if probe.data.startswith(MAGIC) else None
 
 
-def _has_debug_heading(probe: _Probe) -> bool:
+def _find_debug_output(probe: _Probe) -> list[TextHost]:
     headings = (wire.debug_heading for wire in probe.file.wire_formats)
-    return any(probe.data.startswith(line) or b"\n" + line in probe.data for line in headings)
+    if any(probe.data.startswith(line) or b"\n" + line in probe.data for line in headings):
+        return probe.printed_kernels + probe.encoded_kernels
+    return []
+
+
+def _find_lone_base64(probe: _Probe) -> re.Match[bytes] | None:
+    """Takes all that follows for the module, so that damage to it is reported."""
+    found = _BASE64.match(probe.data, probe.start)
+    return found if found and probe.data.count(BASE64_MAGIC) == 1 else None
 
 
 def _is_stablehlo(probe: _Probe) -> bool:
-    return probe.starts_like_mlir and b" = stablehlo." in probe.data
+    """A file that also has a printed kernel is a log."""
+    is_program = re.search(rb' = "?stablehlo\.', probe.data) is not None
+    has_kernel = b"memref<" in probe.data and probe.printed_kernels
+    return probe.starts_like_mlir and is_program and not has_kernel
 
 
-def _find_logged_configs(probe: _Probe) -> list[ConfigSpan]:
-    return find_configs(probe.file) if not probe.is_binary and probe.mentions_a_config else []
+def _find_logged_kernels(probe: _Probe) -> list[TextHost]:
+    """A printed kernel may mention a config or base64 only in passing, in a comment say."""
+    if (
+        probe.starts_like_mlir
+        and b"func.func" in probe.data
+        and b"backend_config" not in probe.data
+    ):
+        return []
+    return probe.encoded_kernels and probe.encoded_kernels + probe.printed_kernels
 
 
 def _find_unreadable_stage(probe: _Probe) -> TextError | None:
@@ -104,8 +145,38 @@ def _find_unreadable_stage(probe: _Probe) -> TextError | None:
     return None
 
 
-def _find_logged_modules(probe: _Probe) -> list[PrintedModule]:
-    return [] if probe.starts_like_mlir or probe.is_binary else find_printed_modules(probe.file)
+def _find_logged_modules(probe: _Probe) -> list[TextHost]:
+    return [] if probe.starts_like_mlir else probe.printed_kernels
+
+
+def _find_modules_and_more(probe: _Probe) -> list[PrintedModule]:
+    """Finds the modules of a file that starts as MLIR, if it has several, or text after one."""
+    data = probe.data
+    last_line = data.rstrip().rpartition(b"\n")[2]
+    has_several = re.search(
+        rb'\n(?:module |"builtin\.module")', data[probe.start :].partition(b"\n}")[2]
+    )
+    if probe.is_binary or (not has_several and _MLIR_LINE.match(last_line)):
+        return []
+    modules = find_printed_modules(probe.file)
+    gaps = [gap for gap in _text_between(data, modules) if gap]
+    if any(_MLIR_LINE.match(gap) for gap in gaps):  # These ops belong to no module, yet count.
+        return []
+    return modules if gaps or len(modules) > 1 else []
+
+
+def _text_between(data: bytes, modules: Sequence[PrintedModule]) -> Iterator[bytes]:
+    """Yields the text before, between and after some modules, from its first word on."""
+    starts, ends = (
+        [0, *(module.end for module in modules)],
+        [*(module.start for module in modules), len(data)],
+    )
+    for start, end in zip(starts, ends, strict=True):
+        yield data[_BLANKS.match(data, start, end).end() : end]  # type: ignore[union-attr]
+
+
+def _is_error_text(probe: _Probe) -> bool:
+    return b"func.func" not in probe.data and _JAX_ERROR.search(probe.data) is not None
 
 
 def _name_other_file(probe: _Probe) -> str | None:
@@ -122,17 +193,25 @@ def _read_bare_module(file: InputFile, form: str, found: object) -> Host:
     return BareModule(file, form)
 
 
-def _read_debug_output(file: InputFile, form: str, found: object) -> Host:
-    return PrintedModules(file, form, find_printed_modules(file))
+def _read_modules_and_more(file: InputFile, form: str, found: list[PrintedModule]) -> Host:
+    host = PrintedModules(file, form, found)
+    host.is_whole_mlir = not any(_text_between(file.data, found))
+    return host
 
 
 def _read_base64(file: InputFile, form: str, found: re.Match[bytes]) -> Host:
-    return Base64Module(file, form, *found.span("text"))
+    start = found.start("text")
+    return Base64Modules(file, form, [Span(start, start + len(found["text"].rstrip()))])
 
 
 def _read_json(file: InputFile, form: str, found: re.Match[bytes]) -> Host:
     """The config may have been copied from a string, with or without the quotes around it."""
     data, first = file.data, found.start()
+    configs, alone = find_pasted_kernels(file)
+    if len(configs) + len(alone) > 1 or alone:
+        return MixedText(
+            file, form, [TextProgram(file, form, configs), Base64Modules(file, form, alone)]
+        )
     is_string = data.startswith(b'"', first) or b"\\" in data[first : first + 4]
     start, end = data.index(b"{", first), len(data)
     if is_string and b"}" in data:
@@ -148,6 +227,14 @@ def _read_text_program(file: InputFile, form: str, found: object) -> Host:
 
 def _refuse_stage(file: InputFile, form: str, found: TextError) -> NoReturn:
     raise MosaicError.at(LineCounter(file).position(found.offset), str(found))
+
+
+def _refuse_error_text(file: InputFile, form: str, found: object) -> NoReturn:
+    raise MosaicError.at(
+        file.name,
+        f"there is no kernel here: this is {form}, which shows at most one op; save "
+        "`jax.jit(f).lower(*args).as_text()`, or what `pallas_call(..., debug=True)` prints",
+    )
 
 
 def _refuse_other_file(file: InputFile, form: str, found: str) -> NoReturn:
@@ -175,13 +262,13 @@ FORMS = (
     # have the same magic number, and only the program's dialects tell it apart.
     FileForm("StableHLO bytecode", _find_program, BytecodeProgram),
     FileForm("bytecode", lambda probe: probe.data.startswith(MAGIC), _read_bare_module),
-    FileForm("a jax.export artifact", lambda probe: find_exported_program(probe.file), Export),
+    FileForm("a jax.export artifact", lambda probe: find_exported_programs(probe.file), Export),
     # Pallas's heading counts wherever it stands. Whatever the program printed before, such as a
     # jaxpr or some JSON, would mislead the tests that look at the first word.
-    FileForm(_PRINTED_MODULES, _has_debug_heading, _read_debug_output),
+    FileForm(_PRINTED_MODULES, _find_debug_output, MixedText),
     # These forms are known by their first word. Base64 and JSON may start with a quote, as a
     # generic op does, so they come before all that is taken for MLIR.
-    FileForm("base64", lambda probe: _BASE64.match(probe.data, probe.start), _read_base64),
+    FileForm("base64", _find_lone_base64, _read_base64),
     FileForm("json", lambda probe: _JSON_START.match(probe.data, probe.start), _read_json),
     FileForm(
         "HLO text",
@@ -189,12 +276,14 @@ FORMS = (
         _read_text_program,
     ),
     FileForm(STABLEHLO_TEXT, _is_stablehlo, _read_text_program),
-    # The rest are searched. Configs come before printed modules, since a module that is printed
-    # around a config is the program, and not the kernel. A stage that we cannot read is a printed
-    # module too, and is refused with its remedy before the parser can fail on it.
-    FileForm("a log", _find_logged_configs, TextProgram),
+    # The rest are searched. A log may have configs, base64 and printed modules together. A
+    # stage that we cannot read is a printed module too, and is refused with its remedy before
+    # the parser can fail on it.
+    FileForm("a log", _find_logged_kernels, MixedText),
     FileForm("a late stage of a compiler's dump", _find_unreadable_stage, _refuse_stage),
-    FileForm(_PRINTED_MODULES, _find_logged_modules, PrintedModules),
+    FileForm(_PRINTED_MODULES, _find_logged_modules, MixedText),
+    FileForm("the text of an error from JAX", _is_error_text, _refuse_error_text),
+    FileForm(_PRINTED_MODULES, _find_modules_and_more, _read_modules_and_more),
     # Only a file in which no kernel was found is a mistake: a log may well quote Python source.
     # An archive may have a config inside, so it is named before the binary forms of HLO are.
     FileForm("another kind of file", _name_other_file, _refuse_other_file),

@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
+from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors, raising_errors
 from mosaic_opt.core.ir import bridge
-from mosaic_opt.core.kernel import Call
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import source
 from mosaic_opt.serde.compat.container import MAGIC
@@ -38,7 +40,8 @@ class StoredKernel(NamedTuple):
     wire: WireFormat | None
     """The wire format of its call or its envelope. A bare, deserialized module has none."""
     payload: Payload
-    call: Call | None
+    read_call: Callable[[], Call]
+    """Returns what the program says of its call. That may take a while, or need JAX."""
 
     @property
     def is_text(self) -> bool:
@@ -100,23 +103,46 @@ def open_kernels(host: Host, choice: str | None = None) -> Iterator[StoredKernel
 
 
 def select_kernel(host: Host, choice: str | None = None) -> StoredKernel:
-    """Returns the only kernel that `open_kernels` gives. Copies of one kernel count as one."""
+    """Returns the only kernel that `open_kernels` gives.
+
+    Copies of one kernel count as one. So do the kernel that a debug log prints, and the one of the
+    same name in a program after it; the latter is taken, as it has a call.
+    """
     errors: list[MosaicError] = []
-    first = None
-    labels: dict[int, str] = {}  # By the hash of the body, so that no other kernel stays in memory.
+    chosen = None
+    # These hold the hash of each body, so that no other kernel stays in memory.
+    labels: dict[int, str] = {}
+    printed_names: dict[int, str] = {}
+    copies: list[tuple[int, Callable[[], Call]]] = []
     try:
         for stored in open_kernels(host, choice):
-            first = first or stored
-            body = stored.payload.body.lstrip(b"\n")  # A printed module is padded to its line.
-            labels.setdefault(hash(body), f"{stored.name} ({stored.number})")
+            key = hash(stored.payload.body.lstrip(b"\n"))  # A printed module is padded to its line.
+            labels.setdefault(key, f"{stored.name} ({stored.number})")
+            if stored.payload.config is None:
+                printed_names[key] = stored.name
+            else:
+                copies.append((stored.number, stored.read_call))
+            if chosen is None or (chosen.payload.config is None and copies):
+                chosen = stored
     except KernelErrors as error:
         errors.append(error)
-    if len(labels) > 1 or (first and errors):
+    if chosen and copies and list(printed_names.values()) == [chosen.name]:
+        labels = {key: label for key, label in labels.items() if key not in printed_names}
+    if len(labels) > 1 or (chosen and errors):
         listed = _format_names(list(labels.values()))
         message = f"choose a kernel with --kernel, by its name or number: {listed}"
         errors.append(MosaicError.at(host.file.name, message))
-    if errors or first is None:
+    if errors or chosen is None:
         raise KernelErrors.of(errors)
+    return chosen._replace(read_call=partial(_read_first_call, copies)) if copies else chosen
+
+
+def _read_first_call(copies: Sequence[tuple[int, Callable[[], Call]]]) -> Call:
+    """Returns the call of a kernel's first copy, with a caveat if another copy's is different."""
+    (_, first), *others = [(number, read()) for number, read in copies]
+    if unlike := [str(number) for number, call in others if call != first]:
+        caveat = f"this is the kernel's first call; for another, give --kernel {unlike[0]}"
+        return replace(first, caveats=(*first.caveats, caveat))
     return first
 
 
@@ -148,7 +174,7 @@ def _open_kernel(host: Host, index: int) -> StoredKernel:
         version=version,
         wire=wire,
         payload=payload,
-        call=host.call(index),
+        read_call=partial(host.call, index),
     )
 
 

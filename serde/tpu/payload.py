@@ -1,8 +1,6 @@
-"""The `backend_config` of a `tpu_custom_call`. No other file knows its fields.
+"""The `backend_config` of a `tpu_custom_call`, as JSON. `config_fields.py` knows what it says.
 
-    {"custom_call_config": {"body": "TUzvUg...", "debug_locations": "TUzvUg...",
-                            "needs_layout_passes": true, "has_communication": true, ...},
-     "scoped_memory_configs": [{"memory_space": 1, "offset": 0, "size": 33554432}]}
+    {"custom_call_config": {"body": "TUzvUg...", "debug_locations": "TUzvUg...", ...}, ...}
 
 `body` is the serialized module, as base64 of its bytecode. We also read the inner object alone.
 """
@@ -16,13 +14,8 @@ from typing import Any, NamedTuple
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework.payload import Payload, Replacement, decode_base64
+from mosaic_opt.serde.tpu.config_fields import KEY, describe_call, fit_config
 from mosaic_opt.serde.tpu.locations import zip_locations
-
-_KEY = "custom_call_config"
-_DEFAULT_CONFIG = {_KEY: {"body": "", "serialization_format": 1, "needs_layout_passes": True}}
-"""The config of a kernel that came with none."""
-_VMEM = 1
-"""The number of VMEM among the memory spaces of a config."""
 
 _DECODER = json.JSONDecoder()
 _SEPARATORS = re.compile(r"[\s,:]*")
@@ -34,7 +27,9 @@ _NULL_REACH = 12
 class JsonCodec:
     """The `PayloadCodec` of Mosaic TPU. In a program's bytecode, a config is one string."""
 
-    marker = _KEY.encode()
+    marker = KEY.encode()
+    describe_call = staticmethod(describe_call)
+    fit_config = staticmethod(fit_config)
 
     def holds_kernel(self, data: bytes, start: int, end: int) -> bool:
         """XLA gives other ops configs too, in which our key is missing or null."""
@@ -46,9 +41,9 @@ class JsonCodec:
 
     def read_config(self, config: bytes, where: str) -> Payload:
         whole = _parse_json(config.decode(errors="surrogateescape"), where)
-        fields = whole.get(_KEY, whole) if isinstance(whole, dict) else None
+        fields = whole.get(KEY, whole) if isinstance(whole, dict) else None
         if not isinstance(fields, dict) or not isinstance(fields.get("body"), str):
-            raise MosaicError.at(where, f"this JSON has no kernel: it lacks the string {_KEY}.body")
+            raise MosaicError.at(where, f"this JSON has no kernel: it lacks the string {KEY}.body")
         body, locations = decode_base64(fields["body"], where, "the kernel's body"), None
         if table := fields.get("debug_locations"):
             locations = decode_base64(str(table), where, "debug_locations")
@@ -60,12 +55,15 @@ class JsonCodec:
         if new.is_lowered:
             values["needs_layout_passes"] = "false"
         text = config.decode(errors="surrogateescape")
-        start = next((member.value for member in _members(text, 0) if member.key == _KEY), 0)
+        fields, end = _DECODER.raw_decode(text)
+        if new.config is not None and new.config != fields:
+            text = json.dumps(new.config) + text[end:]
+        start = next((member.value for member in _members(text, 0) if member.key == KEY), 0)
         edited = _edit_object(text, start, values, without="debug_locations")
         return edited.encode(errors="surrogateescape")
 
-    def write_json(self, fields: Mapping[str, Any] | None, new: Replacement) -> bytes:
-        return self.rewrite_config(json.dumps(fields or _DEFAULT_CONFIG).encode(), new)
+    def write_json(self, new: Replacement) -> bytes:
+        return self.rewrite_config(json.dumps(new.config).encode(), new)
 
     def find_strings(self, strings: Sequence[bytes]) -> list[int]:
         return [
@@ -144,43 +142,3 @@ def _edit_object(text: str, start: int, values: Mapping[str, str], without: str)
         done = member.end
     parts += [f', "{key}": {value}' for key, value in unused.items()]
     return "".join([text[: members[0].start], *parts, text[done:]])
-
-
-def _call_fields(config: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Returns the inner object of a config. A bare module has an empty config, and so none."""
-    fields = config.get(_KEY)
-    return fields if isinstance(fields, dict) else {}
-
-
-def needs_layout_passes(config: Mapping[str, Any]) -> bool:
-    """Says whether libtpu is to lower the kernel, which it does unless the config says not to."""
-    return _call_fields(config).get("needs_layout_passes") is not False
-
-
-def has_entry_barrier(config: Mapping[str, Any]) -> bool | None:
-    """Says whether the devices wait for each other before the kernel starts.
-
-    None stands for a config that does not say that the kernel communicates. A kernel with a
-    `collective_id` has a barrier of its own instead.
-    """
-    fields = _call_fields(config)
-    if not fields.get("has_communication"):
-        return None
-    return fields.get("collective_id") is None and not fields.get("skip_device_barrier")
-
-
-def vmem_limit(config: Mapping[str, Any]) -> int | None:
-    """Returns the bytes of VMEM that the call allows the kernel, if it sets a limit.
-
-    >>> vmem_limit({"scoped_memory_configs": [{"memory_space": "1", "size": "65536"}]})
-    65536
-    """
-    entries = config.get("scoped_memory_configs")
-    if not isinstance(entries, list):
-        return None
-    for entry in entries:
-        # JAX writes numbers, and XLA writes the same 64-bit fields as strings.
-        if isinstance(entry, dict) and str(entry.get("memory_space")) == str(_VMEM):
-            size = str(entry.get("size"))
-            return int(size) if re.fullmatch(r"\d{1,18}", size) else None
-    return None

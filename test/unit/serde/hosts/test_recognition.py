@@ -8,6 +8,7 @@ from support import ROOT, SOFTMAX
 
 from mosaic_opt import MosaicError
 from mosaic_opt.api.kernels import open_bytes
+from mosaic_opt.api.listing import list_kernels
 from mosaic_opt.serde.hosts.recognition import FORMS
 
 HOSTS = ROOT / "test" / "kernels" / "hosts"
@@ -33,6 +34,7 @@ READ = [
 ]
 REFUSED = [
     ("a late stage of a compiler's dump", b"Dump:\nmodule {\n  llo.nop\n}\n", "file:3:3: .* llo"),
+    ("the text of an error from JAX", b"MosaicError: Mosaic failed to compile", "debug=True"),
     ("another kind of file", b"PK\x03\x04\0" + CONFIG, "a zip archive"),  # And not binary HLO.
     (
         "a binary HLO module or executable, or a damaged jax.export artifact",
@@ -53,6 +55,27 @@ def test_a_file_has_its_form_and_comes_back_unchanged(form, data):
 def test_a_file_that_we_cannot_read_is_named(form, data, message):
     with pytest.raises(MosaicError, match=message):
         open_bytes(data, "file")
+
+
+PASTES = {
+    "lines of JSON": CONFIG + b"\n" + CONFIG + b"\n",
+    "modules in a row": MODULE + MODULE,
+    "two Markdown fences": (b"See:\n```json\n" + CONFIG + b"\n```\n") * 2,
+    "a Python file": b'import jax\nFIRST = "' + BODY + b'"\nSECOND = b"' + BODY + b'"\n',
+    "body fields": (b'"body": "' + BODY + b'",\n') * 2,
+    "a debug log and then a program": HEADING + MODULE + CALL,
+    "a line after the modules": MODULE + MODULE + b"Process finished with exit code 0\n",
+    "a timestamp on each line": b"".join(
+        b"2026-01-05 10:00:00,123 INFO " + line for line in (MODULE * 2).splitlines(keepends=True)
+    ),
+}
+
+
+@pytest.mark.parametrize("data", PASTES.values(), ids=PASTES)
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_both_kernels_of_a_paste_are_found(data, newline):
+    listing = list_kernels(open_bytes(data.replace(b"\n", newline), "file"))
+    assert [entry["number"] for entry in listing.entries] == [1, 2]
 
 
 def test_every_form_has_a_file():

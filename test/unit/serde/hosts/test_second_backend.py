@@ -9,6 +9,7 @@ import hashlib
 import io
 import json
 import re
+from types import MappingProxyType, SimpleNamespace
 
 import pytest
 from support import SOFTMAX
@@ -84,6 +85,12 @@ class DictionaryCodec:
     def read_config(self, config, where):
         return Payload(unescape(self._FIELDS.match(config)[1]))
 
+    def describe_call(self, config, call):
+        return call
+
+    def fit_config(self, kernel, release, warn):
+        return kernel.config
+
     def rewrite_config(self, config, new):
         fields = escape_for_mlir(sha256(new.body)), escape_for_mlir(new.body)
         rest = config[self._FIELDS.match(config).end() :]
@@ -112,7 +119,7 @@ WIRE_FORMAT = WireFormat(
 class ToyBackend:
     name = "toy"
     wire = WIRE_FORMAT
-    targets = ("abacus",)
+    targets = MappingProxyType({"abacus": SimpleNamespace(name="abacus", other_names=())})
 
     def __init__(self, releases):
         self.releases = releases
