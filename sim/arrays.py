@@ -12,6 +12,35 @@ _RANDOM_INTEGER_LIMIT = 8
 """Random integers are below this: small enough to index with, and never to overflow."""
 
 
+class _Unfilled(np.ndarray):
+    """Zeros that only stand in for an operand that starts undefined.
+
+    Code that expects an array for every operand can use it as one. What is computed from it, or
+    assigned to it, is ordinary data.
+    """
+
+    is_original = False
+
+
+def unfilled(shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    """Returns an array that gives an operand its shape and type, and no contents."""
+    array = np.zeros(shape, dtype).view(_Unfilled)
+    array.is_original = True
+    return array
+
+
+def is_unfilled(array: object) -> bool:
+    return isinstance(array, _Unfilled) and array.is_original and not array.any()
+
+
+def have_equal_contents(a: Array, b: Array) -> bool:
+    """Says whether two arrays of one shape hold the same numbers, or the same raw items."""
+    a, b = np.asarray(a), np.asarray(b)
+    if a.dtype == b.dtype or np.void in (a.dtype.type, b.dtype.type):
+        return bool(a.tobytes() == b.tobytes())
+    return bool(((a == b) | ((a != a) & (b != b))).all())
+
+
 def to_bits(name: str, array: Array, element: Element) -> Array:
     """Returns the bits of the operand `name`, as a new array or a read-only view of the given one.
 
@@ -59,7 +88,7 @@ def _integer_bits(name: str, array: Array, element: Element) -> Array:
     return element.bits(numbers.view(element.storage) if needs_no_copy else numbers)
 
 
-def result_dtype(element: Element, given: np.dtype | None) -> np.dtype:
+def result_dtype(element: Element, given: np.dtype | None, unsigned: bool = False) -> np.dtype:
     """Returns the numpy type of an output.
 
     It is the type of the array that was given for the output, if that holds every value exactly.
@@ -71,7 +100,7 @@ def result_dtype(element: Element, given: np.dtype | None) -> np.dtype:
         return np.dtype(element.float_type if is_native else np.float32)
     if element.width == 1:
         return np.dtype(np.int32)
-    is_unsigned = element.is_unsigned or (given is not None and given.kind == "u")
+    is_unsigned = unsigned or element.is_unsigned or (given is not None and given.kind == "u")
     return np.dtype(f"{'u' if is_unsigned else 'i'}{element.storage.itemsize}")
 
 

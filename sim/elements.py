@@ -18,6 +18,7 @@ from typing import Any, Protocol
 import ml_dtypes
 import numpy as np
 
+from mosaic_opt.core.ir import MAX_RANK
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.errors import Fault
 
@@ -193,6 +194,8 @@ def read_builtin_type(
 
     A backend passes what only it can read: its element types, and a memref's layout and space.
     """
+    if isinstance(type, ir.VectorType | ir.MemRefType) and type.rank > MAX_RANK:
+        raise Fault(f"uses a rank of {type.rank}, and the limit is {MAX_RANK}")
     if isinstance(type, ir.VectorType) and not type.scalable:
         if math.prod(type.shape) > MAX_ELEMENTS:
             raise Fault(f"uses {type}, which has more than {MAX_ELEMENTS:,} elements")

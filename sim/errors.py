@@ -1,11 +1,14 @@
 """What goes wrong in a run, and where."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 from mosaic_opt.core.diagnostics import InternalError, MosaicError
-from mosaic_opt.core.locations import source_position
+from mosaic_opt.core.findings import Finding, Kind, Place, Severity
+from mosaic_opt.core.locations import call_stack, nearest_location, source_position
+from mosaic_opt.core.text import printable
 from mosaic_opt.mlir import ir
 
 PROGRAMMING_ERRORS = (
@@ -26,16 +29,27 @@ under the log, or whatever the caller's own `log` function raises.
 """
 
 
+_MAX_CALLERS_SHOWN = 3
+
+
 @dataclass(frozen=True, eq=False)
 class Site:
     """A place that errors name: an op, or a phrase such as "the pipeline". Each is unique."""
 
     name: str
-    location: ir.Location
+    op: ir.Operation
+    """The op that gives it a location."""
 
     @classmethod
     def of(cls, op: ir.Operation) -> "Site":
-        return cls(op.name, op.location)
+        return cls(op.name, op)
+
+    @cached_property
+    def location(self) -> ir.Location:
+        return nearest_location(self.op)
+
+    def to_place(self, message: str) -> Place:
+        return Place(message=message, op=self.name, stack=tuple(call_stack(self.location)))
 
     def __str__(self) -> str:
         is_op = "." in self.name
@@ -78,11 +92,9 @@ class Moment(NamedTuple):
     def note(self, text: str) -> Note:
         return self.site, self.describe(text)
 
-    def fault(self, message: str, notes: Sequence[Note] = ()) -> "Fault":
+    def fault(self, message: str, notes: Sequence[Note], kind: Kind) -> "Fault":
         """Returns a fault that happened at this moment, whenever it is raised."""
-        fault = Fault(message, notes, self.site)
-        fault.moment = self
-        return fault
+        return Fault(message, notes, kind=kind).at(self)
 
 
 class Fault(Exception):
@@ -92,18 +104,86 @@ class Fault(Exception):
     core and the grid step are filled in as the exception passes the code that knows them.
     """
 
-    def __init__(self, message: str, notes: Sequence[Note] = (), site: Site | None = None) -> None:
+    def __init__(
+        self,
+        message: str,
+        notes: Sequence[Note] = (),
+        site: Site | None = None,
+        *,
+        kind: Kind = Kind.INVALID,
+        is_warning: bool = False,
+        about: str = "",
+    ) -> None:
+        """`about` tells it from other faults of the same ops, as an output's name does."""
         super().__init__(message)
         self.notes = list(notes)
         self.site = site
+        self.kind = kind
+        self.is_warning = is_warning
+        self.about = about
         self.moment: Moment | None = None
 
-    def to_error(self, source_name: str) -> MosaicError:
+    def at(self, moment: Moment) -> Self:
+        """Gives the fault its op, core and step, and returns it."""
+        self.site, self.moment = moment.site, moment
+        return self
+
+    @property
+    def key(self) -> Hashable:
+        """Faults with the same key are one finding, met at several steps or on several cores."""
+        sites = (self.site, *(site for site, _ in self.notes))
+        places = frozenset((site.name, site.op) for site in sites if site)
+        return self.kind, self.is_warning, self.about, places
+
+    def to_finding(self, source_name: str, severity: Severity) -> Finding:
         """Returns what the user sees. `source_name` stands for any location that is missing."""
-        moment = (self.moment or Moment(None))._replace(site=self.site)
-        lines = [f"{_position(self.site, source_name)}: error: {moment.describe(str(self))}"]
-        lines += [f"{_position(site, source_name)}: note: {text}" for site, text in self.notes]
-        return MosaicError("\n".join(lines))
+        site = self.site
+        moment = (self.moment or Moment(None))._replace(site=site)
+        message = moment.describe(str(self))
+        tag = "" if self.kind == Kind.INVALID else f" [{self.kind}]"
+        lines = [f"{_position(site, source_name)}: {severity}: {message}{tag}"]
+        lines += [f"{_position(place, source_name)}: note: {text}" for place, text in self.notes]
+        if site and site.name != "func.func":
+            lines += _describe_location(site, source_name)
+        return Finding(
+            kind=self.kind,
+            severity=severity,
+            message=message,
+            core=moment.core or None,
+            step=moment.step,
+            places=tuple(at.to_place(text) for at, text in [(site, message), *self.notes] if at),
+            notes=tuple(text for place, text in self.notes if place is None),
+            text=printable("\n".join(lines)),
+        )
+
+    def to_error(self, source_name: str) -> MosaicError:
+        return MosaicError.of_findings([self.to_finding(source_name, Severity.ERROR)])
+
+
+class OutOfBounds(Fault):
+    """An access left its view or its buffer. Nothing has been read or written."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, kind=Kind.BOUNDS)
+
+
+Report = Callable[[Fault], None]
+"""Takes a fault after which the run could go on. It raises the fault to stop the run."""
+
+
+def raise_fault(fault: Fault) -> None:
+    """Is the `Report` that stops at every fault but a warning."""
+    if not fault.is_warning:
+        raise fault
+
+
+def _describe_location(site: Site, source_name: str) -> list[str]:
+    """Returns the notes that say how an op was reached, or that its line is only a neighbour's."""
+    if site.location != site.op.location:
+        nearest = f"{site} has no location, so this is that of the nearest op with one"
+        return [f"{_position(site, source_name)}: note: {nearest}"]
+    callers = call_stack(site.location)[1 : 1 + _MAX_CALLERS_SHOWN]
+    return [f"{caller}: note: called from here" for caller in callers]
 
 
 def expect(condition: object, message: str) -> None:

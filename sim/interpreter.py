@@ -28,8 +28,9 @@ import numpy as np
 
 from mosaic_opt.core.ir import functions
 from mosaic_opt.mlir import ir
+from mosaic_opt.sim.bounds import BoundsRecovery
 from mosaic_opt.sim.elements import Array, Type, read_builtin_type
-from mosaic_opt.sim.errors import PROGRAMMING_ERRORS, Fault, Site
+from mosaic_opt.sim.errors import PROGRAMMING_ERRORS, Fault, Report, Site, raise_fault
 from mosaic_opt.sim.poison import Origin, Poison
 from mosaic_opt.sim.regions import (
     FRAME_SLOT,
@@ -64,8 +65,15 @@ class Interpreter:
         *,
         read_type: Callable[[ir.Type], Type] = read_builtin_type,
         source_name: str = "<kernel>",
+        report: Report = raise_fault,
+        checks_loads: bool = True,
     ) -> None:
-        """`source_name` is what an internal error calls the kernel, if its op has no location."""
+        """`source_name` is what an internal error calls the kernel, if its op has no location.
+
+        Without `checks_loads`, a load out of bounds gives undefined data; see `bounds.py`.
+        """
+        self.report = report
+        self.recover = BoundsRecovery(poison, report, checks_loads=checks_loads)
         self.rules = rules
         self.poison = poison
         self.source_name = source_name
@@ -111,7 +119,7 @@ class _Translator:
         is_alone = len(region.blocks) == 1
         blocks = [self._translate_block(block, is_alone) for block in region.blocks]
         self._depth -= 1
-        return Region(blocks, self.interpreter.source_name)
+        return Region(blocks, self.interpreter.source_name, self.interpreter.recover)
 
     def _translate_block(self, source: ir.Block, is_alone: bool) -> Block:
         """Only a block that is alone in its region knows the last use of each of its results."""
@@ -210,7 +218,7 @@ class Op(Generic[ViewT]):
         """Returns the origin of undefined data that comes from `what` of this op."""
         return Origin(f"{what} of '{self.name}'", self.site)
 
-    # For the compute. Each raises a `Fault` that names `role`, if the value is undefined.
+    # For the compute. Each reports a `Fault` that names `role`, if the value is undefined.
 
     def integer(self, value: Value, role: str = "an index") -> int:
         """Returns a scalar of at least 8 bits as a signed number."""

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mosaic_opt.sim.elements import Array, storage
-from mosaic_opt.sim.errors import Fault, Note, Site
+from mosaic_opt.core.findings import Kind
+from mosaic_opt.sim.elements import Array, Element, storage
+from mosaic_opt.sim.errors import Fault, Note, Report, Site, raise_fault
+from mosaic_opt.sim.memory.buffer import Buffer
 from mosaic_opt.sim.values import SHADOW, TRACKED_WIDTH, Value, all_bits, choose
 
 
@@ -28,8 +30,9 @@ class Poison:
     With `tracks` off, undefined data is random bits, and no value ever has a shadow.
     """
 
-    def __init__(self, tracks: bool, seed: int) -> None:
+    def __init__(self, tracks: bool, seed: int, report: Report = raise_fault) -> None:
         self.tracks = tracks
+        self._report = report
         self._origins: dict[Origin, int] = {}
         """Each origin's number. They count from 1, in the order of the keys."""
         self._rng = np.random.default_rng(seed)
@@ -38,9 +41,31 @@ class Poison:
         """Returns a value that is undefined throughout."""
         if not self.tracks:
             return Value(self._rng.integers(1 << width, size=shape, dtype=storage(width)))
-        number = self._origins.setdefault(origin, len(self._origins) + 1)
-        shadow = SHADOW(number << TRACKED_WIDTH) | all_bits(width)
+        shadow = self._shadow_of(origin) | all_bits(width)
         return Value(np.zeros(shape, storage(width)), np.broadcast_to(shadow, shape))
+
+    def mark_unwritten(self, buffer: Buffer, origin: Origin) -> None:
+        """Makes all of a buffer undefined, in a way that still shows which parts get written."""
+        if self.tracks:
+            buffer.mark_unwritten(self._shadow_of(origin))
+        else:
+            width = buffer.unit_width
+            buffer.replace(self.fill((buffer.unit_count,), width, origin), width)
+
+    def _shadow_of(self, origin: Origin) -> Array:
+        """Returns the high half of the shadows that come from an origin."""
+        number = self._origins.setdefault(origin, len(self._origins) + 1)
+        return SHADOW(number << TRACKED_WIDTH)
+
+    def garble(self, value: Value, element: Element) -> Array:
+        """Returns a value's bits with NaN, or random integers, for its undefined elements."""
+        if element.float_type:
+            garbage = element.bits(np.nan)
+        else:
+            garbage = self._rng.integers(
+                1 << element.width, size=value.shape, dtype=element.storage
+            )
+        return np.where(value.full_shadow() != 0, garbage, value.bits)
 
     def keep(self, defined: Array, value: Value, width: int, origin: Origin) -> Value:
         """Returns `value` where `defined` is true, and undefined data elsewhere."""
@@ -60,6 +85,13 @@ class Poison:
 
         `role` completes "uses undefined data as ...".
         """
-        if value.shadow is not None and value.shadow.any():
-            raise Fault(f"uses undefined data as {role}", [self.note(value.shadow)])
+        if value.shadow is not None and (fault := self.find_undefined(value, role)):
+            self._report(fault)
         return value.bits
+
+    def find_undefined(self, value: Value, role: str) -> Fault | None:
+        """Returns the fault that `require` would report."""
+        if value.shadow is None or not value.shadow.any():
+            return None
+        notes = [self.note(value.shadow)]
+        return Fault(f"uses undefined data as {role}", notes, kind=Kind.UNDEFINED)

@@ -9,7 +9,7 @@ from types import GeneratorType
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from mosaic_opt.sim.concurrency.agent import Agent, Blocking
-from mosaic_opt.sim.errors import PROGRAMMING_ERRORS, Fault, Site
+from mosaic_opt.sim.errors import PROGRAMMING_ERRORS, Fault, OutOfBounds, Site
 
 AgentT = TypeVar("AgentT", bound=Agent)
 
@@ -25,6 +25,9 @@ Compute = Callable[..., Any]
 
 Results = Blocking[Sequence[Any]]
 """A run of a region or function, which may block, and which returns its results."""
+
+Recovery = Callable[[OutOfBounds, Site, Compute, Sequence[Any]], Any]
+"""Takes an access out of bounds, with its compute and arguments, and returns the op's result."""
 
 FRAME_SLOT = 0
 """A frame holds itself, so that one lookup fetches all of a compute's arguments."""
@@ -73,6 +76,7 @@ class Region:
     blocks: list[Block]
     source_name: str
     """What an internal error calls the kernel, if the op has no location."""
+    recover: Recovery | None = None
 
     def run(self, frame: Frame, arguments: Sequence[Any] = ()) -> Results:
         """Runs the region, and returns the operands of the terminator that leaves it."""
@@ -83,7 +87,12 @@ class Region:
             try:
                 for compute, fetch, outputs, dead, site in block.instructions:
                     agent.site = site
-                    result = compute(*fetch(frame))
+                    try:
+                        result = compute(*fetch(frame))
+                    except OutOfBounds as fault:
+                        if self.recover is None:
+                            raise
+                        result = self.recover(fault, site, compute, fetch(frame))
                     form = type(result)
                     if form is GeneratorType:
                         result = yield from result

@@ -12,6 +12,7 @@ The chain either closes into a cycle, or ends at a wait that is the cause of the
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from mosaic_opt.core.findings import Kind
 from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Synchronizer, Wait
 from mosaic_opt.sim.errors import Fault, Moment, Note, Site
 
@@ -80,7 +81,7 @@ class Deadlock:
         first = cause or next(iter(self._stalls))
         stall = self._stalls[first]
         notes = list(self._describe_chain(first))
-        return stall.moment.fault(f"is in a deadlock: it {stall.description}", notes)
+        return stall.moment.fault(f"is in a deadlock: it {stall.description}", notes, Kind.DEADLOCK)
 
     def note_signal(self, synchronizer: Synchronizer) -> None:
         """Hears of a signal that is sent while looking ahead."""

@@ -27,6 +27,9 @@ mosaic_opt.sim.errors.Fault: writes x in a data race
 A load or store ends at once. A copy's accesses begin when it starts, and get their end only when a
 wait proves the copy done. So the verdict does not depend on when a copy really lands.
 
+Two writes that leave the same bytes give the same result in either order, so their race is only a
+warning.
+
 Comparing each access with all earlier ones would be too slow, so each place keeps only a few, its
 *state*. The invariant that makes this sound is:
 
@@ -44,10 +47,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from mosaic_opt.core.findings import Kind
 from mosaic_opt.sim.concurrency.agent import Agent, Clock, Epoch
 from mosaic_opt.sim.elements import Array
-from mosaic_opt.sim.errors import Fault, Moment, Note
-from mosaic_opt.sim.memory.buffer import Addresses, Box
+from mosaic_opt.sim.errors import Fault, Moment, Note, Report, raise_fault
+from mosaic_opt.sim.memory.buffer import Addresses, Box, Unchanged
 from mosaic_opt.sim.memory.view import View
 
 ATOMIC = "atomic"
@@ -71,6 +75,10 @@ class Access:
     """Accesses of one group do not race with each other, as atomic additions do not."""
     explain: Callable[[], Iterable[Note]] | None = None
     """Gives the notes for a race with it, if it is more than a load or store."""
+    settle: Callable[[], None] | None = None
+    """Puts a write's data in memory, if it is still in flight."""
+    has_data: bool = True
+    """False for a write that only stands for the start or end of a buffer's life."""
 
     @classmethod
     def now(cls, agent: Agent, *, writes: bool, group: Hashable = None) -> "Access":
@@ -109,7 +117,8 @@ class History:
     for each distinct state under it.
     """
 
-    def __init__(self, name: str, first_state: State = ()) -> None:
+    def __init__(self, name: str, first_state: State = (), report: Report = raise_fault) -> None:
+        self._report = report
         self._name = name
         self._states = [first_state]
         self._state_numbers: Array | None = None
@@ -121,9 +130,16 @@ class History:
         return self._state_numbers is None
 
     def add(
-        self, units: Addresses, unit_count: int, access: Access, clock: Clock, *, keep: bool = True
+        self,
+        units: Addresses,
+        unit_count: int,
+        access: Access,
+        clock: Clock,
+        *,
+        keep: bool = True,
+        unchanged: Unchanged | None = None,
     ) -> None:
-        """Checks an access by the owner of `clock`, and raises a `Fault` if it races.
+        """Checks an access by the owner of `clock`, and reports each race.
 
         `unit_count` is the size of the whole buffer. Without `keep`, the access is not recorded.
         """
@@ -137,7 +153,13 @@ class History:
             return
         first = old_numbers.flat[0]
         distinct = [first] if (old_numbers == first).all() else np.unique(old_numbers)
-        successors = [self._advance(self._states[number], access, clock) for number in distinct]
+        successors = []
+        for number in distinct:
+            state, rivals = _advance(self._states[number], access, clock)
+            successors.append(state)
+            for earlier in rivals:
+                is_benign = _write_the_same(earlier, access, unchanged, old_numbers == number)
+                self._report(self._describe_race(earlier, access, is_benign))
         if not keep:
             return
 
@@ -162,28 +184,16 @@ class History:
             self._state_numbers = np.repeat(self._state_numbers, pieces)
         return self._state_numbers
 
-    def _advance(self, state: State, access: Access, clock: Clock) -> State:
-        """Returns the state after an access, or raises the race. This keeps the invariant."""
-        kept = []
-        for earlier in state:
-            if earlier is access:  # A copy may name one place twice.
-                continue
-            if earlier.is_over(clock):
-                if not access.covers(earlier):
-                    kept.append(earlier)
-            elif access.conflicts_with(earlier):
-                raise self._describe_race(earlier, access)
-            else:
-                kept.append(earlier)
-        return (*kept, access)
-
-    def _describe_race(self, earlier: Access, access: Access) -> Fault:
+    def _describe_race(self, earlier: Access, access: Access, is_benign: bool) -> Fault:
         if earlier.explain:
             notes = list(earlier.explain())
         else:
             remedy = "nothing orders the two; put a barrier, or a signal and its wait, between them"
             notes = [earlier.moment.note(f"{earlier.verb} it"), (None, remedy)]
-        return access.moment.fault(f"{access.verb} {self._name} in a data race", notes)
+        message = f"{access.verb} {self._name} in a data race"
+        if is_benign:
+            message += ", but both write the same bytes"
+        return Fault(message, notes, kind=Kind.RACE, is_warning=is_benign).at(access.moment)
 
     def _drop_unused_states(self, numbers: Array) -> None:
         is_used = np.zeros(len(self._states), np.bool_)
@@ -191,6 +201,34 @@ class History:
         self._state_numbers = (np.cumsum(is_used, dtype=np.int32) - 1)[numbers]
         self._states = [self._states[number] for number in np.flatnonzero(is_used)]
         self._room = max(_MIN_STATES_BEFORE_COMPACTING, 2 * len(self._states))
+
+
+def _advance(state: State, access: Access, clock: Clock) -> tuple[State, list[Access]]:
+    """Returns the state after an access, and the accesses that it races with."""
+    kept, rivals = [], []
+    for earlier in state:
+        if earlier is access:  # A copy may name one place twice.
+            continue
+        if earlier.is_over(clock):
+            if not access.covers(earlier):
+                kept.append(earlier)
+            continue
+        kept.append(earlier)
+        if access.conflicts_with(earlier):
+            rivals.append(earlier)
+    return (*kept, access), rivals
+
+
+def _write_the_same(
+    earlier: Access, access: Access, unchanged: Unchanged | None, contested: Array
+) -> bool:
+    """Says whether two accesses are plain writes that agree at all the `contested` units."""
+    are_plain = ATOMIC not in (earlier.group, access.group) and earlier.has_data
+    if unchanged is None or not (earlier.writes and access.writes and are_plain):
+        return False
+    if earlier.settle:
+        earlier.settle()
+    return bool(unchanged()[contested].all())
 
 
 @dataclass(frozen=True)
@@ -206,23 +244,26 @@ class RaceWatcher:
     own copies, and those that it starts later come after them anyway.
     """
 
-    def note_access(self, units: Addresses, unit_count: int, writes: bool) -> None:
+    def note_access(
+        self, units: Addresses, unit_count: int, writes: bool, unchanged: Unchanged | None
+    ) -> None:
         if not self.is_shared and self.history.is_empty:
             return
         if agent := self.running_agent():
             access = Access.now(agent, writes=writes)
-            self.history.add(units, unit_count, access, agent.clock, keep=self.is_shared)
+            access.has_data = unchanged is not None
+            self.history.add(
+                units, unit_count, access, agent.clock, keep=self.is_shared, unchanged=unchanged
+            )
 
 
-def announce(view: View, access: Access) -> None:
-    """Checks and records an access to a whole view, by a copy or an atomic update.
+def announce(view: View, access: Access, source: View | None = None) -> None:
+    """Checks and records an access to a whole view, by a copy from `source` or an atomic update.
 
     The caller moves the data separately, inside `Scheduler.unwatched`.
     """
     watcher = view.buffer.watcher
-    if not isinstance(watcher, RaceWatcher):
-        return
-    agent = watcher.running_agent()
-    for units in view.footprint():
-        if agent:
-            watcher.history.add(units, view.buffer.unit_count, access, agent.clock)
+    if isinstance(watcher, RaceWatcher) and (agent := watcher.running_agent()):
+        for units, unchanged in view.footprint(source):
+            count = view.buffer.unit_count
+            watcher.history.add(units, count, access, agent.clock, unchanged=unchanged)

@@ -141,7 +141,7 @@ class Scheduler:
     def start_transfer(self, land: Transfer, *, must_land_now: bool = False) -> None:
         """Lands a transfer now, or at some later wait of any agent, or at the end of the run."""
         if must_land_now or self._rng.random() < _CHANCE_OF_LANDING_AT_START:
-            self._land(land)
+            self.land(land)
         else:
             self._in_flight.append(land)
 
@@ -149,9 +149,10 @@ class Scheduler:
         """Removes one of the transfers at random, and lands it."""
         chosen = self._rng.randrange(len(transfers))
         transfers[chosen], transfers[-1] = transfers[-1], transfers[chosen]
-        self._land(transfers.pop())
+        self.land(transfers.pop())
 
-    def _land(self, land: Transfer) -> None:
+    def land(self, land: Transfer) -> None:
+        """Lands a transfer now."""
         with self.unwatched():
             land()
 

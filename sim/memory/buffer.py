@@ -11,12 +11,14 @@ apart. A buffer holds *units*, which are as narrow as the narrowest piece has be
 4
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from mosaic_opt.sim.elements import Array
-from mosaic_opt.sim.values import SHADOW, Value, join, make_value, split
+from mosaic_opt.sim.values import SHADOW, Value, all_bits, join, make_value, split
 
 
 class Box(NamedTuple):
@@ -47,20 +49,31 @@ Addresses = Box | Array
 """Where some elements are. An array has the shape (*elements, pieces), lowest piece first."""
 
 
+Unchanged = Callable[[], Array]
+"""Says of each unit of a write whether the buffer already has there what is to be written."""
+
+
 class Watcher(Protocol):
     """Hears of each access to a buffer before it is made, and may fail it with a `Fault`."""
 
-    def note_access(self, units: Addresses, unit_count: int, writes: bool) -> None: ...
+    def note_access(
+        self, units: Addresses, unit_count: int, writes: bool, unchanged: Unchanged | None
+    ) -> None: ...
 
 
 class Buffer:
     """Bits with no type, and the shadow that says which of them are undefined.
 
     Both are flat arrays of shape (units,). There is no shadow until undefined data is stored.
+
+    An output that starts undefined also has a flag for each unit that has never been written. Such
+    a unit reads as undefined, but can be told from one in which undefined data was stored.
     """
 
     _bits: Array
     _shadow: Array | None
+    _unwritten: Array | None = None
+    _unwritten_origin: Array = 0
 
     def __init__(self, name: str, contents: Value, width: int) -> None:
         """Takes over `contents`, and copies it before the first write only if it is read-only."""
@@ -79,6 +92,22 @@ class Buffer:
     def unit_count(self) -> int:
         return int(self._bits.size)
 
+    @property
+    def unit_width(self) -> int:
+        return self._unit_width
+
+    @property
+    def has_unwritten(self) -> bool:
+        return self._unwritten is not None
+
+    def mark_unwritten(self, origin: Array) -> None:
+        """Flags every unit as never written. `origin` is the high half of their shadow."""
+        self._unwritten, self._unwritten_origin = np.ones(self._bits.size, np.bool_), origin
+
+    def forget_unwritten(self) -> None:
+        """Lets the units that were never written read as the bits that they hold."""
+        self._unwritten = None
+
     def capacity(self, width: int) -> int:
         """Returns how many pieces of this width it holds."""
         return int(self._bits.size) * self._unit_width // width
@@ -89,16 +118,36 @@ class Buffer:
         With `is_final`, nothing will write the buffer again, so the result may share its memory.
         """
         units = self._begin_access(addresses, width, writes=False)
+        value = self._select(units)
         if isinstance(units, Box):
-            shadow = None if self._shadow is None else units.select(self._shadow)
-            value = make_value(units.select(self._bits), shadow)
             return value if is_final else value.move(np.copy)
-        shadow = None if self._shadow is None else self._shadow[units]
-        return join(make_value(self._bits[units], shadow), self._unit_width)
+        return join(value, self._unit_width)
+
+    def _select(self, units: Addresses) -> Value:
+        shadow = None if self._shadow is None else _select(self._shadow, units)
+        if self._unwritten is not None and (unwritten := _select(self._unwritten, units)).any():
+            undefined = self._unwritten_origin | all_bits(self._unit_width)
+            shadow = np.where(unwritten, undefined, SHADOW(0) if shadow is None else shadow)
+        return make_value(_select(self._bits, units), shadow)
+
+    def holds(self, units: Addresses, value: Value) -> Array:
+        """Says of each unit whether it has its part of a value. All undefined data is alike."""
+        if not isinstance(units, Box):
+            value = split(value, self._unit_width, units.shape[-1])
+        held = self._select(units)
+        is_undefined = held.full_shadow() != 0
+        has_same_bits = is_undefined | (held.bits == value.bits)
+        return has_same_bits & (is_undefined == (value.full_shadow() != 0))
 
     def write(self, addresses: Addresses, width: int, value: Value) -> None:
         """Stores the elements at these addresses, which count pieces of `width` bits."""
-        units = self._begin_access(addresses, width, writes=True)
+        units = self.to_units(addresses, width)
+        if self._watcher:
+            self._watcher.note_access(
+                units, self._bits.size, True, partial(self.holds, units, value)
+            )
+        if self._unwritten is not None:
+            _assign(self._unwritten, units, False)
         if not self._bits.flags.writeable:
             self._bits = self._bits.copy()
         if self._shadow is None and value.shadow is not None:
@@ -111,21 +160,24 @@ class Buffer:
 
     def replace(self, contents: Value, width: int) -> None:
         """Takes over new contents of the same size. That counts as a write of everything."""
-        old_width = self._unit_width
+        old_width, self._unwritten = self._unit_width, None
         self._hold(contents, width)
         # Units must never widen again, since the watcher keeps a record for each.
         self._begin_access(Box(0, (self.capacity(old_width),), (1,)), old_width, writes=True)
 
     def discard(self) -> None:
         """Frees the memory now, though views of the buffer may live on."""
-        self._watcher = None
+        self._watcher = self._unwritten = None
         self._hold(Value(np.zeros(0, np.uint8)), 8)
 
     def to_units(self, addresses: Addresses, width: int) -> Addresses:
         """Converts addresses of pieces to those of units. Units that are wider get split first."""
         if width < self._unit_width:
             contents = Value(self._bits, self._shadow)
-            self._hold(split(contents, width, self._unit_width // width), width)
+            count = self._unit_width // width
+            self._hold(split(contents, width, count), width)
+            if self._unwritten is not None:
+                self._unwritten = np.repeat(self._unwritten, count)
         if width == self._unit_width:
             return addresses
         units_per_piece = width // self._unit_width
@@ -137,7 +189,7 @@ class Buffer:
         """Tells the watcher, and returns the addresses in units."""
         units = self.to_units(addresses, width)
         if self._watcher:
-            self._watcher.note_access(units, self._bits.size, writes)
+            self._watcher.note_access(units, self._bits.size, writes, None)
         return units
 
     def _hold(self, contents: Value, width: int) -> None:
@@ -146,6 +198,10 @@ class Buffer:
         self._shadow = (
             None if contents.shadow is None else np.array(contents.shadow, order="C").reshape(-1)
         )
+
+
+def _select(flat: Array, units: Addresses) -> Array:
+    return units.select(flat) if isinstance(units, Box) else flat[units]
 
 
 def _assign(flat: Array, units: Addresses, items: Array) -> None:

@@ -3,16 +3,17 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from operator import mul
 from typing import Self
 
 import numpy as np
 
 from mosaic_opt.sim.elements import Array, Element, Type
-from mosaic_opt.sim.errors import Fault, expect, format_shape
-from mosaic_opt.sim.memory.buffer import Addresses, Box, Buffer
-from mosaic_opt.sim.memory.placement import Index, Mapped, Placement, Strided
+from mosaic_opt.sim.errors import Fault, OutOfBounds, expect, format_shape
+from mosaic_opt.sim.memory.buffer import Addresses, Box, Buffer, Unchanged
+from mosaic_opt.sim.memory.placement import NOWHERE, Index, Mapped, Placement, Strided
 from mosaic_opt.sim.values import Value, place
 
 MAX_BUFFER_ELEMENTS = 1 << 32
@@ -39,7 +40,7 @@ class View:
     >>> tail.read([2], (1,))
     Traceback (most recent call last):
         ...
-    mosaic_opt.sim.errors.Fault: accesses [2], out of bounds of a 4 view of x that lies only \
+    mosaic_opt.sim.errors.OutOfBounds: accesses [2], out of bounds of a 4 view of x that lies only \
 partly inside it: [0:2]
 
     A backend whose memrefs have layouts or memory spaces adds them in a subclass.
@@ -55,6 +56,8 @@ partly inside it: [0:2]
     """Why no access is in bounds, if none is. It completes "accesses ..."."""
     padding: Filler | None = None
     """Gives the contents of the elements that the placement puts `NOWHERE`."""
+    is_lenient: bool = False
+    """Whether the elements that are out of bounds lie `NOWHERE` too, and so may be accessed."""
 
     @classmethod
     def over(cls, buffer: Buffer, type: Type, shape: Shape, offset: int = 0) -> Self:
@@ -86,6 +89,10 @@ partly inside it: [0:2]
             stray = self._describe_outside(start, shape) if misses else ""
         return self._derive(shape, placement, bounds, stray)
 
+    def lenient(self, filler: Filler) -> Self:
+        """Returns a view in which what is out of bounds reads as `filler`, and is not written."""
+        return replace(self, padding=filler, is_lenient=True)
+
     def take(self, axis: int, indices: Array) -> Self:
         """Picks indices along an axis. Unlike other views, it fails at once if out of bounds."""
         before, after = self.shape[:axis], self.shape[axis + 1 :]
@@ -94,7 +101,8 @@ partly inside it: [0:2]
             self._locate_block(start, (*before, 1, *after))
 
         def locate(index: Index) -> Array:
-            return self.placement.locate([*index[:axis], indices[index[axis]], *index[axis + 1 :]])
+            picked = [*index[:axis], indices[index[axis]], *index[axis + 1 :]]
+            return self._locate_inside(picked) if self.is_lenient else self.placement.locate(picked)
 
         shape = (*before, len(indices), *after)
         placement = Mapped(self.placement.width, locate)
@@ -104,7 +112,10 @@ partly inside it: [0:2]
         self, shape: Shape, placement: Placement, bounds: tuple[range, ...], stray: str
     ) -> Self:
         """Does what `dataclasses.replace` would, which would take most of a loop of copies."""
-        return type(self)(self.buffer, self.element, shape, placement, bounds, stray, self.padding)
+        buffer, element, is_lenient = self.buffer, self.element, self.is_lenient
+        return type(self)(
+            buffer, element, shape, placement, bounds, stray, self.padding, is_lenient
+        )
 
     # Accesses.
 
@@ -152,16 +163,46 @@ partly inside it: [0:2]
         found = self._locate_block((0,) * len(self.shape), (1,) * len(self.shape))
         return int(found.offset if isinstance(found, Box) else found.flat[0])
 
-    def footprint(self) -> Iterator[Addresses]:
-        """Yields the buffer's units that the whole view covers, a chunk at a time."""
+    def footprint(self, source: "View | None") -> Iterator[tuple[Addresses, Unchanged | None]]:
+        """Yields the buffer's units that the whole view covers, a chunk at a time.
+
+        If they are to get the contents of `source`, each chunk can also say whether it has those.
+        """
         for start, shape in _chunks(self.shape):
-            addresses = self._locate_block(start, shape)
+            addresses, is_held = self._locate_block(start, shape), ...
             if self.padding is not None:
-                addresses = np.asarray(addresses)[_is_held(addresses)]
-            yield self.buffer.to_units(addresses, self.placement.width)
+                is_held = _is_held(addresses)
+                addresses = np.asarray(addresses)[is_held]
+            units = self.buffer.to_units(addresses, self.placement.width)
+            if source is None:
+                yield units, None
+            else:
+                yield units, partial(self._holds_block_of, source, start, shape, is_held, units)
+
+    def _holds_block_of(
+        self, source: "View", start: Shape, shape: Shape, is_held: Array, units: Addresses
+    ) -> Array:
+        return self.buffer.holds(units, source.read(start, shape)[is_held])
+
+    def is_same_memory(self, other: "View") -> bool:
+        """Says whether each element is at the address of the other view's."""
+        if self.buffer is not other.buffer or self.shape != other.shape:
+            return False
+        if self.placement == other.placement:
+            return True
+        return self.placement.width == other.placement.width and all(
+            np.array_equal(*(_listed(view._locate_block(start, shape)) for view in (self, other)))
+            for start, shape in _chunks(self.shape)
+        )
+
+    def check_elements(self, index: Index) -> None:
+        """Fails now if accessing these elements would."""
+        self._locate_elements(index)
 
     def check_all(self) -> None:
         """Fails now if accessing the whole view would."""
+        if self.is_lenient:
+            return
         origin = (0,) * len(self.shape)
         self._check_block(origin, self.shape)
         if isinstance(self.placement, Strided):
@@ -176,19 +217,24 @@ partly inside it: [0:2]
         spans: Sequence[int] = shape
         if steps:
             spans = [(size - 1) * step + 1 for size, step in zip(shape, steps, strict=True)]
-        self._check_block(start, spans)
         placement = self.placement
-        if isinstance(placement, Strided) and 0 not in shape:
+        if not self.is_lenient:
+            self._check_block(start, spans)
+        if isinstance(placement, Strided) and 0 not in shape and not self.is_lenient:
             first, strides = placement.address(start), placement.strides
             last = first + sum(map(mul, spans, strides)) - sum(strides)
             self._check_address_range(first, last)
             return Box(first, shape, tuple(map(mul, strides, steps)) if steps else strides)
         grids, steps = np.indices(shape, sparse=True), steps or (1,) * len(shape)
         index = [first + grid * step for first, grid, step in zip(start, grids, steps, strict=True)]
+        if self.is_lenient:
+            return self._locate_inside(index)
         return self._check_addresses(placement.locate(index))
 
     def _locate_elements(self, index: Index) -> Array:
         """Returns the addresses of single elements, which must be in bounds."""
+        if self.is_lenient:
+            return self._locate_inside(index)
         index = np.broadcast_arrays(*(np.asarray(along, np.int64) for along in index))
         for bound, along in zip(self.bounds, index, strict=True):
             is_outside = (along < bound.start) | (along >= bound.stop) | bool(self.stray)
@@ -197,17 +243,30 @@ partly inside it: [0:2]
                 self._check_block([int(axis[culprit]) for axis in index], [1] * len(index))
         return self._check_addresses(self.placement.locate(index))
 
+    def _locate_inside(self, index: Index) -> Array:
+        """Returns the addresses of single elements, with `NOWHERE` for those out of bounds."""
+        index = np.broadcast_arrays(*(np.asarray(along, np.int64) for along in index))
+        is_inside = np.full(index[0].shape if index else (), not self.stray)
+        for bound, along in zip(self.bounds, index, strict=True):
+            is_inside &= (along >= bound.start) & (along < bound.stop)
+        addresses = self.placement.locate([np.where(is_inside, along, 0) for along in index])
+        return self._check_addresses(np.where(is_inside[..., np.newaxis], addresses, NOWHERE))
+
     def _check_block(self, start: Sequence[int], spans: Sequence[int]) -> None:
         if min(spans, default=1) < 1:
             return
         if self.stray:
-            raise Fault(f"accesses {self.stray}")
+            raise OutOfBounds(f"accesses {self.stray}")
         for bound, first, span in zip(self.bounds, start, spans, strict=True):
             if first < bound.start or first + span > bound.stop:
-                raise Fault(f"accesses {self._describe_outside(start, spans)}")
+                raise OutOfBounds(f"accesses {self._describe_outside(start, spans)}")
 
     def _check_addresses(self, addresses: Array) -> Array:
         """Returns the addresses, if the buffer has them. After a cast, a view may outgrow it."""
+        if self.is_lenient:
+            return np.where(
+                addresses < self.buffer.capacity(self.placement.width), addresses, NOWHERE
+            )
         if addresses.size:
             lowest = 0 if self.padding else int(addresses.min())
             self._check_address_range(lowest, int(addresses.max()))
@@ -217,7 +276,7 @@ partly inside it: [0:2]
         capacity = self.buffer.capacity(self.placement.width)
         if lowest < 0 or highest >= capacity:
             address = lowest if lowest < 0 else highest
-            raise Fault(
+            raise OutOfBounds(
                 f"accesses element {address} of {self.buffer.name}, out of bounds of the "
                 f"{capacity} that it holds"
             )
@@ -241,6 +300,10 @@ def check_buffer_size(element_count: int) -> int:
     if element_count > MAX_BUFFER_ELEMENTS:
         raise Fault(f"needs a buffer of more than {MAX_BUFFER_ELEMENTS:,} elements")
     return element_count
+
+
+def _listed(addresses: Addresses) -> Array:
+    return addresses.to_array() if isinstance(addresses, Box) else addresses
 
 
 def _is_held(addresses: Addresses) -> Array:

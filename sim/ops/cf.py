@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from mosaic_opt.mlir.dialects import cf
-from mosaic_opt.sim.errors import expect
+from mosaic_opt.sim.errors import Fault
 from mosaic_opt.sim.interpreter import Compute, Frame, Jump, Op, RuleSet
 from mosaic_opt.sim.values import Value
 
@@ -46,4 +46,9 @@ def conditional_branch(op: Op[cf.CondBranchOp]) -> Compute:
 @RULES.add("cf.assert")
 def assertion(op: Op[cf.AssertOp]) -> Compute:
     message = f"fails: {op.view.msg.value}"
-    return lambda frame, condition: expect(op.mask(condition, "an assertion's condition"), message)
+
+    def compute(frame: Frame, condition: Value) -> None:
+        if not op.mask(condition, "an assertion's condition"):
+            op.interpreter.report(Fault(message))
+
+    return compute

@@ -26,8 +26,11 @@ class Copy:
         received: Increment | None = None,
         adds: bool = False,
     ) -> None:
-        """Each pair is a source and its target. With `adds`, a source is added to its target."""
-        self._pairs = pairs
+        """Each pair is a source and its target. With `adds`, a source is added to its target.
+
+        A pair that is the same memory twice changes nothing, and so can race with nothing.
+        """
+        self._pairs = [pair for pair in pairs if adds or not pair[0].is_same_memory(pair[1])]
         self._adds = adds
         self._sent = sent if received else None
         self._received = received or sent
@@ -40,7 +43,7 @@ class Copy:
         read, write = self._make_accesses(core, is_ordered)
         for source, target in self._pairs:
             announce(source, read)
-            announce(target, write)
+            announce(target, write, source)
         for view in offsets:
             announce(view, read)
 
@@ -61,10 +64,15 @@ class Copy:
         group: Hashable = core if is_ordered else None
         explain_read = partial(_explain_race, moment, "reads", [self._sent, self._received])
         explain_write = partial(_explain_race, moment, "writes", [self._received])
+        settle = partial(core.machine.scheduler.land, self._land)
         return (
             Access(moment, writes=False, group=group, explain=explain_read),
             Access(
-                moment, writes=True, group=ATOMIC if self._adds else group, explain=explain_write
+                moment,
+                writes=True,
+                group=ATOMIC if self._adds else group,
+                explain=explain_write,
+                settle=settle,
             ),
         )
 
@@ -88,7 +96,7 @@ class Copy:
         for increment in self._sent, self._received:
             if increment:
                 increment.semaphore.count += increment.amount
-        self._pairs, self._values_read = (), None
+        self._pairs, self._values_read = [], None
         self._sent = self._received = None
 
 

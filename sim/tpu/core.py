@@ -121,9 +121,11 @@ class Core(Agent):
         memories = self.machine.memories
         ending = [(scoped, memories.buffer(scoped, self.id)) for scoped in self.scoped[first:]]
         for _, buffer in ending:
-            for semaphore in memories.semaphores_in(buffer).values():
-                if fault := semaphore.find_leftover((end, "its scope ends here")):
-                    raise fault
+            semaphores = memories.semaphores_in(buffer)
+            for address, semaphore in list(semaphores.items()):
+                self.machine.end_life_of(semaphore, (end, "its scope ends here"))
+                if semaphore.has_surplus:  # The run goes on, and its next life starts at 0.
+                    del semaphores[address]
         for allocation, buffer in ending:
             buffer.replace(allocation.fresh_contents(self.poison), allocation.type.element.width)
         del self.scoped[first:]

@@ -16,7 +16,7 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.sim.concurrency.agent import FIRST_TIME, Epoch
 from mosaic_opt.sim.concurrency.races import Access, State
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
-from mosaic_opt.sim.errors import Moment, Note, Site
+from mosaic_opt.sim.errors import Moment, Note, Report, Site
 from mosaic_opt.sim.tpu.memories import RaceCheck, Resident
 from mosaic_opt.sim.tpu.topology import Topology
 
@@ -29,6 +29,7 @@ def plan_race_check(
     functions: Sequence[ir.Operation],
     topology: Topology,
     scheduler: Scheduler,
+    report: Report,
     *,
     has_entry_barrier: bool | None,
 ) -> RaceCheck:
@@ -52,7 +53,9 @@ def plan_race_check(
     for id, number in topology.numbers.items():
         first_epochs[id.device].append((number, FIRST_TIME))
     starts = {
-        device: Access(Moment(site), writes=True, ends=epochs, explain=partial(explain, device))
+        device: Access(
+            Moment(site), writes=True, has_data=False, ends=epochs, explain=partial(explain, device)
+        )
         for device, epochs in first_epochs.items()
     }
 
@@ -66,6 +69,7 @@ def plan_race_check(
 
     return RaceCheck(
         running_agent=scheduler.running_agent,
+        report=report,
         first_state=first_state,
         has_remote_ops=has_peers and _contains([module], _REMOTE_OPS),
     )

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from mosaic_opt.core.call import Call
 from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
 from mosaic_opt.sim.concurrency.search import Schedule
-from mosaic_opt.sim.errors import Moment
+from mosaic_opt.sim.errors import Moment, Note, Report, raise_fault
 from mosaic_opt.sim.poison import Poison
 from mosaic_opt.sim.tpu.memories import Memories
 from mosaic_opt.sim.tpu.semaphores import Semaphore
@@ -21,6 +22,8 @@ class Machine:
     poison: Poison
     scheduler: Scheduler
     memories: Memories
+    report: Report = raise_fault
+    call: Call = field(default_factory=Call)
     last_stores: dict[int, Moment] = field(default_factory=dict)
     """For each origin of undefined data, by its number, the store that passed it on last."""
     _barriers: dict[tuple[CoreId, int], Semaphore] = field(default_factory=dict)
@@ -42,3 +45,9 @@ class Machine:
         if (id, number) not in self._barriers:
             self._barriers[id, number] = Semaphore(f"barrier {number}", ("barrier", number))
         return self._barriers[id, number]
+
+    def end_life_of(self, semaphore: Semaphore, end: Note) -> None:
+        """Reports a semaphore that is not 0. If the call turns that check off, it is a warning."""
+        if fault := semaphore.find_leftover(end):
+            fault.is_warning = not self.call.checks_semaphores
+            self.report(fault)

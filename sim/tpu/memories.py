@@ -14,7 +14,7 @@ from mosaic_opt.dialects.tpu.convention import FAR_SPACES
 from mosaic_opt.sim.concurrency.agent import Agent
 from mosaic_opt.sim.concurrency.races import History, RaceWatcher, State
 from mosaic_opt.sim.elements import INDEX, Type
-from mosaic_opt.sim.errors import Site
+from mosaic_opt.sim.errors import Report, Site
 from mosaic_opt.sim.memory.buffer import Buffer
 from mosaic_opt.sim.poison import Origin, Poison
 from mosaic_opt.sim.tpu.semaphores import Semaphore
@@ -73,6 +73,7 @@ class RaceCheck:
     """How to watch buffers for races."""
 
     running_agent: Callable[[], Agent | None]
+    report: Report
     first_state: Callable[[Resident], State]
     """Gives the accesses that a new buffer counts as having had."""
     has_remote_ops: bool
@@ -118,6 +119,11 @@ class Memories:
             return view
         return replace(view, buffer=self.buffer(resident.allocation, id))
 
+    def shape_of(self, buffer: Buffer) -> tuple[int, ...]:
+        """Returns the shape that a buffer was allocated with, or nothing if its life has ended."""
+        resident = self._residents.get(buffer)
+        return resident.allocation.shape if resident else ()
+
     def name_of(self, buffer: Buffer) -> str:
         """Returns a buffer's name, with its holder's if there are several."""
         allocation, id, _ = self._residents[buffer]
@@ -162,5 +168,5 @@ class Memories:
         resident = self._residents[buffer]
         is_private = resident.allocation.holder(resident.id) == resident.id
         is_shared = len(self._topology) > 1 and (check.has_remote_ops or not is_private)
-        history = History(self.name_of(buffer), check.first_state(resident))
+        history = History(self.name_of(buffer), check.first_state(resident), check.report)
         buffer.watch(RaceWatcher(history, check.running_agent, is_shared))

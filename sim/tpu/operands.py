@@ -1,6 +1,5 @@
-"""Matching the arrays that a user gives to the operands of a kernel's signature."""
+"""Checking one of a user's arrays against the operand that it is for."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -8,34 +7,11 @@ from numpy.typing import ArrayLike
 
 from mosaic_opt.core.launch import GridIndex
 from mosaic_opt.core.signature import Role
-from mosaic_opt.dialects.tpu.convention import KernelFunction, Operand, Signature
+from mosaic_opt.dialects.tpu.convention import Operand, Signature
 from mosaic_opt.sim import arrays
 from mosaic_opt.sim.elements import I32, Array, Type
 from mosaic_opt.sim.errors import Fault, format_shape
 from mosaic_opt.sim.tpu.types import read_type
-
-
-def count_inputs(kernels: Sequence[KernelFunction], names: Iterable[str]) -> int:
-    """Returns how many of a kernel's `operands` are inputs, given the names of a call's arrays.
-
-    A full set of names says where the inputs end. Otherwise that is guessed.
-    """
-    kernel = kernels[0]
-    given = {name for name in names if re.fullmatch(r"(in|out)\d+", name)}
-    output_count = sum(name.startswith("out") for name in given)
-    stated = len(kernel.operands) - output_count
-    is_plausible = stated >= 0 and (output_count > 0 or not kernel.operands)
-    if is_plausible and _names(kernel.signature(stated)) == given:
-        return stated
-    guessed = min(kernel.guess_input_count() for kernel in kernels)
-    signature = kernel.signature(guessed)
-    if unknown := sorted(given - _names(signature)):
-        raise mismatch(f"the kernel has no operand {', '.join(unknown)}", signature.passed)
-    return guessed
-
-
-def _names(signature: Signature) -> set[str]:
-    return {operand.name for operand in signature.passed}
 
 
 def type_of(operand: Operand) -> Type:
@@ -83,10 +59,10 @@ def whole_shape(operand: Operand, array: Array) -> tuple[int, ...]:
     )
 
 
-def split_by_device(name: str, given: Mapping[str, ArrayLike], devices: int | None) -> list[Array]:
+def split_by_device(name: str, given: ArrayLike, devices: int | None) -> list[Array]:
     """Returns each device's part of an array. With `devices`, it has a leading axis for them."""
     try:
-        array = np.asarray(given[name])
+        array = np.asarray(given)
     except ValueError as error:
         raise Fault(f"{name} is no array of numbers: {error}") from None
     if devices is None:
@@ -105,7 +81,7 @@ def read_grid_bounds(
     """Returns the dynamic bounds of the grid on each device."""
     bounds: list[list[int]] = [[] for _ in range(devices or 1)]
     for operand in signature.with_role(Role.GRID_BOUND):
-        for device, array in enumerate(split_by_device(operand.name, given, devices)):
+        for device, array in enumerate(split_by_device(operand.name, given[operand.name], devices)):
             whole_shape(operand, array)
             bound = I32.signed(arrays.to_bits(operand.name, array, I32)).item()
             if bound < 0:

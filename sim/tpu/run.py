@@ -20,16 +20,17 @@ from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Synchronizer
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
 from mosaic_opt.sim.concurrency.search import Outcome
 from mosaic_opt.sim.elements import I32, Array
-from mosaic_opt.sim.errors import Fault, Site
+from mosaic_opt.sim.errors import Fault, Report, Site
 from mosaic_opt.sim.interpreter import Interpreter
 from mosaic_opt.sim.poison import Poison
-from mosaic_opt.sim.tpu import operands
+from mosaic_opt.sim.rules import RuleSet
+from mosaic_opt.sim.tpu import numerics, operands, ops
+from mosaic_opt.sim.tpu.arguments import Arguments
 from mosaic_opt.sim.tpu.core import Core
 from mosaic_opt.sim.tpu.device import Device
 from mosaic_opt.sim.tpu.entry import plan_race_check
 from mosaic_opt.sim.tpu.machine import Machine
 from mosaic_opt.sim.tpu.memories import Allocation, Memories
-from mosaic_opt.sim.tpu.ops import RULES
 from mosaic_opt.sim.tpu.topology import Share, Topology, limit_cores, share_grid
 from mosaic_opt.sim.tpu.types import read_type
 from mosaic_opt.sim.tpu.views import TpuView
@@ -47,6 +48,10 @@ class _Job(NamedTuple):
     share: Share
 
 
+def _choose_rules(options: RunOptions) -> RuleSet:
+    return numerics.RULES if options.chip_numerics else ops.RULES
+
+
 class Run:
     """A call of one function for each type of core, all of which take the same operands.
 
@@ -57,29 +62,33 @@ class Run:
         self,
         kernel: Kernel,
         functions: Sequence[KernelFunction],
-        given: Mapping[str, ArrayLike],
+        arguments: Arguments,
+        arrays: Mapping[str, ArrayLike],
         *,
         options: RunOptions,
         scheduler: Scheduler,
+        report: Report,
     ) -> None:
+        """`arrays` has an array for each operand of `arguments`."""
         self._functions = functions
-        self._given = given
+        self._arguments = arguments
+        self._arrays = arrays
+        self._signature = arguments.signature
         self._options = options
-        poison = Poison(options.track_poison, options.seed)
         self._interpreter = Interpreter(
-            kernel.module, RULES, poison, read_type=read_type, source_name=kernel.source_name
+            kernel.module,
+            _choose_rules(options),
+            Poison(options.track_poison, options.seed, report),
+            read_type=read_type,
+            source_name=kernel.source_name,
+            report=report,
+            checks_loads=kernel.call.checks_bounds,
         )
         self._bodies = {
             function.name: self._interpreter.function(function.name) for function in functions
         }
-        self._input_count = operands.count_inputs(functions, given)
-        self._signature = functions[0].signature(self._input_count)
-        if missing := [op.name for op in self._signature.passed if op.name not in given]:
-            remedy = "give them with --args, or have them made up with --random"
-            message = f"the operands lack {', '.join(missing)}; {remedy}"
-            raise operands.mismatch(message, self._signature.passed)
 
-        bounds = operands.read_grid_bounds(self._signature, given, options.devices)
+        bounds = operands.read_grid_bounds(self._signature, arrays, options.devices)
         target = None if options.target is None else TARGETS[options.target]
         shares = limit_cores(
             core_and_share
@@ -103,13 +112,15 @@ class Run:
 
     def _build_machine(self, kernel: Kernel, topology: Topology, scheduler: Scheduler) -> Machine:
         options, poison, race_check = self._options, self._interpreter.poison, None
+        report, stated = self._interpreter.report, options.entry_barrier
         if options.check_races:
             race_check = plan_race_check(
                 kernel.module,
                 [function.function for function in self._functions],
                 topology,
                 scheduler,
-                has_entry_barrier=options.entry_barrier,
+                report,
+                has_entry_barrier=kernel.call.has_entry_barrier if stated is None else stated,
             )
         return Machine(
             options=options,
@@ -117,6 +128,8 @@ class Run:
             poison=poison,
             scheduler=scheduler,
             memories=Memories(topology, poison, race_check),
+            report=report,
+            call=kernel.call,
         )
 
     def execute(self) -> Outcome[dict[str, Array]]:
@@ -138,10 +151,25 @@ class Run:
             self._machine.memories.discard()
 
     def _bind_operands(self) -> None:
+        """Puts the arrays in each device's memory. An aliased output is bound with its input."""
+        arguments, aliases = self._arguments, self._machine.call.aliases
+        outputs = self._signature.with_role(Role.OUTPUT)
+        output_of = {aliases[output.name]: output for output in outputs if output.name in aliases}
         for operand in self._signature.with_role(Role.PREFETCH, Role.INPUT, Role.OUTPUT):
-            parts = operands.split_by_device(operand.name, self._given, self._options.devices)
+            array = self._arrays[operand.name]
+            parts = operands.split_by_device(operand.name, array, self._options.devices)
+            arguments.check_against_call(operand, parts[0])
+            is_undefined, alias = (
+                arguments.starts_undefined(operand, array),
+                output_of.get(operand.name),
+            )
+            if operand.name in aliases:
+                arguments.check_alias(operand.name, array, self._arrays[aliases[operand.name]])
             for device, part in zip(self._devices, parts, strict=True):
-                device.bind(operand, part)
+                if operand.name not in aliases:
+                    device.bind(operand, part, is_undefined=is_undefined, alias=alias)
+                if operand.role == Role.OUTPUT:
+                    device.expect_result(operand, part)
 
     def _start_progress(self) -> Iterator[GridIndex]:
         """Returns an iterator that is to be advanced once for each step of any core."""
@@ -155,7 +183,9 @@ class Run:
         core, function, share = job
         device = self._devices[core.id.device]
         views, pipelines = [], []
-        for operand in function.signature(self._input_count).with_role(Role.INPUT, Role.OUTPUT):
+        for operand in function.signature(self._arguments.input_count).with_role(
+            Role.INPUT, Role.OUTPUT
+        ):
             view = device.views[operand.name]
             if operand.window:
                 index_map = IndexMap(self._interpreter, operand.name, operand.window)
@@ -209,8 +239,7 @@ class Run:
         """Those that are operands may carry a count to a later call."""
         end = Site.of(self._functions[0].function), "the kernel ends here"
         for semaphore in self._machine.memories.semaphores(with_operands=False):
-            if fault := semaphore.find_leftover(end):
-                raise fault
+            self._machine.end_life_of(semaphore, end)
 
     def _take_results(self) -> dict[str, Array]:
         results = {}
@@ -226,5 +255,5 @@ class Run:
 
     def signalling_ops(self, key: Hashable) -> list[Site]:
         uses = (use for value in self._interpreter.declared[key] for use in memory_uses(value))
-        ops = dict.fromkeys(use.op for use in uses)
-        return [Site.of(op) for op in ops if isinstance(op.opview, _SIGNALLING_OPS)]
+        users = dict.fromkeys(use.op for use in uses)
+        return [Site.of(op) for op in users if isinstance(op.opview, _SIGNALLING_OPS)]

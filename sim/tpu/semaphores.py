@@ -26,6 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mosaic_opt.core.findings import Kind
 from mosaic_opt.sim.concurrency.agent import Agent, Clock, Wait
 from mosaic_opt.sim.concurrency.races import Access
 from mosaic_opt.sim.concurrency.scheduler import Scheduler, Transfer
@@ -168,6 +169,7 @@ class Semaphore:
                 copy.moment.note("starts that copy"),
                 (None, "a wait needs refs of the same size as its copy's"),
             ],
+            Kind.SEMAPHORE,
         )
 
     def find_leftover(self, end: Note) -> Fault | None:
@@ -181,7 +183,7 @@ class Semaphore:
         problem = "is never awaited: it leaves" if signal.finishes else "leaves"
         message = f"{problem} {self.name} at {self.promised}, not 0; a wait is missing"
         notes = [wait.moment.note("is the last wait on it"), end] if wait else [end]
-        return signal.moment.fault(message, notes)
+        return signal.moment.fault(message, notes, Kind.SEMAPHORE)
 
 
 @dataclass(slots=True)

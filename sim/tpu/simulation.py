@@ -4,26 +4,40 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.files import replacing
+from mosaic_opt.core.findings import MosaicWarning
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import RunOptions
+from mosaic_opt.core.launch import Results, RunOptions
 from mosaic_opt.core.locations import source_position
 from mosaic_opt.dialects.tpu.convention import KernelFunction, find_kernels
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
 from mosaic_opt.sim.concurrency.search import Outcome, Schedule, search_schedules
 from mosaic_opt.sim.concurrency.trace import Trace
 from mosaic_opt.sim.errors import Fault, Site
-from mosaic_opt.sim.tpu.operands import count_inputs
-from mosaic_opt.sim.tpu.random_operands import complete_operands
+from mosaic_opt.sim.findings import FindingLog, Reporter
+from mosaic_opt.sim.tpu.arguments import Arguments
 from mosaic_opt.sim.tpu.run import Run
+from mosaic_opt.sim.tpu.sizes import with_sizes_of
 from mosaic_opt.sim.tpu.topology import MAX_CORES
 
-Results = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
+
+
+class _Session(NamedTuple):
+    """What all the schedules of one call share."""
+
+    kernel: Kernel
+    """The kernel, with no symbolic size."""
+    functions: list[KernelFunction]
+    arguments: Arguments
+    log: FindingLog
 
 
 class Simulation:
@@ -34,40 +48,50 @@ class Simulation:
             message = f"there can be 1 to {MAX_CORES} devices, not {options.devices}"
             raise MosaicError.at(kernel.source_name, message)
         self._kernel = kernel
-        self._options = options
+        self._options = replace(options, warn=self._warn_once)
+        self._warn = options.warn
+        self._warnings: set[str] = set()
 
-    def random_operands(self, given: Mapping[str, ArrayLike], seed: int) -> Results:
-        with self._open_functions() as functions:
-            signature = functions[0].signature(count_inputs(functions, given))
-            return complete_operands(
-                self._kernel.module, signature, given, seed=seed, options=self._options
-            )
+    def random_operands(self, given: Mapping[str, ArrayLike], seed: int) -> Arrays:
+        with self._begin(given) as session:
+            return session.arguments.with_random(seed)
 
     def run(self, operands: Mapping[str, ArrayLike]) -> Results:
         options = self._options
-        with self._open_functions() as functions:
-            return search_schedules(
-                lambda schedule: self._try_schedule(functions, operands, schedule),
-                first_seed=options.seed,
-                seed_count=options.schedules,
+        with self._begin(operands) as session:
+            try_schedule = partial(self._try_schedule, session, session.arguments.for_run())
+            arrays = search_schedules(
+                try_schedule, first_seed=options.seed, seed_count=options.schedules
             )
+        session.log.raise_errors()
+        results = Results(arrays)
+        results.findings = tuple(session.log.findings)
+        return results
 
     def _try_schedule(
-        self, functions: list[KernelFunction], operands: Mapping[str, ArrayLike], schedule: Schedule
-    ) -> Outcome[Results]:
+        self, session: _Session, arrays: Mapping[str, ArrayLike], schedule: Schedule
+    ) -> Outcome[Arrays]:
         """Only the first schedule prints. The trace is its own, unless a later one fails."""
+        kernel, functions, arguments, log = session
         is_first = schedule == Schedule(self._options.seed)
         options = replace(self._options, seed=schedule.seed)
         if not is_first:
             options = replace(options, log=lambda text: None)
         trace = Trace() if options.trace else None
         scheduler = Scheduler(schedule, trace)
+        report = Reporter(log, scheduler, schedule.seed)
         try:
-            run = Run(self._kernel, functions, operands, options=options, scheduler=scheduler)
-            outcome = run.execute()
+            outcome = Run(
+                kernel,
+                functions,
+                arguments,
+                arrays,
+                options=options,
+                scheduler=scheduler,
+                report=report,
+            ).execute()
         except Fault as fault:
-            if scheduler.has_choices:
-                fault.notes.append((None, f"--seed {schedule.seed} repeats this schedule"))
+            report.add_seed(fault)
             self._save_trace(trace)
             raise
         if is_first:
@@ -79,19 +103,27 @@ class Simulation:
             with replacing(os.fspath(self._options.trace)) as file:
                 file.write(trace.to_json().encode())
 
+    def _warn_once(self, warning: MosaicWarning) -> None:
+        if str(warning) not in self._warnings:
+            self._warnings.add(str(warning))
+            self._warn(warning)
+
     @contextmanager
-    def _open_functions(self) -> Iterator[list[KernelFunction]]:
-        """Gives the functions of the call, and turns whatever stops the block into an error."""
-        module, source_name = self._kernel.module, self._kernel.source_name
+    def _begin(self, given: Mapping[str, ArrayLike]) -> Iterator[_Session]:
+        """Matches the arrays to the kernel, and turns whatever stops the block into an error."""
+        options = self._options
+        kernel = with_sizes_of(self._kernel, given, options.devices)
+        log = FindingLog(kernel.source_name, options)
         try:
-            with np.errstate(all="ignore"), module.context:
-                functions = find_kernels(module, self._options.function)
-                yield [KernelFunction.of(function) for function in functions]
+            with np.errstate(all="ignore"), kernel.module.context:
+                found = find_kernels(kernel.module, options.function)
+                functions = [KernelFunction.of(function) for function in found]
+                yield _Session(kernel, functions, Arguments(kernel, functions, given, options), log)
         except OpError as error:
-            where = source_position(error.location) or source_name
+            where = source_position(error.location) or kernel.source_name
             raise MosaicError.at(where, str(error)) from None
         except MemoryError:
-            raise MosaicError.at(source_name, "the simulation ran out of memory") from None
+            raise MosaicError.at(kernel.source_name, "the simulation ran out of memory") from None
         except Fault as fault:
-            fault.site = fault.site or Site.of(functions[0])
-            raise fault.to_error(source_name) from None
+            fault.site = fault.site or Site.of(found[0])
+            log.fail(fault)

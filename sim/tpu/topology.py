@@ -8,11 +8,14 @@ from typing import NamedTuple
 from mosaic_opt.core.launch import GridIndex
 from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
 from mosaic_opt.dialects.tpu.convention import KernelFunction
-from mosaic_opt.layout.tpu.targets import SUBCORES, Target
+from mosaic_opt.layout.tpu.targets import Target, describe_lack_of_sparse_cores
 from mosaic_opt.sim.errors import Fault, Site
 
 MAX_CORES = 4096
 """Each core has a clock with an entry for every other, so the time grows with its square."""
+
+MAX_GRID_STEPS = 1 << 26
+"""Even an empty kernel would take an hour for that many."""
 
 
 class CoreId(NamedTuple):
@@ -102,6 +105,7 @@ def share_grid(
     kernel: KernelFunction, grid: GridIndex, device: int, target: Target | None
 ) -> Iterator[tuple[CoreId, Share]]:
     """Yields each core of a device that runs the kernel, with its part of the grid."""
+    check_grid_size(grid)
     core_type = stated_core_type(kernel.function) or CoreType.TENSOR_CORE
     cores = _spread_along(kernel, grid, "core_parallel")
     subcores = _spread_along(kernel, grid, "subcore_parallel")
@@ -117,6 +121,13 @@ def share_grid(
                     length = -(-grid[spread.dim] // spread.number)
                     ranges[spread.dim] = ranges[spread.dim][index * length : (index + 1) * length]
             yield CoreId(device, core_type, core, subcore), Share(ranges)
+
+
+def check_grid_size(grid: GridIndex) -> GridIndex:
+    """Returns a grid, unless it has too many steps."""
+    if (count := math.prod(grid)) > MAX_GRID_STEPS:
+        raise Fault(f"the grid has {count:,} steps, and the limit is {MAX_GRID_STEPS:,}")
+    return grid
 
 
 def limit_cores(jobs: Iterable[tuple[CoreId, Share]]) -> dict[CoreId, Share]:
@@ -149,11 +160,13 @@ def _fit_chip(
     if core_type == CoreType.TENSOR_CORE:
         noun, core_limit, subcore_limit = "TensorCores", target.tensor_cores, 1
     else:
-        noun, core_limit = "SparseCores", target.sparse_cores
-        subcore_limit = SUBCORES if core_type == CoreType.VECTOR_SUBCORE else 1
+        if target.sparse_cores is None:
+            raise Fault(describe_lack_of_sparse_cores(target), site=Site.of(kernel.function))
+        noun, core_limit = "SparseCores", target.sparse_cores.cores
+        subcore_limit = target.sparse_cores.subcores if core_type == CoreType.VECTOR_SUBCORE else 1
         if "dimension_semantics" not in kernel.function.attributes:
             # Such a kernel runs everywhere, and asks for its ids.
-            cores, subcores = _Spread(max(core_limit, 1), None), _Spread(subcore_limit, None)
+            cores, subcores = _Spread(core_limit, None), _Spread(subcore_limit, None)
     for spread, limit, what in (cores, core_limit, noun), (subcores, subcore_limit, "subcores"):
         if spread.number > limit:
             raise Fault(

@@ -10,7 +10,7 @@ import numpy as np
 from mosaic_opt.dialects.tpu.attributes import MemorySpace
 from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.sim.elements import Array, Type
-from mosaic_opt.sim.errors import Fault, expect
+from mosaic_opt.sim.errors import OutOfBounds, expect
 from mosaic_opt.sim.memory import placement as placements
 from mosaic_opt.sim.memory.buffer import Buffer
 from mosaic_opt.sim.memory.placement import Mapped, Placement, Strided
@@ -49,6 +49,10 @@ class TpuView(View):
         expect(are_known, "needs known strides")
         check_buffer_size(math.prod(shape))
         return check_buffer_size(tiling.extent(shape))
+
+    @property
+    def is_tiled(self) -> bool:
+        return isinstance(self.placement, Tiled)
 
     @property
     def first_tile(self) -> Shape:
@@ -137,7 +141,15 @@ class TpuView(View):
         self, shape: Shape, placement: Placement, bounds: tuple[range, ...], stray: str
     ) -> Self:
         return type(self)(
-            self.buffer, self.element, shape, placement, bounds, stray, self.padding, self.space
+            self.buffer,
+            self.element,
+            shape,
+            placement,
+            bounds,
+            stray,
+            self.padding,
+            self.is_lenient,
+            self.space,
         )
 
     # Accesses by sublane, as `tpu.load` and `tpu.store` make them.
@@ -160,15 +172,15 @@ class TpuView(View):
     def _locate_sublanes(
         self, index: Sequence[int], offsets: Array, shape: Shape, where: Array
     ) -> Array:
-        if self.stray and len(offsets):
-            raise Fault(f"accesses {self.stray}")
+        if self.stray and len(offsets) and not self.is_lenient:
+            raise OutOfBounds(f"accesses {self.stray}")
         sublane_size = math.prod(shape)
         sublane_starts = offsets.reshape(-1, *[1] * len(shape)) * sublane_size
         # How many elements past the index each one lies, if sublanes follow each other in memory.
         distance = (sublane_starts + np.arange(sublane_size).reshape(shape))[where]
 
         placement = self.placement
-        if isinstance(placement, Tiled):
+        if isinstance(placement, Tiled) and not self.stray:
             layout = placement.layout
             first = placement.offset + layout.address(placement.start) + layout.address(index)
             return self._check_addresses((first + distance)[..., np.newaxis])

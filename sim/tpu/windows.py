@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mosaic_opt.core.findings import Kind
 from mosaic_opt.core.launch import GridIndex
 from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.convention import Operand, Window
 from mosaic_opt.sim.elements import I32
-from mosaic_opt.sim.errors import Fault, Site, format_index, format_shape
+from mosaic_opt.sim.errors import Fault, Note, Site, format_index, format_shape
 from mosaic_opt.sim.interpreter import Interpreter
 from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.poison import Origin
@@ -48,14 +49,21 @@ class IndexMap:
         results, rank = self._call(core, arguments), len(self.window.shape)
         if len(results) != rank or not all(map(_is_word, results)):
             raise self.fault(f"must return {rank} i32")
-        try:
-            bits = [core.poison.require(result, "a block index") for result in results]
-        except Fault as fault:
-            raise Fault(f"{self._subject} {fault}", fault.notes, self.site) from None
-        return tuple(int(I32.signed(word)) for word in bits)
+        for result in results:
+            if fault := core.poison.find_undefined(result, "a block index"):
+                core.machine.report(self.fault(str(fault), fault.kind, fault.notes, core))
+        return tuple(int(I32.signed(result.bits)) for result in results)
 
-    def fault(self, problem: str) -> Fault:
-        return Fault(f"{self._subject} {problem}", site=self.site)
+    def fault(
+        self,
+        problem: str,
+        kind: Kind = Kind.INVALID,
+        notes: Sequence[Note] = (),
+        core: Core | None = None,
+    ) -> Fault:
+        fault = Fault(f"{self._subject} {problem}", notes, self.site, kind=kind)
+        fault.moment = core.moment() if core else None
+        return fault
 
     def _call(self, core: Core, arguments: Sequence[Any]) -> Sequence[Any]:
         try:
@@ -84,7 +92,7 @@ class Pipeline:
         self._whole = whole
         self._index_map = index_map
         self._window = index_map.window
-        self._site = Site("the pipeline", index_map.site.location)
+        self._site = Site("the pipeline", index_map.site.op)
         self._index: BlockIndex | None = None
         self._visited: set[BlockIndex] = set()
         """The blocks of an output that have been in the window."""
@@ -151,8 +159,10 @@ class Pipeline:
         else:
             unit = "block"
             limits = [-(-size // block) for size, block in zip(shape, window.shape, strict=True)]
-        if not all(0 <= i < limit for i, limit in zip(index, limits, strict=True)):
-            raise self._index_map.fault(
-                f"returns {unit} {format_index(index)}, "
-                f"out of bounds of its {format_shape(limits)} {unit}s"
-            )
+        is_excused = not self._is_output and not self._core.machine.call.checks_bounds
+        if not is_excused and not all(
+            0 <= i < limit for i, limit in zip(index, limits, strict=True)
+        ):
+            outside = f"out of bounds of its {format_shape(limits)} {unit}s"
+            problem = f"returns {unit} {format_index(index)}, {outside}"
+            self._core.machine.report(self._index_map.fault(problem, Kind.BOUNDS, core=self._core))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mosaic_opt.dialects.tpu.attributes import is_compressed
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.sim.elements import I32, Array, Type
 from mosaic_opt.sim.errors import expect
@@ -33,12 +34,17 @@ RULES = RuleSet()
 
 @RULES.add("tpu.vector_load")
 def load(op: Op[tpu.VectorLoadOp]) -> Compute:
+    if is_compressed(op.view):
+        return _expanding_load(op, _compress_along(len(op.result.shape) - 1, op.result.shape))
     return block_load(op, op.view.base, op.view.indices, mask=op.view.mask)
 
 
 @RULES.add("tpu.vector_store")
 def store(op: Op[tpu.VectorStoreOp]) -> Compute:
     view = op.view
+    if is_compressed(view):
+        shape = op.type(view.valueToStore).shape
+        return _compressing_store(op, _compress_along(len(shape) - 1, shape))
     return block_store(
         op, view.valueToStore, view.base, view.indices, mask=view.mask, adds=view.add.value
     )
@@ -166,6 +172,7 @@ def store_indexed(op: Op[tpu.VectorStoreIdxOp]) -> Compute:
     ) -> None:
         index, enabled = _read_indices(op, indices, flags, value.shape)
         value = value[enabled]
+        view.check_elements(index)
         for lane in range(value.shape[0]):  # In order, since lanes may share an address.
             scatter(frame, view, [along_dim[lane] for along_dim in index], value[lane], adds)
 
@@ -182,9 +189,10 @@ def _compress_along(axis: int, shape: tuple[int, ...]) -> _Compressor:
     """Each line of the vector along `axis` is compressed by itself."""
 
     def compress(start: list[int], enabled: Array) -> tuple[list[Array], Array]:
-        index = block_index(start, shape)
-        index[axis] = start[axis] + np.cumsum(enabled, axis) - 1
-        return enabled_index(index, enabled), enabled
+        leading, minor = start[: len(start) - len(shape)], start[len(start) - len(shape) :]
+        index = block_index(minor, shape)
+        index[axis] = minor[axis] + np.cumsum(enabled, axis) - 1
+        return enabled_index([*leading, *index], enabled), enabled
 
     return compress
 
@@ -206,7 +214,10 @@ def expand_load(op: Op[tpu.VectorExpandLoadOp | tpu.ExpandLoadVregOp]) -> Comput
         compress = _compress_along(op.view.expand_dim.value, op.result.shape)
     else:
         compress = _compress_vreg(op.type(op.view.base), op.result.shape)
+    return _expanding_load(op, compress)
 
+
+def _expanding_load(op: Op, compress: _Compressor) -> Compute:
     def compute(frame: Frame, view: View, start: Sequence[Value], flags: Value) -> Value:
         index, enabled = compress(op.integers(start), op.mask(flags))
         return expand(op, view.gather(index), enabled)
@@ -216,11 +227,16 @@ def expand_load(op: Op[tpu.VectorExpandLoadOp | tpu.ExpandLoadVregOp]) -> Comput
 
 @RULES.add("tpu.vector_compress_store", "tpu.compress_store_vreg")
 def compress_store(op: Op[tpu.VectorCompressStoreOp | tpu.CompressStoreVregOp]) -> Compute:
-    shape, adds = op.type(op.view.valueToStore).shape, op.view.add.value
+    shape = op.type(op.view.valueToStore).shape
     if isinstance(op.view, tpu.VectorCompressStoreOp):
         compress = _compress_along(op.view.compress_dim.value, shape)
     else:
         compress = _compress_vreg(op.type(op.view.base), shape)
+    return _compressing_store(op, compress)
+
+
+def _compressing_store(op: Op, compress: _Compressor) -> Compute:
+    adds = op.view.add.value
 
     def compute(
         frame: Frame, value: Value, view: View, start: Sequence[Value], flags: Value

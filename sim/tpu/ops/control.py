@@ -28,7 +28,7 @@ def _translate_body(op: Op[tpu.RegionOp | tpu.TraceOp]) -> Region:
 @RULES.add("tpu.region")
 def scope(op: Op[tpu.RegionOp]) -> Compute:
     """What is allocated inside the region lives until its end."""
-    body, end = _translate_body(op), Site("the end of a scope", op.site.location)
+    body, end = _translate_body(op), Site("the end of a scope", op.source)
 
     def compute(frame: Frame[Core]) -> Results:
         outer_count = len(frame.agent.scoped)

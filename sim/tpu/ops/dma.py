@@ -15,6 +15,7 @@ from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.tpu.copies import Copy
 from mosaic_opt.sim.tpu.core import Core, Increment
 from mosaic_opt.sim.tpu.ops.addressing import Addressing
+from mosaic_opt.sim.tpu.tile_padding import check_for_copy
 from mosaic_opt.sim.tpu.types import DMA_SEMAPHORE
 from mosaic_opt.sim.tpu.views import TpuView
 from mosaic_opt.sim.values import Value
@@ -57,8 +58,7 @@ def enqueue_dma(op: Op[tpu.EnqueueDMAOp]) -> Compute:
         if source.shape != target.shape:
             shapes = f"{format_shape(source.shape)} elements to {format_shape(target.shape)}"
             raise Fault(f"copies {shapes}")
-        source.check_all()
-        target.check_all()
+        source, target = check_for_copy(source, core.machine), check_for_copy(target, core.machine)
         sent = received = None
         if source_semaphore:
             sent = _increment(core, source_semaphore, source)

@@ -67,7 +67,8 @@ def assume_multiple(op: Op[tpu.AssumeMultipleOp]) -> Compute:
     def compute(frame: Frame, value: Value) -> Value:
         number = int(element.signed(value.bits))
         if value.shadow is None and number % multiple:
-            raise Fault(f"promises a multiple of {multiple}, but the value is {number}")
+            message = f"promises a multiple of {multiple}, but the value is {number}"
+            op.interpreter.report(Fault(message))
         return value
 
     return compute

@@ -94,7 +94,7 @@ def all_reduce(op: Op[tpu.AllReduceOp]) -> Compute:
 def scan(op: Op[tpu.ScanOp]) -> Compute:
     """Each position gets the reduction of the enabled elements up to and including it.
 
-    Before the first enabled position, a sum is undefined, and the other kinds keep the input.
+    Before the first enabled position, a sum is 0, and the other kinds keep the input.
     """
     source, element = op.type(op.view.input), op.result.element
     rank, kind = len(source.shape), _kind(op.view.kind)
@@ -103,12 +103,12 @@ def scan(op: Op[tpu.ScanOp]) -> Compute:
     if kind in ("max", "min") or source.element.width == 1:  # A scan reads these as unsigned.
         signed = False
     read = source.element.reader(signed)
-    origin = op.origin("a position before the first enabled one")
+    zeros = Value(np.zeros(source.shape, element.storage))
 
     def compute(frame: Frame, value: Value, mask: Value | None = None) -> Value:
         enabled = np.ones(source.shape[axis], np.bool_) if mask is None else op.mask(mask)
         if not enabled.any():
-            return op.poison.fill(source.shape, element.width, origin) if kind == "sum" else value
+            return zeros if kind == "sum" else value
         kept = value.move(lambda array: np.compress(enabled, array, axis))
         shadow = None if kept.shadow is None else np.maximum.accumulate(kept.shadow, axis)
         bits = element.bits(function.accumulate(read(kept.bits), axis))
@@ -116,9 +116,7 @@ def scan(op: Op[tpu.ScanOp]) -> Compute:
         latest = np.cumsum(enabled) - 1  # For each position, the last kept element, or -1.
         result = running.move(lambda array: np.take(array, latest, axis))
         has_started = np.expand_dims(latest >= 0, tuple(range(1, rank - axis)))
-        if kind == "sum":
-            return op.poison.keep(has_started, result, element.width, origin)
-        return choose(has_started, result, value)
+        return choose(has_started, result, zeros if kind == "sum" else value)
 
     return compute
 

@@ -12,17 +12,6 @@ from mosaic_opt.sim.tpu.ops import RULES
 
 ROWS = list(dict.fromkeys(row for rows in TABLE.values() for row in rows))
 
-KNOWN_FAILURES = {
-    "test_lowered[tpu.dynamic_gather-wraps-f32-i32]": "indices wrap only at a power of two",
-}
-"""The tests that show a bug of ours. Each must leave this list when it passes."""
-
-
-@pytest.fixture(autouse=True)
-def _expect_known_failures(request):
-    if reason := KNOWN_FAILURES.get(request.node.name):
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-
 
 def check(row, kernel):
     """Fails unless the kernel gives what the row says."""

@@ -60,13 +60,11 @@ def test_positions_and_counts():
         assert_array_equal(*pair)
 
 
-def test_a_masked_scan_repeats_its_last_result_and_has_none_at_first():
+@pytest.mark.parametrize("flags", [FLAGS, 1 - FLAGS])
+def test_a_masked_sum_starts_at_zero_and_repeats_its_last_result(flags):
     body = f"%r0 = tpu.scan <sum>, %a0 masked %a1 <dimension = 1> : {V}, {MASK} -> {V}"
-    assert_array_equal(
-        simulate(body, [("i32", X), ("i1", FLAGS)], [("i32", (4, 8))]), (X * FLAGS).cumsum(1)
-    )
-    with pytest.raises(MosaicError, match="a position before the first enabled one"):
-        simulate(body, [("i32", X), ("i1", 1 - FLAGS)], [("i32", (4, 8))])
+    result = simulate(body, [("i32", X), ("i1", flags)], [("i32", (4, 8))])
+    assert_array_equal(result, (X * flags).cumsum(1))
 
 
 def test_a_masked_maximum_passes_elements_on_until_one_is_enabled():

@@ -20,7 +20,7 @@
 // HANG: note: these wait too: vector subcore 0 of SparseCore 0,
 
 // RUN: not mosaic-run %s --random 0 --target v5e 2>&1 | FileCheck %s --check-prefix=NONE
-// NONE: error: the kernel needs 1 of the chip's SparseCores, but v5e has 0
+// NONE: error: this is a SparseCore kernel, and v5e has no SparseCore; these have: v5p, v6e
 
 !out = memref<2xi32, #tpu.memory_space<hbm>>
 !far = memref<1xi32, #tpu.memory_space<hbm>>

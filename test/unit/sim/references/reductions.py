@@ -105,7 +105,7 @@ def _scans():
         yield Row("tpu.scan", body, [x], [result], case=kind)
     x, flags = np.array([5, -1, 2, 9, -4, 3, 3, 8]), np.array([0, 1, 1, 0, 1, 0, 0, 1])
     body = "%r = tpu.scan <sum>, %a masked %b {dimension = 0 : i64} : $a, $b -> $r"
-    sums = i32(np.cumsum(x * flags)).undefined_where(np.cumsum(flags) == 0)
+    sums = i32(np.cumsum(x * flags))
     yield Row("tpu.scan", body, [i32(x), mask(flags)], [sums], case="masked")
     body = "%r = tpu.scan <sum>, %a {dimension = 0 : i64} : $a, -> $r"
     yield Row("tpu.scan", body, [mask(flags)], [i32(np.cumsum(flags))], case="count")
