@@ -7,10 +7,10 @@ from mosaic_opt.core.sections import LineRow
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 
-def printable(text: str) -> str:
-    r"""Returns the text with no control code in it, as a user's names and lines may have some.
+def printable_line(text: str) -> str:
+    r"""Returns a user's name or line with no control code in it, and of the same width.
 
-    >>> printable("red\x1b[31m\tname")
+    >>> printable_line("red\x1b[31m\tname")
     'red?[31m name'
     """
     if text.isprintable():

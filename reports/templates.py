@@ -8,13 +8,13 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from mosaic_opt.reports.formatting import format_bytes, format_line_cells, printable
+from mosaic_opt.reports.formatting import format_bytes, format_line_cells, printable_line
 
 
 def _without_control_codes(value: object) -> object:
     """Cleans a value that a template writes. Markup, which a macro returns, is clean already."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return printable(value)
+        return printable_line(value)
     return value
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from mosaic_opt.core.report import Report
 from mosaic_opt.core.sections import AdviceRow, BufferRow, CostTable, Section, Verdict
-from mosaic_opt.reports.formatting import format_bytes, format_line_cells, printable
+from mosaic_opt.reports.formatting import format_bytes, format_line_cells, printable_line
 
 _VERDICT_STYLES = {
     Verdict.FITS: "bold green",
@@ -52,7 +52,7 @@ def _report_blocks(report: Report) -> Iterator[_Block]:
 
 def _plain(text: str, style: str = "") -> Text:
     """Wraps text so that neither rich nor the terminal finds a command in it."""
-    return Text(printable(text), style)
+    return Text(printable_line(text), style)
 
 
 def _table(

@@ -6,7 +6,7 @@ from mosaic_opt.core.ir import element_type, is_vector, vector_ops
 from mosaic_opt.core.locations import source_line
 from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth
-from mosaic_opt.layout.tpu.targets import TARGETS, Target
+from mosaic_opt.layout.tpu.targets import MAIN_TARGETS, Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
@@ -26,30 +26,35 @@ _TRANSPOSES = ("tpu.transpose", "vector.transpose")
 
 def advise_on_unused_operands(subject: Subject) -> Iterator[AdviceJson]:
     """Yields an item for each operand that the pipeline moves for nothing."""
+    aliases = subject.kernel.call.aliases
     for memref in subject.operands:
+        name = memref.operand.name
         if not memref.is_buffer:
             continue
         if memref.role == Role.INPUT and not memref.uses:
-            yield make_advice(
-                "unread_operand",
-                memref.location,
-                message=f"{memref.name} is fetched and never read",
-                remedy="drop it, or leave it in HBM with memory_space=pl.ANY",
-            )
+            remedy = "drop it, or leave it in HBM with memory_space=pl.ANY"
+            if name in aliases.values():
+                remedy = (
+                    "it is needed only as an alias, so leave it in HBM with memory_space=pl.ANY"
+                )
+            message = f"{memref.name} is fetched and never read"
+            yield make_advice("unread_operand", memref.location, message=message, remedy=remedy)
         elif memref.role == Role.OUTPUT and not any(use.writes for use in memref.uses):
-            yield make_advice(
-                "unwritten_block",
-                memref.location,
-                message=f"{memref.name} is written back, but nothing is ever stored in it",
-                remedy="store to it, or drop it",
-            )
+            remedy = "store to it, or drop it"
+            if name in aliases:
+                remedy = (
+                    f"store to it, or to keep the contents of its alias {aliases[name]}, "
+                    "leave both in HBM with memory_space=pl.ANY"
+                )
+            message = f"{memref.name} is written back, but nothing is ever stored in it"
+            yield make_advice("unwritten_block", memref.location, message=message, remedy=remedy)
 
 
 def advise_on_widening(subject: Subject, target: Target) -> Iterator[AdviceJson]:
     """Yields an item for each op that this chip computes in a wider type than it was written in."""
     for op in vector_ops(subject.function):
         elements = _elements_that_may_widen(op)
-        names = {str(element) for element in elements}
+        names = [str(element) for element in elements]
         if not elements or _is_native(op, names, target):
             continue
         if op.name == "tpu.matmul":
@@ -57,11 +62,9 @@ def advise_on_widening(subject: Subject, target: Target) -> Iterator[AdviceJson]
         else:
             wide = "f32" if any(isinstance(type, ir.FloatType) for type in elements) else "i32"
             remedy = f"cast to {wide} once, and back after the last op"
-        if chips := [chip.name for chip in TARGETS.values() if _is_native(op, names, chip)]:
+        if chips := [chip.name for chip in MAIN_TARGETS if _is_native(op, names, chip)]:
             remedy += f"; it is native on {', '.join(chips)}"
-        else:
-            remedy += "; we know no chip that has it"
-        types = " and ".join(sorted(names))
+        types = " and ".join(sorted(set(names)))
         yield make_advice(
             "widened_type",
             op.location,
@@ -81,22 +84,27 @@ def _elements_that_may_widen(op: ir.Operation) -> list[ir.Type]:
     return elements if elements and bitwidth(elements[0]) < WORD_BITS else []
 
 
-def _is_native(op: ir.Operation, elements: set[str], chip: Target) -> bool:
-    """Says whether a chip computes the op in these types, named as a `Target` names them."""
+def _is_native(op: ir.Operation, elements: list[str], chip: Target) -> bool:
+    """Says whether a chip computes the op on operands of these types, named as it names them."""
     if op.name == "tpu.matmul":
-        return elements <= chip.matmul_floats or (elements == {"i8"} and chip.multiplies_i8)
-    return elements == {"bf16"} and op.name in chip.bf16_ops
+        return chip.multiplies(*elements)
+    return op.name in {"bf16": chip.bf16_ops, "i16": chip.i16_ops}.get(elements[0], ())
 
 
 def advise_on_alignment(lowering: Lowering) -> Iterator[AdviceJson]:
     """Yields an item for each access whose run-time index may be off the edge of a tile."""
-    for op, dim, needed, proven in lowering.unaligned_accesses:
+    for op, dim, needed, proven, may_be_aligned in lowering.unaligned_accesses:
+        if may_be_aligned:
+            problem = f"is not known to be a multiple of {needed}, only of {proven}"
+            remedy = f"if it is one, say so with pl.multiple_of(..., {needed})"
+        else:
+            problem = f"is never a multiple of {needed}"
+            remedy = f"start at a multiple of {needed}, and slice the loaded value"
         yield make_advice(
             "unproven_alignment",
             op.location,
-            message=f"the index in dimension {dim} is not known to be a multiple of {needed}, "
-            f"only of {proven}, so whole tiles are moved and rotated",
-            remedy=f"if it is one, say so with pl.multiple_of(..., {needed})",
+            message=f"the index in dimension {dim} {problem}, so whole tiles are moved and rotated",
+            remedy=remedy,
         )
 
 

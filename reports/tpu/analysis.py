@@ -38,8 +38,11 @@ class Analysis:
     `given` may hold the dynamic grid bounds and the prefetched arrays, by the names of `--args`.
     """
 
-    def __init__(self, subject: Subject, given: Mapping[str, ArrayLike]) -> None:
+    def __init__(
+        self, subject: Subject, given: Mapping[str, ArrayLike], *, with_source: bool
+    ) -> None:
         self._subject = subject
+        self._source_folder = Path(subject.kernel.source_name).parent if with_source else None
         try:
             grid = Grid(subject, given)
             self.advice = [*advice.advise_on_unused_operands(subject), *grid.advise_on_outputs()]
@@ -63,7 +66,7 @@ class Analysis:
 
     def _read_lowering(self, lowering: Lowering, target: Target) -> LoweringResult:
         tally = Tally(lowering)
-        lines = tally.lines(source_folder=Path(self._subject.kernel.source_name).parent)
+        lines = tally.lines(self._source_folder)
         relayouts = tally.relayouts()
         return LoweringResult(
             spills=estimate_spills(lowering.builder, target),

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from mosaic_opt.core.ir import Shape, definition
 from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.attributes import tiled_layout
-from mosaic_opt.dialects.tpu.types import bitwidth
+from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
-from mosaic_opt.passes.tpu.memref_layouts import shows_padding, tilings
+from mosaic_opt.passes.tpu.memref_layouts import contiguous, shows_padding, tilings
 from mosaic_opt.reports.formatting import MIB
 from mosaic_opt.reports.tpu.schema import BufferJson, BufferScope, place_of
 from mosaic_opt.reports.tpu.subject import Memref, Subject
 
 _PLAIN_ACCESSES = (*LOADS, *STORES, "memref.load", "memref.store")
+_SPARSE_CORE_TILE_WORDS = 8
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +36,12 @@ class Buffer:
     """The `run_scoped` regions and other ops around an allocation, the outermost first."""
     doubt: str | None
     """Why libtpu may do without it, if it may."""
+    is_placed: bool
+    """Whether it is an operand that the caller has placed in VMEM, outside the kernel's limit."""
+
+    def counts_in(self, space: str) -> bool:
+        """Says whether it counts against the kernel's limit on this memory."""
+        return self.memref.space == space and not self.is_placed
 
     @property
     def name(self) -> str:
@@ -58,6 +65,8 @@ class Buffer:
 
     @property
     def scope(self) -> BufferScope:
+        if self.is_placed:
+            return "caller"
         if self.enclosing_ops:
             return "run_scoped"
         return "pipeline" if self.memref.window else "kernel"
@@ -105,7 +114,15 @@ def _describe_buffer(subject: Subject, memref: Memref, target: Target) -> Buffer
         copies=2 if is_double_buffered else 1,
         enclosing_ops=tuple(reversed(enclosing_ops)),
         doubt=_find_doubt(subject, memref, shape, layout, target),
+        is_placed=_is_placed_in_vmem(subject, memref, shape),
     )
+
+
+def _is_placed_in_vmem(subject: Subject, memref: Memref, shape: Shape) -> bool:
+    """A window on such an operand is still the kernel's, unless its block is the whole array."""
+    placed_in = subject.kernel.call.memory_spaces.get(memref.operand.name)
+    is_whole = memref.window is None or (memref.whole_shape == shape and not memref.moves)
+    return placed_in == memref.space == "vmem" and is_whole and not subject.is_on_sparse_core
 
 
 def _count_bytes(shape: Sequence[int], element: ir.Type) -> int:
@@ -114,6 +131,9 @@ def _count_bytes(shape: Sequence[int], element: ir.Type) -> int:
 
 def _choose_tiling(subject: Subject, memref: Memref, shape: Shape, target: Target) -> TiledLayout:
     """Returns the tiling that libtpu gives a memref whose type states none."""
+    if subject.is_on_sparse_core:  # It may have a TensorCore's tiles too. These are the smallest.
+        tile = _SPARSE_CORE_TILE_WORDS * max(WORD_BITS // bitwidth(memref.type.element_type), 1)
+        return contiguous(shape, ((tile,),) if shape else ())
     type = ir.MemRefType.get(shape, memref.type.element_type, None, memref.type.memory_space)
     # None asks for the tiling in which XLA stores an operand. Scratch has no large tiles.
     large_widths = () if memref.role == Role.SCRATCH else None
@@ -125,6 +145,8 @@ def _find_doubt(
     subject: Subject, memref: Memref, shape: Shape, layout: TiledLayout, target: Target
 ) -> str | None:
     """Returns the reason why a buffer may not count towards the kernel's limit, if there is one."""
+    if subject.is_on_sparse_core:
+        return None
     if memref.role == Role.SCRATCH:
         return "its loads may be served from its stores" if _can_forward_stores(memref) else None
     is_padded_matrix = len(shape) >= 2 and layout.padded(shape) != shape

@@ -98,8 +98,11 @@ class Tally:
         """Returns the logical ops that use the transpose unit, in order."""
         return [op for op in self._lowering.lowered_ops if op in self._transposing]
 
-    def lines(self, source_folder: Path) -> list[Line]:
-        """Returns the lines that cost something. Ops with no location are grouped by name."""
+    def lines(self, source_folder: Path | None) -> list[Line]:
+        """Returns the lines that cost something. Ops with no location are grouped by name.
+
+        With no `source_folder`, the text of the lines is left out.
+        """
         ops_by_line: dict[tuple[str, int], list[ir.Operation]] = defaultdict(list)
         for op in self._lowering.lowered_ops:
             ops_by_line[source_line(op.location) or (op.name, 0)].append(op)
@@ -112,10 +115,13 @@ class Tally:
     def _total(self, op: ir.Operation) -> int:
         return self._counts[op].total()
 
-    def _describe_line(self, ops: list[ir.Operation], source_folder: Path) -> Line:
+    def _describe_line(self, ops: list[ir.Operation], source_folder: Path | None) -> Line:
         counts = sum((self._counts[op] for op in ops), Counter[Unit]())
         vectors = [vector for op in ops for vector in self._results(op)]
         distinct, place = list(dict.fromkeys(vectors)), place_of(ops[0].location)
+        source = None
+        if source_folder is not None:
+            source = read_source_line(place["file"], place["line"], source_folder)
         json: LineJson = {
             **place,
             "op": max(ops, key=self._total).name,
@@ -124,7 +130,7 @@ class Tally:
             "has_unknown_trips": not self._in_unknown_loops.isdisjoint(ops),
             "padding": _mean_padding(vectors),
             "values": [vector.to_json() for vector in distinct],
-            "source": read_source_line(place["file"], place["line"], source_folder),
+            "source": source,
         }
         return Line(json, distinct)
 

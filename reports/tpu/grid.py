@@ -7,6 +7,7 @@ from functools import cached_property
 
 from numpy.typing import ArrayLike
 
+from mosaic_opt.core.call import Call
 from mosaic_opt.core.ir import Shape
 from mosaic_opt.core.launch import GridIndex
 from mosaic_opt.core.signature import Role
@@ -85,7 +86,9 @@ class Grid:
                 continue
             if visits := self._walk(output):
                 yield from itertools.islice(self._find_clashes(output, output.window, visits), 1)
-                yield from _find_gap(output, output.window, visits)
+                call = self._subject.kernel.call
+                if output.operand.name not in call.aliases:  # Else it keeps the input's blocks.
+                    yield from _find_gap(output, output.window, visits, call)
 
     def _find_clashes(
         self, output: Memref, window: Window, visits: list[BlockIndex]
@@ -117,7 +120,9 @@ class Grid:
             previous_block = block
 
 
-def _find_gap(output: Memref, window: Window, visits: list[BlockIndex]) -> Iterator[AdviceJson]:
+def _find_gap(
+    output: Memref, window: Window, visits: list[BlockIndex], call: Call
+) -> Iterator[AdviceJson]:
     """Yields an item if the grid skips blocks of an output.
 
     If the array's shape is not known, it is taken to end with the farthest block that is visited.
@@ -138,13 +143,16 @@ def _find_gap(output: Memref, window: Window, visits: list[BlockIndex]) -> Itera
     if len(written) >= block_count or min(counts) <= 0:
         return
     in_order = (_nth_block(number, counts) for number in range(block_count))
+    remedy = "make the grid and the index map cover the array"
+    if call.arrays is None:
+        remedy += ", unless it aliases an input"
     first_skipped = next(block for block in in_order if block not in written)
     yield make_advice(
         "unwritten_block",
         output.location,
         message=f"the grid never writes {block_count - len(written)} of the {block_count} "
         f"blocks of {output.name}, first {list(first_skipped)}",
-        remedy="make the grid and the index map cover the array, unless it aliases an input",
+        remedy=remedy,
     )
 
 

@@ -17,7 +17,7 @@ from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
-from mosaic_opt.reports.formatting import printable
+from mosaic_opt.reports.formatting import printable_line
 
 _SHAPE = re.compile(
     r"""(?:\w+<)?                                 # vector< or memref<
@@ -151,7 +151,7 @@ def _parse_shape(text: str) -> Shape:
         shape = tuple(map(int, re.split("[x,]", found["sizes"])))
         if 0 < math.prod(shape) < _SHAPE_ELEMENT_LIMIT:
             return shape
-    raise MosaicError.at("<shape>", f"'{printable(text)}' is no shape; write one as in 5x200")
+    raise MosaicError.at("<shape>", f"'{printable_line(text)}' is no shape; write one as in 5x200")
 
 
 def _parse_layout(text: str, shape: Shape) -> VectorLayout | TiledLayout:

@@ -3,32 +3,49 @@
 from collections.abc import Iterable, Sequence
 
 from mosaic_opt.core.sections import Verdict
-from mosaic_opt.layout.tpu.targets import SMEM_BYTES, Target
+from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.mlir import ir
+from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES
 from mosaic_opt.reports.formatting import MIB
 from mosaic_opt.reports.tpu.buffers import Buffer
 from mosaic_opt.reports.tpu.schema import MemoryJson, SpillsJson, UsageJson
+from mosaic_opt.reports.tpu.subject import Subject
 
-_USABLE_SMEM_BYTES = SMEM_BYTES - 1
-"""libtpu needs some SMEM itself, so buffers that fill it exactly do not fit."""
+VMEM_RESERVE = SCRATCH_SUBLANES * LANES * 4
+"""The bytes of a TensorCore's limit that libtpu keeps as its own scratch."""
+_LEAST_RESERVE = 1
+"""How much libtpu keeps of other memories is not known, but buffers cannot fill them exactly."""
 
 
 def judge_memory(
-    buffers: Sequence[Buffer], target: Target, kernel_limit: int | None, spills: SpillsJson | None
+    subject: Subject,
+    buffers: Sequence[Buffer],
+    target: Target,
+    kernel_limit: int | None,
+    spills: SpillsJson | None,
 ) -> MemoryJson:
     """Returns the verdict on each memory. `kernel_limit` is the kernel's `vmem_limit_bytes`."""
     capacity, default_limit = target.vmem_mib * MIB, target.scoped_vmem_mib * MIB
-    vmem_limit = min(kernel_limit or default_limit, capacity)
+    reserve = VMEM_RESERVE
+    if subject.is_on_sparse_core and target.sparse_cores:
+        capacity = default_limit = target.sparse_cores.vmem_bytes
+        kernel_limit, reserve = None, _LEAST_RESERVE
+    # The caller's own buffers are outside the kernel's limit, but take from the same capacity.
+    placed = sum(buffer.total_bytes for buffer in buffers if buffer.is_placed)
+    vmem_limit = max(min(kernel_limit or default_limit, capacity - placed), 0)
     sure_vmem, vmem = _sure_and_likely_bytes(buffers, "vmem")
     sure_smem, smem = _sure_and_likely_bytes(buffers, "smem")
     vmem_verdict = _verdict(
         sure=sure_vmem + (spills["least_bytes"] if spills else 0),
-        likely=vmem + (spills["likely_bytes"] if spills else 0),
+        likely=vmem + (spills["likely_bytes"] if spills else 0) + reserve,
         limit=vmem_limit,
     )
-    smem_verdict = _verdict(sure=sure_smem, likely=smem, limit=_USABLE_SMEM_BYTES)
+    if max(kernel_limit or 0, placed) > capacity:
+        vmem_verdict = Verdict.CANNOT_FIT
+    smem_verdict = _verdict(sure=sure_smem, likely=smem, limit=target.smem_bytes - _LEAST_RESERVE)
     return {
-        "verdict": max(vmem_verdict, smem_verdict, key=list(Verdict).index).value,
+        "verdict": worst_verdict(vmem_verdict, smem_verdict),
         "buffers": [buffer.to_json() for buffer in buffers],
         "vmem": {
             "verdict": vmem_verdict.value,
@@ -37,10 +54,19 @@ def judge_memory(
             "capacity_bytes": capacity,
             "default_limit_bytes": default_limit,
             "kernel_limit_bytes": kernel_limit,
+            "placed_bytes": placed,
         },
-        "smem": {"verdict": smem_verdict.value, "total_bytes": smem, "limit_bytes": SMEM_BYTES},
+        "smem": {
+            "verdict": smem_verdict.value,
+            "total_bytes": smem,
+            "limit_bytes": target.smem_bytes,
+        },
         "spills": spills,
     }
+
+
+def worst_verdict(*verdicts: str) -> str:
+    return max(map(Verdict, verdicts), key=list(Verdict).index).value
 
 
 def usage_by_space(memory: MemoryJson) -> list[tuple[str, UsageJson, int]]:
@@ -57,7 +83,7 @@ def _verdict(*, sure: int, likely: int, limit: int) -> Verdict:
 
 def _sure_and_likely_bytes(buffers: Iterable[Buffer], space: str) -> tuple[int, int]:
     """Returns the peak use of one memory, without and with the buffers that are in doubt."""
-    in_space = [buffer for buffer in buffers if buffer.memref.space == space]
+    in_space = [buffer for buffer in buffers if buffer.counts_in(space)]
     return _peak_bytes([buffer for buffer in in_space if not buffer.doubt]), _peak_bytes(in_space)
 
 

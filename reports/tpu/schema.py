@@ -12,6 +12,7 @@ SCHEMA = 1
 
 AdviceKind = Literal[
     "too_large",
+    "limit_above_capacity",
     "padding",
     "widened_type",
     "unproven_alignment",
@@ -22,7 +23,7 @@ AdviceKind = Literal[
     "revisited_block",
     "parallel_writes",
 ]
-BufferScope = Literal["pipeline", "kernel", "run_scoped"]
+BufferScope = Literal["pipeline", "kernel", "run_scoped", "caller"]
 
 
 class PlaceJson(TypedDict):
@@ -72,6 +73,7 @@ class VmemUsageJson(UsageJson):
     capacity_bytes: int
     default_limit_bytes: int
     kernel_limit_bytes: int | None
+    placed_bytes: int
 
 
 class SpillsJson(TypedDict):

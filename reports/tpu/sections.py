@@ -76,6 +76,8 @@ def _summarize(report: TargetJson) -> dict[str, str]:
     memory, cost = report["memory"], report["cost"]
     vmem, smem, spills = memory["vmem"], memory["smem"], memory["spills"]
     summary = {"VMEM buffers": format_bytes(vmem["total_bytes"])}
+    if vmem["placed_bytes"]:
+        summary["placed in VMEM by the caller"] = format_bytes(vmem["placed_bytes"])
     if spills:
         summary["spills, estimated"] = format_bytes(spills["likely_bytes"])
         summary["peak of live vregs"] = f"{spills['peak_live_vregs']:,}"

@@ -9,21 +9,23 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mosaic_opt.core.locations import nearest_location
 from mosaic_opt.core.sections import Verdict
 from mosaic_opt.core.signature import Role
+from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES
 from mosaic_opt.reports.formatting import KIB, MIB, format_bytes, format_shape
 from mosaic_opt.reports.tpu.buffers import Buffer
-from mosaic_opt.reports.tpu.memory import usage_by_space
+from mosaic_opt.reports.tpu.memory import VMEM_RESERVE, usage_by_space
 from mosaic_opt.reports.tpu.schema import AdviceJson, MemoryJson, make_advice
-from mosaic_opt.reports.tpu.subject import GridDims
+from mosaic_opt.reports.tpu.subject import GridDims, Subject
 
 # Padding gets advice if it makes a buffer this many times larger, and at least this large.
 _WASTEFUL_GROWTH = 4
 _NOTICEABLE_BYTES = 64 * KIB
 
-_SMEM_RESERVE = 4 * KIB
-"""What a remedy leaves free for libtpu's own use."""
+_RESERVE = 4 * KIB
+"""What a remedy leaves free for libtpu's own use, in SMEM or on a SparseCore."""
 _SPILL_MARGIN = 0.5
 """How much more than the estimated spills a suggested limit has room for."""
 _UNTIED_PREFERENCE = 0.2
@@ -59,26 +61,46 @@ class _Remedy(NamedTuple):
     text: str
 
 
-def advise_on_size(buffers: Sequence[Buffer], memory: MemoryJson) -> Iterator[AdviceJson]:
+def advise_on_limit(subject: Subject, memory: MemoryJson, target: Target) -> AdviceJson | None:
+    """Returns an item if the kernel or its caller asks for more VMEM than the chip has."""
+    vmem = memory["vmem"]
+    capacity, limit = vmem["capacity_bytes"], vmem["kernel_limit_bytes"] or 0
+    if limit > capacity:
+        demand, remedy = f"vmem_limit_bytes is {format_bytes(limit)}", "lower the limit"
+    elif vmem["placed_bytes"] > capacity:
+        demand = f"the operands placed in VMEM take {format_bytes(vmem['placed_bytes'])}"
+        remedy = "leave some in HBM"
+    else:
+        return None
+    message = f"{demand}, which is above {target.name}'s capacity of {format_bytes(capacity)}"
+    location = nearest_location(subject.function)
+    return make_advice("limit_above_capacity", location, message=message, remedy=remedy)
+
+
+def advise_on_size(
+    subject: Subject, buffers: Sequence[Buffer], memory: MemoryJson
+) -> Iterator[AdviceJson]:
     """Yields an item for each memory that is over its limit."""
     for space, usage, spill_bytes in usage_by_space(memory):
-        in_space = [buffer for buffer in buffers if buffer.memref.space == space]
+        in_space = [buffer for buffer in buffers if buffer.counts_in(space)]
         if usage["verdict"] == Verdict.FITS or not in_space:
             continue
         needed = usage["total_bytes"] + spill_bytes
-        if space == "smem":
-            needed += _SMEM_RESERVE
+        is_scoped = space == "vmem" and not subject.is_on_sparse_core
+        needed += VMEM_RESERVE if is_scoped else _RESERVE
         excess = needed - usage["limit_bytes"]
+        if excess <= 0:  # The verdict is on the limit itself.
+            continue
         if spill_bytes:  # Spills shrink with the blocks, so the buffers give up only their share.
             excess = math.ceil(excess * usage["total_bytes"] / needed)
 
         largest = max(in_space, key=lambda buffer: buffer.total_bytes)
         fallback = _Remedy(0, f"shrink several buffers, {largest.name} first")
         remedy = max(_ways_to_shrink(in_space, largest, excess), default=fallback).text
-        capacity = memory["vmem"]["capacity_bytes"]
+        capacity = memory["vmem"]["capacity_bytes"] - memory["vmem"]["placed_bytes"]
         if space == "smem":
             remedy += "; or keep it in HBM, and copy in the part that a step needs"
-        elif needed <= capacity:
+        elif is_scoped and needed <= capacity // MIB * MIB:
             mib = min(math.ceil((needed + spill_bytes * _SPILL_MARGIN) / MIB), capacity // MIB)
             remedy += f"; or set vmem_limit_bytes to {mib} MiB"
 
@@ -86,6 +108,10 @@ def advise_on_size(buffers: Sequence[Buffer], memory: MemoryJson) -> Iterator[Ad
         if spill_bytes:
             demand += f" and about {format_bytes(spill_bytes)} of spills"
         limit = format_bytes(usage["limit_bytes"])
+        if usage["total_bytes"] + spill_bytes <= usage["limit_bytes"]:
+            limit += ", of which libtpu needs a little itself"
+        elif subject.is_on_sparse_core:
+            limit += " on each subcore"
         yield make_advice(
             "too_large",
             largest.memref.location,

@@ -1,12 +1,12 @@
 """The kernel that is being explained, simplified as libtpu would, and what its memrefs are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from mosaic_opt.core.diagnostics import OpError, locating_errors
 from mosaic_opt.core.ir import MemoryUse, Shape, definition, functions, memory_uses, nested_ops
-from mosaic_opt.core.kernel import Call, Kernel
+from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.locations import source_line
 from mosaic_opt.core.pipelines import copy_kernel, run_in_place
 from mosaic_opt.core.signature import Role
@@ -16,7 +16,8 @@ from mosaic_opt.dialects.tpu.convention import (
     Operand,
     Signature,
     Window,
-    find_kernel,
+    count_inputs,
+    find_kernels,
     operand_for,
 )
 from mosaic_opt.dialects.tpu.types import is_semaphore
@@ -91,7 +92,7 @@ class Memref:
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
-    """A simplified copy of a TensorCore kernel. Nothing in it depends on the chip."""
+    """One function of a simplified copy of a kernel. Nothing in it depends on the chip."""
 
     kernel: Kernel
     entry: KernelFunction
@@ -105,27 +106,49 @@ class Subject:
     def function(self) -> ir.Operation:
         return self.entry.function
 
+    @property
+    def is_on_sparse_core(self) -> bool:
+        return stated_core_type(self.function) not in (None, CoreType.TENSOR_CORE)
 
-def prepare_subject(kernel: Kernel, call: Call | None) -> Subject:
-    """Simplifies a copy of the kernel. Raises `MosaicError` if it cannot be explained."""
+
+def prepare_subjects(kernel: Kernel, given_shapes: Mapping[str, Shape]) -> list[Subject]:
+    """Simplifies a copy of the kernel, and returns a subject for each type of core that it uses.
+
+    The TensorCore's comes first, and the scalar subcore's last. Raises `MosaicError` if the kernel
+    cannot be explained.
+    """
     kernel = copy_kernel(kernel)
-    module = kernel.module
+    module, call = kernel.module, kernel.call
     with locating_errors(module, kernel.source_name):
-        entry = KernelFunction.of(find_kernel(module))
-        if stated_core_type(entry.function) not in (None, CoreType.TENSOR_CORE):
-            message = "this is a SparseCore kernel; only a TensorCore's can be explained"
-            raise OpError(entry.function, message)
-        _zero_constant_indices(module, entry)
+        entries = [KernelFunction.of(function) for function in find_kernels(module)]
+        entries.sort(key=lambda entry: stated_core_type(entry.function) == CoreType.SCALAR_SUBCORE)
+        for entry in entries:
+            _zero_constant_indices(module, entry)
+        input_count = count_inputs(entries, call, given_shapes)
     run_in_place(kernel, "canonicalize")
+    whole_shapes = {
+        name: tuple(size for size in array.shape if size is not None)
+        for name, array in (call.arrays or {}).items()
+        if None not in array.shape
+    }
+    whole_shapes |= given_shapes
+    subjects = []
     with locating_errors(module, kernel.source_name):
-        signature = entry.signature(_count_inputs(entry, call) if call else None)
-        return Subject(
-            kernel=kernel,
-            entry=entry,
-            signature=signature,
-            operands=list(_describe_operands(module, entry, signature, call)),
-            allocations=list(_describe_allocations(entry)),
-        )
+        for entry in entries:
+            signature = entry.signature(input_count)
+            names = {operand.name for operand in signature.passed}
+            if unknown := sorted({*given_shapes, *call.mentioned_names} - names):
+                raise OpError(entry.function, f"the kernel has no operand {', '.join(unknown)}")
+            subjects.append(
+                Subject(
+                    kernel=kernel,
+                    entry=entry,
+                    signature=signature,
+                    operands=list(_describe_operands(module, entry, signature, whole_shapes)),
+                    allocations=list(_describe_allocations(entry)),
+                )
+            )
+    return subjects
 
 
 def _zero_constant_indices(module: ir.Operation, entry: KernelFunction) -> None:
@@ -145,26 +168,12 @@ def _zero_constant_indices(module: ir.Operation, entry: KernelFunction) -> None:
                 index.replace_all_uses_with(zero.result)
 
 
-def _count_inputs(entry: KernelFunction, call: Call) -> int:
-    """Returns how many of `entry.operands` are inputs. Raises if the call does not suit them."""
-    input_count = len(entry.operands) - len(call.outputs)
-    passed_count = len(entry.signature(input_count=0).passed)
-    if input_count < 0 or len(call.inputs) + len(call.outputs) != passed_count:
-        raise OpError(
-            entry.function,
-            f"the call has {len(call.inputs)} inputs and {len(call.outputs)} outputs, "
-            f"but the kernel takes {passed_count} in all",
-        )
-    return input_count
-
-
 def _describe_operands(
-    module: ir.Operation, entry: KernelFunction, signature: Signature, call: Call | None
+    module: ir.Operation,
+    entry: KernelFunction,
+    signature: Signature,
+    whole_shapes: Mapping[str, Shape],
 ) -> Iterator[Memref]:
-    whole_shapes: dict[str, Shape] = {}
-    if call is not None:
-        names = (operand.name for operand in signature.passed)
-        whole_shapes = dict(zip(names, (*call.inputs, *call.outputs), strict=True))
     for operand in signature.operands:
         if operand.value is None:
             continue

@@ -1,11 +1,9 @@
-// RUN: not mosaic-explain %kernels/sc_scan.jax-0.9.1.mlirbc 2>&1 | FileCheck %s --check-prefix=SPARSE
-// SPARSE: error: this is a SparseCore kernel; only a TensorCore's can be explained
 // RUN: not mosaic-explain %s --json --html 2>&1 | FileCheck %s --check-prefix=BOTH
 // BOTH: mosaic-explain: error: Give --json or --html, not both
 
 // RUN: mosaic-run %kernels/gather.jax-0.6.2.mlirbc --random 0 --save-args %t.npz -o %t.out.npz
 // RUN: not mosaic-explain %examples/softmax.mlirbc --args %t.npz 2>&1 | FileCheck %s --check-prefix=CALL
-// CALL: error: the call has 2 inputs and 1 outputs, but the kernel takes 2 in all
+// CALL: error: the kernel has no operand in1
 
 // A kernel that cannot be lowered still gets its memory.
 // RUN: not mosaic-explain %s --target v5e 2>%t.err | FileCheck %s --check-prefix=TABLE

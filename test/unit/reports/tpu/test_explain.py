@@ -59,9 +59,9 @@ def test_the_json_has_its_declared_type_and_every_field_is_documented():
     assert {*fields, *typing.get_args(AdviceKind)} - documented == set()
 
 
-def test_spills_decide_a_matmul_whose_buffers_fit():
+def test_spills_decide_a_matmul_whose_buffers_just_fit():
     """libtpu refuses it for v5e, and compiles it for v6e."""
-    assert report(MATMUL, "v5e", memory_only=True)["memory"]["verdict"] == "fits"
+    assert report(MATMUL, "v5e", memory_only=True)["memory"]["verdict"] == "may not fit"
     assert report(MATMUL, "v5e")["memory"]["verdict"] == "cannot fit"
     assert report(MATMUL, "v6e")["memory"]["verdict"] == "fits"
 
@@ -89,7 +89,7 @@ def test_whole_shapes_show_blocks_that_are_never_written():
 
 
 def test_an_unknown_chip_is_refused():
-    with pytest.raises(mosaic_opt.MosaicError, match="no chip 'v9'; there are: v4"):
+    with pytest.raises(mosaic_opt.MosaicError, match="no chip 'v9'; there are: v2"):
         mosaic_opt.explain(SOFTMAX, "v9")
 
 
