@@ -6,7 +6,7 @@ from functools import cached_property
 from mosaic_opt.api.comparison import Arrays, Tolerance, find_changes, find_differences, rounding_of
 from mosaic_opt.api.execution import launch
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import RunOptions
+from mosaic_opt.core.launch import Results, RunOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class CheckedRun:
         return simulation.random_operands(self.given or {}, self.random_seed or 0)
 
     @cached_property
-    def results(self) -> Arrays:
+    def results(self) -> Results:
         return launch(self.kernel, self.options).run(self.operands)
 
     def unexpected_results(self) -> list[str]:
@@ -47,6 +47,9 @@ class CheckedRun:
         if self.other is None:
             return []
         options = replace(self.options, log=lambda text: None, trace=None)
-        theirs = launch(self.other, options).run(self.operands)
+        other = self.other
+        if other.call.arrays is None:  # It is to stand in the first kernel's place.
+            other = replace(other, call=self.kernel.call)
+        theirs = launch(other, options).run(self.operands)
         rounding = rounding_of(self.kernel)
         return list(find_changes(theirs, self.results, tolerance=self.tolerance, rounding=rounding))

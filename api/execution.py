@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mosaic_opt.api.backends import backend_of
-from mosaic_opt.api.kernels import load
-from mosaic_opt.core.backend import check_target
+from mosaic_opt.api.kernels import FileOrContents, as_kernel
+from mosaic_opt.core.backend import resolve_target
+from mosaic_opt.core.call import Aliases, Names
+from mosaic_opt.core.findings import MosaicWarning
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import MAX_STEPS, Launch, Progress, RunOptions
+from mosaic_opt.core.launch import MAX_STEPS, Launch, Progress, Results, RunOptions
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    kernel: Kernel | str | os.PathLike[str] | bytes,
+    kernel: Kernel | FileOrContents,
     operands: Mapping[str, ArrayLike],
     *,
     function: str | None = None,
@@ -33,14 +37,23 @@ def run(
     check_races: bool = True,
     entry_barrier: bool | None = None,
     trace: str | os.PathLike[str] | None = None,
-) -> dict[str, np.ndarray]:
+    alias: Aliases = (),
+    undefined: Names = (),
+    allow: Names = (),
+    keep_going: bool = False,
+    chip_numerics: bool = False,
+    warn: Callable[[MosaicWarning], None] = warnings.warn,
+) -> Results:
     """Simulates one call of a kernel, and returns `out0`, `out1`, ...
 
     `operands` holds the call's `in0`, `in1`, ..., and the outputs' first contents. They are not
     changed. `seed` is for the schedule, for random ops, and for undefined data if `track_poison` is
     off. `max_steps` limits the loop iterations in one grid step. `log` gets what the kernel prints,
-    and `progress` may wrap the grid's steps, given their number. The rest are the flags of
-    docs/concurrency.md.
+    and `progress` may wrap the grid's steps, given their number. `warn` gets each warning. The rest
+    are the flags of docs/simulator.md and docs/concurrency.md.
+
+    The result is a dictionary, whose `findings` are the run's warnings. Those of a `MosaicError`
+    are its errors and its warnings.
     """
     options = RunOptions(
         function=function,
@@ -55,30 +68,36 @@ def run(
         check_races=check_races,
         entry_barrier=entry_barrier,
         trace=trace,
+        allow=[allow] if isinstance(allow, str) else list(allow),
+        keep_going=keep_going,
+        chip_numerics=chip_numerics,
+        warn=warn,
     )
-    return launch(kernel, options).run(operands)
+    return launch(as_kernel(kernel, alias, undefined), options).run(operands)
 
 
 def random_operands(
-    kernel: Kernel | str | os.PathLike[str] | bytes,
+    kernel: Kernel | FileOrContents,
     seed: int = 0,
     given: Mapping[str, ArrayLike] | None = None,
     *,
     function: str | None = None,
     devices: int | None = None,
+    alias: Aliases = (),
+    undefined: Names = (),
 ) -> dict[str, np.ndarray]:
     """Makes up the operands that are not `given`: random inputs, and outputs of zeros.
 
+    Where the call leaves an operand undefined, its zeros give `run` only a shape and a type.
     Dynamic grid bounds, scalar prefetch and operands of dynamic shape have to be given.
     """
     options = RunOptions(function=function, devices=devices)
-    return launch(kernel, options).random_operands(given or {}, seed)
+    return launch(as_kernel(kernel, alias, undefined), options).random_operands(given or {}, seed)
 
 
-def launch(kernel: Kernel | str | os.PathLike[str] | bytes, options: RunOptions) -> Launch:
+def launch(kernel: Kernel, options: RunOptions) -> Launch:
     """Has the kernel's backend ready it for the simulator."""
-    if not isinstance(kernel, Kernel):
-        kernel = load(kernel)
     backend = backend_of(kernel)
-    check_target(backend, options.target)
+    if options.target is not None:
+        options = replace(options, target=resolve_target(backend.targets.values(), options.target))
     return backend.launch(kernel, options)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mosaic_opt.api.backends import TPU, WIRE_FORMATS
 from mosaic_opt.api.kernels import deserialize, open_bytes
-from mosaic_opt.core.backend import check_target
+from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.serde.hosts.host import InputFile
@@ -47,7 +47,7 @@ def experimental_lowering(target: str) -> Iterator[None]:
     from mosaic_opt.serde.framework.releases import version_numbers
 
     caller = "experimental_lowering"
-    check_target(TPU, target)
+    target = resolve_target(TPU.targets.values(), target)
     jax = _import_jax(caller)
     first, last = HOOKED_RELEASES
     if not version_numbers(first) <= version_numbers(jax.__version__) <= version_numbers(last):

@@ -2,24 +2,33 @@
 
 import io
 import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from mosaic_opt.api.backends import WIRE_FORMATS, backend_of, backend_of_stored
+from mosaic_opt.core.call import Aliases, Call, Names
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import source
 from mosaic_opt.serde.hosts.host import Host
-from mosaic_opt.serde.hosts.modules import BareModule
 from mosaic_opt.serde.hosts.recognition import recognize
 from mosaic_opt.serde.hosts.stored_kernel import StoredKernel, select_kernel
+
+FileOrContents = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 _JAX_BYTECODE_VERSION = 0
 """The version of MLIR's bytecode that JAX stores kernels in, which every release reads."""
 
 
-def load(kernel: str | os.PathLike[str] | bytes, *, name: str | None = None) -> Kernel:
+def load(kernel: FileOrContents, *, name: str | None = None) -> Kernel:
     """Opens a file, or a file's contents, in any form. `name` chooses among several kernels."""
-    host = open_bytes(kernel, "<bytes>") if isinstance(kernel, bytes) else open_file(kernel)
+    if isinstance(kernel, bytes | bytearray | memoryview):
+        host = open_bytes(bytes(kernel), "<bytes>")
+    else:
+        host = open_file(kernel)
     return deserialize(select_kernel(host, name))
 
 
@@ -52,7 +61,22 @@ def open_bytes(data: bytes, name: str) -> Host:
     return recognize(data, name, WIRE_FORMATS)
 
 
-def deserialize(stored: StoredKernel) -> Kernel:
+def as_kernel(
+    kernel: Kernel | FileOrContents, alias: Aliases = (), undefined: Names = ()
+) -> Kernel:
+    """Loads a kernel if need be, and adds what `--alias` and `--undefined` say of its call."""
+    if not isinstance(kernel, Kernel):
+        kernel = load(kernel)
+    return replace(kernel, call=kernel.call.with_flags(alias, undefined))
+
+
+def read_call(stored: StoredKernel) -> Call:
+    """Returns all that a stored kernel's program and config say of its call."""
+    call, config = stored.read_call(), stored.payload.config
+    return stored.wire.codec.describe_call(config, call) if stored.wire and config else call
+
+
+def deserialize(stored: StoredKernel, *, with_call: bool = True) -> Kernel:
     """Returns a stored kernel in today's ops, and settles its backend."""
     backend = backend_of_stored(stored)
     kernel = Kernel(
@@ -60,7 +84,7 @@ def deserialize(stored: StoredKernel) -> Kernel:
         source_name=stored.where,
         name=stored.name,
         config=stored.payload.config or {},
-        call=stored.call,
+        call=read_call(stored) if with_call else Call(),
         backend=backend,
     )
     return kernel if stored.version is None else backend.wire.deserialize(kernel)
@@ -73,17 +97,26 @@ def write_bytecode(module: ir.Operation) -> bytes:
     return file.getvalue()
 
 
-def source_for_driver(data: bytes, name: str, choice: str | None) -> bytes:
-    """Returns what MLIR's own driver is to parse, which is the chosen kernel as it is stored.
+class DriverInput(NamedTuple):
+    """What MLIR's own driver is to parse, and how to learn the call of the kernel in it."""
 
-    A bare module is not parsed here, because the driver may be told to split it first.
+    source: bytes
+    read_call: Callable[[], Call] = Call
+
+
+def prepare_for_driver(data: bytes, name: str, choice: str | None) -> DriverInput:
+    """Returns the chosen kernel as it is stored.
+
+    A file of plain MLIR is not parsed here, because the driver may be told to split it first.
     """
     host = open_bytes(data, name)
-    if isinstance(host, BareModule) and choice is None:
-        return source.prepare(data, name, host.file.quirks)
+    if host.is_whole_mlir and choice is None:
+        return DriverInput(source.prepare(data, name, host.file.quirks))
     stored = select_kernel(host, choice)
     if stored.is_text:
-        return source.prepare(stored.payload.body, name, host.file.quirks)
-    file = io.BytesIO()
-    stored.module.write_bytecode(file)  # Unlike the payload's body, this has the locations.
-    return file.getvalue()
+        prepared = source.prepare(stored.payload.body, name, host.file.quirks)
+    else:
+        file = io.BytesIO()
+        stored.module.write_bytecode(file)  # Unlike the payload's body, this has the locations.
+        prepared = file.getvalue()
+    return DriverInput(prepared, partial(read_call, stored))

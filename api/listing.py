@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 from mosaic_opt.api.backends import backend_of, backend_of_stored
-from mosaic_opt.api.kernels import deserialize
+from mosaic_opt.api.kernels import as_kernel, deserialize
 from mosaic_opt.api.retargeting import readers_of
+from mosaic_opt.core.call import Aliases, Call, Names
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.signature import Operand, Role
 from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.stored_kernel import KernelErrors, StoredKernel, open_kernels
@@ -21,6 +23,10 @@ class OperandEntry(TypedDict):
     shape: list[int | None]
     type: str
     memory: str | None
+    name: str
+    alias: str | None
+    undefined: bool
+    placed_in: str | None
 
 
 class KernelEntry(TypedDict):
@@ -44,6 +50,8 @@ class Listing:
     entries: list[KernelEntry] = field(default_factory=list)
     descriptions: list[str] = field(default_factory=list)
     """The lines that the terminal shows for each entry."""
+    notes: list[str] = field(default_factory=list)
+    """Why some of it is a guess."""
     error: MosaicError | None = None
 
     def as_json(self) -> str:
@@ -53,20 +61,24 @@ class Listing:
         return "\n".join(self.descriptions)
 
 
-def list_kernels(host: Host, choice: str | None = None) -> Listing:
+def list_kernels(
+    host: Host, choice: str | None = None, *, alias: Aliases = (), undefined: Names = ()
+) -> Listing:
     """Describes the chosen kernels of a file. A damaged one does not hide the others."""
     listing = Listing(host.form)
     errors: list[MosaicError] = []
     try:
         for stored in open_kernels(host, choice):
             try:
-                entry = _describe_kernel(stored)
+                kernel = as_kernel(_with_a_call_that_fits(deserialize(stored)), alias, undefined)
+                entry = _describe_kernel(stored, kernel)
             except MosaicError as error:
                 note = f"{stored.where}: note: that is kernel {stored.number}"
                 errors.append(MosaicError(f"{error}\n{note}"))
                 continue
             newest_known = backend_of_stored(stored).releases.all[-1].name
             listing.entries.append(entry)
+            listing.notes += [f"{stored.where}: note: {text}" for text in kernel.call.caveats]
             listing.descriptions.append(_format_entry(entry, newest_known))
     except KernelErrors as unopened:
         errors.insert(0, unopened)
@@ -75,10 +87,21 @@ def list_kernels(host: Host, choice: str | None = None) -> Listing:
     return listing
 
 
-def _describe_kernel(stored: StoredKernel) -> KernelEntry:
-    kernel = deserialize(stored)
+def _with_a_call_that_fits(kernel: Kernel) -> Kernel:
+    """Drops a call that does not suit its kernel, with a caveat, as the kernel is still of use."""
+    try:
+        backend_of(kernel).signature(kernel)
+    except MosaicError:
+        caveat = "the call's operands are not the kernel's, so their roles are a guess"
+        return replace(kernel, call=Call(caveats=(caveat,)))
+    return kernel
+
+
+def _describe_kernel(stored: StoredKernel, kernel: Kernel) -> KernelEntry:
     readers = readers_of(stored)
     signature = backend_of(kernel).signature(kernel)
+    if unknown := sorted(kernel.call.mentioned_names - {op.name for op in signature.passed}):
+        raise MosaicError.at(stored.where, f"the kernel has no operand {', '.join(unknown)}")
     return KernelEntry(
         number=stored.number,
         name=stored.name,
@@ -88,19 +111,24 @@ def _describe_kernel(stored: StoredKernel) -> KernelEntry:
         newest_jax=readers[-1].name if readers else None,
         grid=list(signature.grid),
         operands=[
-            _describe_operand(operand)
+            _describe_operand(operand, kernel.call)
             for operand in signature.operands
             if operand.role != Role.GRID_BOUND  # The grid shows these.
         ],
     )
 
 
-def _describe_operand(operand: Operand) -> OperandEntry:
+def _describe_operand(operand: Operand, call: Call) -> OperandEntry:
+    partners = {**call.aliases, **{input: output for output, input in call.aliases.items()}}
     return OperandEntry(
         role=operand.role.value,
         shape=list(operand.shape),
         type=str(operand.element_type),
         memory=operand.memory,
+        name=operand.name,
+        alias=partners.get(operand.name),
+        undefined=operand.name in call.undefined | call.forced_undefined,
+        placed_in=call.memory_spaces.get(operand.name),
     )
 
 
@@ -114,7 +142,12 @@ def _format_entry(entry: KernelEntry, newest_known: str) -> str:
     for operand in entry["operands"]:
         type = "x".join([*_format_sizes(operand["shape"]), operand["type"]])
         memory = f" in {operand['memory']}" if operand["memory"] else ""
-        lines.append(f"   {operand['role']:<9} {type}{memory}")
+        line = f"   {operand['role']:<9} {type}{memory}"
+        if operand["alias"]:
+            line += f", an alias of {operand['alias']}"
+        if operand["undefined"]:
+            line += ", undefined"
+        lines.append(line)
     return "\n".join(lines)
 
 

@@ -8,9 +8,9 @@ from typing import Literal
 from mosaic_opt.api.backends import backend_of, backend_of_stored
 from mosaic_opt.api.kernels import deserialize, write_bytecode
 from mosaic_opt.api.retargeting import find_release, readers_of, retarget_to_first
-from mosaic_opt.core.backend import Retargeted, check_target
+from mosaic_opt.core.backend import Retargeted, resolve_target
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.ir import functions
+from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.serde.framework.payload import Replacement
@@ -55,7 +55,10 @@ class Translation:
         for stored in open_kernels(host, choice):
             if self.changes:
                 replacements[stored.number - 1] = self._translate(
-                    stored, as_text=stored.is_text, serializes=stored.version is not None
+                    stored,
+                    as_text=stored.is_text,
+                    serializes=stored.version is not None,
+                    has_config=stored.payload.config is not None,
                 )
             else:
                 _read_kernel(stored)
@@ -64,23 +67,34 @@ class Translation:
 
     def emit(self, stored: StoredKernel, form: OutputForm) -> bytes:
         """Returns one translated kernel alone. Only text can be left deserialized."""
-        new = self._translate(stored, as_text=form == "text", serializes=form != "text")
+        new = self._translate(
+            stored, as_text=form == "text", serializes=form != "text", has_config=form == "json"
+        )
         if form == "json":
             codec = backend_of_stored(stored).wire.codec
-            return codec.write_json(stored.payload.config, new) + b"\n"
+            return codec.write_json(new) + b"\n"
         if form == "base64":
             return base64.b64encode(new.body) + b"\n"
         return new.body
 
-    def _translate(self, stored: StoredKernel, *, as_text: bool, serializes: bool) -> Replacement:
-        kernel, is_lowered = self._run_passes(_read_kernel(stored))
-        bytecode = None
+    def _translate(
+        self, stored: StoredKernel, *, as_text: bool, serializes: bool, has_config: bool
+    ) -> Replacement:
+        kernel = _read_kernel(stored, with_call=has_config and self.retargets)
+        changed, is_lowered = self._run_passes(kernel)
+        kernel, release, bytecode, config = changed, None, None, None
         if self.retargets:
-            kernel, _, bytecode = self._retarget(kernel)
+            kernel, release, bytecode = self._retarget(changed)
         elif serializes:
-            kernel, bytecode = _serialize_as_before(kernel, stored, is_lowered)
+            kernel, bytecode = _serialize_as_before(changed, stored, is_lowered)
+        if has_config:
+            config = backend_of(changed).wire.codec.fit_config(
+                changed,
+                release.name if release else None,
+                lambda text: self.warn(f"{stored.where}: warning: {text}"),
+            )
         if not as_text:
-            return Replacement(bytecode or write_bytecode(kernel.module), is_lowered)
+            return Replacement(bytecode or write_bytecode(kernel.module), is_lowered, config)
         with_locations = not self.strip_locations and stored.states_locations()
         text = str(kernel.module.get_asm(enable_debug_info=with_locations))
         return Replacement(text.encode(), is_lowered)
@@ -92,8 +106,8 @@ class Translation:
         is_lowered = False
         if self.compile_for:
             backend = backend_of(kernel)
-            check_target(backend, self.compile_for)
-            if lowered := backend.compile(kernel, self.compile_for):
+            target = resolve_target(backend.targets.values(), self.compile_for)
+            if lowered := backend.compile(kernel, target):
                 kernel, is_lowered = lowered, True
         if self.strip_locations:
             kernel = run_pipeline(kernel, "strip-debuginfo")
@@ -133,9 +147,13 @@ class Translation:
             )
 
 
-def _read_kernel(stored: StoredKernel) -> Kernel:
+def _read_kernel(stored: StoredKernel, with_call: bool = False) -> Kernel:
     """Deserializes a module, and refuses valid MLIR that is no kernel, such as an empty file."""
-    kernel = deserialize(stored)
+    kernel = deserialize(stored, with_call=with_call)
+    if not nested_ops(kernel.module):
+        raise MosaicError.at(
+            stored.where, "there is no kernel here: the input is empty, or its module is"
+        )
     if not functions(kernel.module):
         raise MosaicError.at(stored.where, "there is no kernel here: this is MLIR with no function")
     return kernel

@@ -5,8 +5,11 @@ import sys
 
 import click
 
+from mosaic_opt.api.backends import TARGETS
+from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import replacing
+from mosaic_opt.core.text import printable
 from mosaic_opt.core.version import VERSION
 
 INTERRUPTED = 130
@@ -23,6 +26,37 @@ kernel_option = click.option(
     metavar="NAME",
     help="Among several kernels, the one with this name or number.",
 )
+alias_option = click.option(
+    "--alias",
+    metavar="inK=outN",
+    multiple=True,
+    help="An input and an output that are one buffer, if FILE does not say.",
+)
+undefined_option = click.option(
+    "--undefined",
+    metavar="inK",
+    multiple=True,
+    help="An operand that starts undefined, if FILE does not say.",
+)
+
+
+class Chip(click.ParamType):
+    """The value of a flag that names a chip, as we or JAX call it."""
+
+    name = "|".join(target.name for target in TARGETS)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context | None = None) -> str:
+        return f"[{self.name}]"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return resolve_target(TARGETS, value)
+        except MosaicError:
+            self.fail(f"{value!r} is not one of {self.name.replace('|', ', ')}")
+
+
+def warn(message: object) -> None:
+    click.echo(printable(str(message)), err=True)
 
 
 def write(data: bytes, output: str | None) -> None:
@@ -44,7 +78,7 @@ def run_command(command: click.Command, name: str) -> int:
     except MosaicError as error:
         click.echo(error, err=True)
     except click.ClickException as error:
-        click.echo(f"{name}: error: {error.format_message().rstrip('.')}. See --help.", err=True)
+        warn(f"{name}: error: {error.format_message().rstrip('.')}. See --help.")
     except click.Abort:
         return INTERRUPTED
     except OSError as error:  # Files have their own errors, so this is a closed or full stdout.

@@ -9,17 +9,20 @@ from typing import Any
 
 import click
 
-from mosaic_opt.api.backends import TARGET_NAMES
 from mosaic_opt.api.explanation import draw_layout, make_report
-from mosaic_opt.api.kernels import load
+from mosaic_opt.api.kernels import as_kernel, load
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.report import ExplainOptions
 from mosaic_opt.tools.commands import (
     SETTINGS,
+    Chip,
+    alias_option,
     kernel_option,
     output_option,
     run_command,
+    undefined_option,
     version_option,
+    warn,
     write,
 )
 
@@ -52,9 +55,9 @@ class GroupWithDefault(click.Group):
 @click.command(context_settings=SETTINGS)
 @click.argument("path", metavar="FILE")
 @kernel_option
-@click.option(
-    "--target", type=click.Choice(TARGET_NAMES), help="The chip. With none, all side by side."
-)
+@alias_option
+@undefined_option
+@click.option("--target", type=Chip(), help="The chip. With none, five side by side.")
 @click.option("--memory-only", is_flag=True, help="Only the buffers, with no estimate of spills.")
 @click.option(
     "--check", is_flag=True, help="Exit with 1 if the kernel cannot fit on a chip that is shown."
@@ -73,12 +76,20 @@ class GroupWithDefault(click.Group):
 )
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @click.option("--html", "as_html", is_flag=True, help="Write one self-contained page.")
+@click.option(
+    "--source/--no-source",
+    "with_source",
+    default=True,
+    help="Show the text of source lines, or leave it out of a report to be shared.",
+)
 @output_option
 @version_option
 def explain_command(
     *,
     path: str,
     kernel_name: str | None,
+    alias: tuple[str, ...],
+    undefined: tuple[str, ...],
     target: str | None,
     memory_only: bool,
     check: bool,
@@ -86,6 +97,7 @@ def explain_command(
     args_path: str | None,
     as_json: bool,
     as_html: bool,
+    with_source: bool,
     output: str | None,
 ) -> None:
     """Say whether a kernel fits in memory, what each line costs, and what to change.
@@ -95,15 +107,21 @@ def explain_command(
     """
     if as_json and as_html:
         raise click.UsageError("Give --json or --html, not both.")
-    kernel, operands = load(path, name=kernel_name), None
+    kernel, operands = as_kernel(load(path, name=kernel_name), alias, undefined), None
     if args_path:
-        from mosaic_opt.api.npz import Archive
+        from mosaic_opt.api.npz import open_operands
 
-        operands = Archive(args_path)
+        operands = open_operands(args_path)
     options = ExplainOptions(
-        target=target, memory_only=memory_only, vmem_limit=vmem_limit, operands=operands
+        target=target,
+        memory_only=memory_only,
+        vmem_limit=vmem_limit,
+        operands=operands,
+        with_source=with_source,
     )
     report = make_report(kernel, options)
+    for caveat in kernel.call.caveats:
+        warn(f"{kernel.source_name}: note: {caveat}")
 
     if as_json:
         text = f"{json.dumps(report.json, indent=2)}\n"

@@ -6,14 +6,15 @@ import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
-from mosaic_opt.api.kernels import source_for_driver
+from mosaic_opt.api.kernels import DriverInput, prepare_for_driver
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input, replacing
 from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.launch import RunOptions
-from mosaic_opt.core.registry import load_passes
+from mosaic_opt.core.registry import load_passes, raise_pending_interrupt
 from mosaic_opt.core.version import VERSION
 from mosaic_opt.mlir import ir
 
@@ -28,8 +29,12 @@ _FLAGS = [
     ("verify-devices", "int", "As --devices of mosaic-run"),
     ("verify-target", "chip", "As --target of mosaic-run"),
     ("verify-function", "name", "As --function of mosaic-run"),
+    ("alias", "inK=outN", "For --verify-by-execution, as in mosaic-run"),
+    ("undefined", "inK", "For --verify-by-execution, as in mosaic-run"),
 ]
 """The flags that we add to MLIR's. Each has its name, the name of its value, and its help."""
+
+_INTERRUPTED = 130
 
 Number = TypeVar("Number", int, float)
 Observer = Callable[[ir.Operation, str], bool]
@@ -46,6 +51,9 @@ class _Flags:
         values = self._values.get(name)
         return os.fsdecode(values[0]) if values else None
 
+    def texts(self, name: str) -> list[str]:
+        return list(map(os.fsdecode, self._values.get(name, ())))
+
     def number(self, name: str, read: Callable[[str], Number]) -> Number | None:
         text = self.text(name)
         if text is None:
@@ -57,8 +65,6 @@ class _Flags:
 
 
 def main() -> int:
-    # Like any C++ tool: Python's own handlers would wait for MLIR to return.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     # Passes make many small objects and few cycles, and numpy's BLAS threads only slow its import.
     gc.set_threshold(1_000_000)
@@ -68,6 +74,8 @@ def main() -> int:
     except MosaicError as error:
         print(error, file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
     finally:
         gc.freeze()  # Or leaving would collect them all.
 
@@ -81,17 +89,19 @@ def _drive(arguments: list[str]) -> bool:
     *paths, needs_input, values = bridge.parse_command_line(argv, _FLAGS, VERSION)
     input_path, output_path = map(os.fsdecode, paths)
     flags, name = _Flags(values), display_name(input_path)
-    source = b""
+    given = DriverInput(b"")
     if needs_input:
         if input_path == "-" and sys.stdin.isatty():
             print("(reading the module from stdin; end it with ctrl-d)", file=sys.stderr)
-        source = source_for_driver(read_input(input_path), name, flags.text("kernel"))
+        given = prepare_for_driver(read_input(input_path), name, flags.text("kernel"))
 
-    observer = _make_observer(name, flags)
+    observer = _make_observer(name, flags, given)
     bridge.report_crashes(os.fsencode(name))
     to_file = needs_input and output_path != "-"
-    succeeded, output = bridge.run_driver(source, os.fsencode(name), to_file, observer)
+    succeeded, output = bridge.run_driver(given.source, os.fsencode(name), to_file, observer)
+    raise_pending_interrupt()
     if succeeded and to_file:
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # So that no draft stays behind.
         with replacing(output_path) as file:
             file.write(output)
     return succeeded
@@ -105,18 +115,23 @@ def _find_pass_files(arguments: list[str]) -> Iterator[str]:
             yield value if has_value else following
 
 
-def _make_observer(name: str, flags: _Flags) -> Observer | None:
+def _make_observer(name: str, flags: _Flags, given: DriverInput) -> Observer | None:
     """Returns what `--verify-by-execution` calls after each pass. Only it needs numpy."""
     if flags.text("verify-by-execution") is None:
+        names = (flag for flag, _, _ in _FLAGS if flag not in ("load-python-passes", "kernel"))
+        if unused := [f"--{flag}" for flag in names if flags.text(flag) is not None]:
+            warning = f"without --verify-by-execution, these do nothing: {', '.join(unused)}"
+            print(f"mosaic-opt: warning: {warning}", file=sys.stderr)
         return None
     from mosaic_opt.api.comparison import Tolerance
-    from mosaic_opt.api.npz import Archive
+    from mosaic_opt.api.npz import open_operands
     from mosaic_opt.api.verification import Verifier
 
     args = flags.text("verify-args")
     verifier = Verifier(
         source_name=name,
-        given=Archive(args) if args else {},
+        call=given.read_call().with_flags(flags.texts("alias"), flags.texts("undefined")),
+        given=open_operands(args) if args else {},
         seed=flags.number("verify-seed", int) or 0,
         tolerance=Tolerance.stated(
             rtol=flags.number("verify-rtol", float), atol=flags.number("verify-atol", float)
@@ -126,6 +141,12 @@ def _make_observer(name: str, flags: _Flags) -> Observer | None:
             devices=flags.number("verify-devices", int),
             target=flags.text("verify-target"),
             log=lambda text: None,
+            warn=lambda warning: _print_once(str(warning)),
         ),
     )
     return verifier.observe
+
+
+@cache
+def _print_once(warning: str) -> None:
+    print(warning, file=sys.stderr)

@@ -1,23 +1,35 @@
 """The `mosaic-run` command."""
 
+import json
 import sys
 import time
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Self
 
 import click
 import numpy as np
 
 from mosaic_opt.api import npz
-from mosaic_opt.api.backends import TARGET_NAMES
 from mosaic_opt.api.checked_run import CheckedRun
 from mosaic_opt.api.comparison import Tolerance
-from mosaic_opt.api.kernels import load
+from mosaic_opt.api.kernels import as_kernel, load
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.findings import Kind, MosaicWarning, Severity
 from mosaic_opt.core.launch import MAX_STEPS, GridIndex, RunOptions
+from mosaic_opt.core.text import printable
 from mosaic_opt.sim.errors import format_shape
-from mosaic_opt.tools.commands import SETTINGS, kernel_option, run_command, version_option
+from mosaic_opt.tools.commands import (
+    SETTINGS,
+    Chip,
+    alias_option,
+    kernel_option,
+    run_command,
+    undefined_option,
+    version_option,
+    warn,
+)
 
+_JSON_SCHEMA = 1
 _SECONDS_BEFORE_A_PROGRESS_BAR = 1
 _LINE_WIDTH = 100
 _MAX_ELEMENTS_SHOWN = 64
@@ -30,6 +42,8 @@ _tolerance = click.FloatRange(min=0)
 @click.command(context_settings=SETTINGS)
 @click.argument("kernel_path", metavar="KERNEL")
 @kernel_option
+@alias_option
+@undefined_option
 @click.option(
     "--args", metavar="FILE", help="An .npz with in0, in1, ... and the first contents of out0, ..."
 )
@@ -71,7 +85,7 @@ _tolerance = click.FloatRange(min=0)
     type=click.IntRange(min=1),
     help="Run on N devices. Every operand then has a leading axis of N.",
 )
-@click.option("--target", type=click.Choice(TARGET_NAMES), help="The chip, for its cores.")
+@click.option("--target", type=Chip(), help="The chip, for its cores.")
 @click.option(
     "--schedules",
     metavar="K",
@@ -91,11 +105,26 @@ _tolerance = click.FloatRange(min=0)
     help="Whether the devices meet before the kernel. By default, its call says.",
 )
 @click.option("--trace", metavar="FILE", help="Write the events as JSON, for Perfetto.")
+@click.option(
+    "--allow",
+    metavar="KIND[@FILE:LINE]",
+    multiple=True,
+    help=f"Make such findings warnings. The kinds are: {', '.join(Kind)}.",
+)
+@click.option("--keep-going", is_flag=True, help="Report every distinct finding, not the first.")
+@click.option(
+    "--chip-numerics",
+    is_flag=True,
+    help="Round the operands of matmuls to bf16 and flush subnormals, as the chip does.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Write the findings to stdout as JSON.")
 @version_option
 def command(
     *,
     kernel_path: str,
     kernel_name: str | None,
+    alias: tuple[str, ...],
+    undefined: tuple[str, ...],
     args: str | None,
     output: str | None,
     random_seed: int | None,
@@ -105,34 +134,84 @@ def command(
     rtol: float | None,
     atol: float | None,
     prints: bool,
+    as_json: bool,
     **run_options: Any,
 ) -> None:
     """Simulate a Mosaic kernel on the CPU, and report races, deadlocks and undefined data.
 
     KERNEL is a file in any form that mosaic-translate reads, lowered or not; - is stdin.
     """
-    progress = _show_progress if sys.stderr.isatty() else None
-    job = CheckedRun(
-        kernel=load(kernel_path, name=kernel_name),
-        options=RunOptions(log=click.echo, progress=progress, **run_options),
-        given=npz.Archive(args) if args else None,
-        random_seed=random_seed,
-        expected=npz.Archive(expect) if expect else None,
-        other=load(compare, name=kernel_name) if compare else None,
-        tolerance=Tolerance.stated(rtol=rtol, atol=atol),
-    )
-    if save_args:  # Before the run, since a failed one is what users want to repeat.
-        npz.save(save_args, job.operands)
-    results = job.results
-    if prints or not (output or expect or compare):
-        for name, array in results.items():
-            click.echo(_format_result(name, array, whole=prints))
-    problems = [f"{expect}: error: {problem}" for problem in job.unexpected_results()]
-    problems += [f"{compare}: error: {problem}" for problem in job.differences_from_other()]
-    if problems:
-        raise MosaicError("\n".join(problems))
-    if output:
-        npz.save(output, results)
+    if prints and as_json:
+        raise click.UsageError("Give --print or --json, not both; -o saves the results.")
+    if (rtol is not None or atol is not None) and not (expect or compare):
+        warn("mosaic-run: warning: --rtol and --atol do nothing without --expect or --compare")
+    with _Outcome(as_json) as outcome:
+        progress = _show_progress if sys.stderr.isatty() else None
+        job = CheckedRun(
+            kernel=as_kernel(load(kernel_path, name=kernel_name), alias, undefined),
+            options=RunOptions(
+                log=outcome.log, warn=outcome.warn, progress=progress, **run_options
+            ),
+            given=npz.open_operands(args) if args else None,
+            random_seed=random_seed,
+            expected=npz.Archive(expect) if expect else None,
+            other=load(compare, name=kernel_name) if compare else None,
+            tolerance=Tolerance.stated(rtol=rtol, atol=atol),
+        )
+        if save_args:  # Before the run, since a failed one is what users want to repeat.
+            npz.save(save_args, job.operands)
+        outcome.results = job.results
+        if prints or not (output or expect or compare or as_json):
+            for name, array in job.results.items():
+                click.echo(_format_result(name, array, whole=prints))
+        problems = [f"{expect}: error: {problem}" for problem in job.unexpected_results()]
+        problems += [f"{compare}: error: {problem}" for problem in job.differences_from_other()]
+        if problems:
+            raise MosaicError("\n".join(problems))
+        if output:
+            npz.save(output, job.results)
+
+
+class _Outcome:
+    """Shows what a run prints and warns of. With `--json`, that waits for the end of its block."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.results: Mapping[str, np.ndarray] = {}
+        self._as_json = as_json
+        self._printed: list[str] = []
+        self._warnings: list[MosaicWarning] = []
+
+    def log(self, text: str) -> None:
+        if self._as_json:
+            self._printed.append(text)
+        else:
+            click.echo(printable(text))
+
+    def warn(self, warning: MosaicWarning) -> None:
+        self._warnings.append(warning)
+        warn(warning)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, traceback: object) -> None:
+        if not self._as_json or (error and not isinstance(error, MosaicError)):
+            return
+        findings = [warning.finding for warning in self._warnings if warning.finding]
+        if isinstance(error, MosaicError):
+            findings += [found for found in error.findings if found.severity == Severity.ERROR]
+        report = {
+            "schema": _JSON_SCHEMA,
+            "findings": [finding.to_json() for finding in findings],
+            "notes": [str(warning) for warning in self._warnings if not warning.finding],
+            "printed": self._printed,
+            "results": {
+                name: {"shape": array.shape, "type": array.dtype.name}
+                for name, array in self.results.items()
+            },
+            "error": str(error) if error else None,
+        }
+        click.echo(json.dumps(report, indent=2))
 
 
 def _format_result(name: str, array: np.ndarray, whole: bool) -> str:

@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from mosaic_opt.api.backends import TARGET_NAMES, WIRE_FORMATS
+from mosaic_opt.api.backends import WIRE_FORMATS
 from mosaic_opt.api.extraction import extract_kernels
 from mosaic_opt.api.kernels import open_file
 from mosaic_opt.api.listing import Listing, list_kernels
@@ -15,10 +15,14 @@ from mosaic_opt.core.registry import load_passes
 from mosaic_opt.serde.hosts.stored_kernel import select_kernel
 from mosaic_opt.tools.commands import (
     SETTINGS,
+    Chip,
+    alias_option,
     kernel_option,
     output_option,
     run_command,
+    undefined_option,
     version_option,
+    warn,
     write,
 )
 
@@ -32,6 +36,8 @@ def _check_release(name: str) -> str:
 @click.command(context_settings=SETTINGS)
 @click.argument("path", metavar="FILE")
 @kernel_option
+@alias_option
+@undefined_option
 @click.option("--list", "lists", is_flag=True, help="Describe each kernel.")
 @click.option("--json", "as_json", is_flag=True, help="With --list: as JSON.")
 @click.option("--extract", metavar="FOLDER", help="Write each kernel to a file of its own there.")
@@ -66,13 +72,15 @@ def _check_release(name: str) -> str:
 @click.option(
     "--compile",
     "target",
-    type=click.Choice(TARGET_NAMES),
+    type=Chip(),
     help="Put our lowering for this chip in each kernel's place.",
 )
 @version_option
 def command(
     path: str,
     kernel_name: str | None,
+    alias: tuple[str, ...],
+    undefined: tuple[str, ...],
     lists: bool,
     as_json: bool,
     extract: str | None,
@@ -97,7 +105,7 @@ def command(
         strip_locations=strip_locations,
         for_jax=for_jax,
         version=target_version,
-        warn=lambda text: click.echo(text, err=True),
+        warn=warn,
     )
     if for_jax and target_version:
         raise click.UsageError("Give --for-jax or --target-version, not both.")
@@ -109,6 +117,8 @@ def command(
         raise click.UsageError("--list changes nothing.")
     if as_json and not lists:
         raise click.UsageError("--json is for --list; --emit=json writes a backend_config.")
+    if (alias or undefined) and not lists:
+        raise click.UsageError("--alias and --undefined are for --list; they change no kernel.")
     if in_place:
         output = path
 
@@ -116,7 +126,9 @@ def command(
         load_passes(file)
     host = open_file(path)
     if lists:
-        _show_listing(list_kernels(host, kernel_name), as_json, output)
+        _show_listing(
+            list_kernels(host, kernel_name, alias=alias, undefined=undefined), as_json, output
+        )
     elif extract:
         extract_kernels(
             host,
@@ -137,6 +149,8 @@ def _show_listing(listing: Listing, as_json: bool, output: str | None) -> None:
     if listing.entries and not (listing.error and output):
         text = listing.as_json() if as_json else listing.as_text()
         write(f"{text}\n".encode(errors="replace"), output)
+    for note in listing.notes:
+        warn(note)
     if listing.error:
         raise listing.error
 

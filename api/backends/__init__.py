@@ -12,7 +12,7 @@ BACKENDS: tuple[Backend, ...] = (TPU,)
 """A bare module belongs to the first that owns it. The TPU owns any, so it stays the last."""
 
 WIRE_FORMATS = tuple(backend.wire for backend in BACKENDS)
-TARGET_NAMES = tuple(name for backend in BACKENDS for name in backend.targets)
+TARGETS = tuple(target for backend in BACKENDS for target in backend.targets.values())
 
 LATEST_VERSION = TPU.wire.latest_version
 """The newest wire version of Mosaic TPU, which is what we write unless told otherwise."""

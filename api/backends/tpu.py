@@ -7,7 +7,6 @@ retargeting needs are imported on first use.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from mosaic_opt.core.backend import Retargeted
@@ -18,19 +17,27 @@ from mosaic_opt.core.launch import Launch, RunOptions
 from mosaic_opt.core.pipelines import copy_kernel, run_pipeline
 from mosaic_opt.core.report import ExplainOptions, Report
 from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
-from mosaic_opt.dialects.tpu.convention import KernelFunction, Signature, find_kernel
-from mosaic_opt.layout.tpu.targets import TARGETS, Target
+from mosaic_opt.dialects.tpu.convention import (
+    KernelFunction,
+    Signature,
+    count_inputs,
+    find_kernels,
+)
+from mosaic_opt.dialects.tpu.symbolic import hide_placeholders, placeholders
+from mosaic_opt.layout.tpu.targets import (
+    TARGETS,
+    Target,
+    describe_lack_of_sparse_cores,
+    describe_other_vregs,
+)
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu import passes  # noqa: F401  # It registers the passes.
-from mosaic_opt.serde.tpu import payload
+from mosaic_opt.serde.tpu import config_fields
 from mosaic_opt.serde.tpu.wire import WIRE_FORMAT
 
 if TYPE_CHECKING:
     from mosaic_opt.core.sections import Picture
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
-
-_FIRST_WITH_NAMED_KERNELS = (0, 10, 1)
-"""Earlier releases of JAX call the kernel's function `main`."""
 
 
 class TpuBackend:
@@ -52,12 +59,17 @@ class TpuBackend:
 
     def signature(self, kernel: Kernel) -> Signature:
         with locating_errors(kernel.module, kernel.source_name):
-            return KernelFunction.of(find_kernel(kernel.module)).signature()
+            found = list(map(KernelFunction.of, find_kernels(kernel.module)))
+            signature = found[0].signature(count_inputs(found, kernel.call))
+        return hide_placeholders(signature, placeholders(kernel.module))
 
     def compile(self, kernel: Kernel, target: str) -> Kernel | None:
         """Lowers a TensorCore's kernel to vreg ops. A SparseCore's is left to libtpu."""
+        chip = TARGETS[target]
         core_types = set(map(stated_core_type, functions(kernel.module).values()))
         has_sparse_cores = bool(core_types - {None, CoreType.TENSOR_CORE})
+        if has_sparse_cores and chip.sparse_cores is None:
+            raise MosaicError.at(kernel.source_name, describe_lack_of_sparse_cores(chip))
         if has_sparse_cores and CoreType.TENSOR_CORE in core_types:
             # One flag turns libtpu's layout passes off for all of a module, the SparseCore's too.
             raise MosaicError.at(
@@ -65,8 +77,10 @@ class TpuBackend:
                 "a module for both a TensorCore and a SparseCore cannot be compiled in place; "
                 "choose the other kernels with --kernel",
             )
-        if has_sparse_cores or not payload.needs_layout_passes(kernel.config):
+        if has_sparse_cores or not config_fields.needs_layout_passes(kernel.config):
             return None
+        if not chip.can_be_lowered_for:
+            raise MosaicError.at(kernel.source_name, describe_other_vregs(chip))
         return run_pipeline(kernel, f"tpu-compile{{target={target}}}")
 
     def retarget(self, kernel: Kernel, release: Release, version: int) -> Retargeted:
@@ -76,19 +90,21 @@ class TpuBackend:
         from mosaic_opt.serde.tpu import older_forms
 
         kernel = copy_kernel(kernel)
-        names_kernels = version_numbers(release.name) >= _FIRST_WITH_NAMED_KERNELS
         with locating_errors(kernel.module, kernel.source_name):
-            rewrite_for(kernel.module, release.knows, names_kernels)
+            rewrite_for(kernel.module, release.knows, version_numbers(release.name))
         kernel = self.wire.serialize(kernel, version, released_only=True)
         with locating_errors(kernel.module, kernel.source_name):
             older_forms.fit(kernel.module, release)
         return Retargeted(kernel, release, older_forms.write(kernel.module, release))
 
+    def find_lost_precision(self, before: Kernel, after: Kernel) -> list[str]:
+        from mosaic_opt.dialects.tpu.precision import find_lost_precision
+
+        return find_lost_precision(before.module, after.module)
+
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         from mosaic_opt.sim.tpu.simulation import Simulation
 
-        if options.entry_barrier is None:
-            options = replace(options, entry_barrier=payload.has_entry_barrier(kernel.config))
         return Simulation(kernel, options)
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:

@@ -36,7 +36,7 @@ func.func @only_output(%out: memref<8x128xf32>) {
 // RUN: not mosaic-run %s 2>&1 | FileCheck %s --check-prefix=WHICH
 // WHICH: error: choose the kernel with --function: prefetches, small, only_output
 // RUN: echo 'module {}' | not mosaic-run - 2>&1 | FileCheck %s --check-prefix=NONE
-// NONE: error: the module has no kernel
+// NONE: error: there is no kernel here: the input is empty, or its module is
 
 // RUN: not mosaic-run %s --args %s 2>&1 | FileCheck %s --check-prefix=NOT-NPZ
 // NOT-NPZ: operands.mlir: error: this is no .npz file, or it is cut off; write it with numpy.savez
