@@ -15,7 +15,7 @@ include(cmake/FindPinnedMLIR.cmake)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
-set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes reports serde sim tools)
+set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes programs reports serde sim tools)
 set(MOSAIC_COMMANDS explain opt run translate)
 
 add_subdirectory(dialects)

@@ -17,7 +17,7 @@ from mosaic_opt.serde.hosts.recognition import STABLEHLO_TEXT
 from mosaic_opt.serde.hosts.stored_kernel import open_kernels
 
 HOOKED_RELEASES = ("0.10.2", "0.12.1")
-"""The first and last release in which we have tried the private class that we hook into."""
+"""The first and last release in which we have tried the private names that we hook into."""
 
 
 def jax_kernels(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Kernel]:
@@ -42,20 +42,11 @@ def experimental_lowering(target: str) -> Iterator[None]:
     Experimental: the output is simulated and compiled by libtpu, but has never run on a TPU.
     It affects every thread, and clears JAX's caches on the way in and out.
     """
-    # Every command imports this module as it starts, and few need these two.
-    from mosaic_opt.api.translation import Translation
-    from mosaic_opt.serde.framework.releases import version_numbers
+    from mosaic_opt.api.translation import Translation  # Few commands need it as they start.
 
     caller = "experimental_lowering"
     target = resolve_target(TPU.targets.values(), target)
-    jax = _import_jax(caller)
-    first, last = HOOKED_RELEASES
-    if not version_numbers(first) <= version_numbers(jax.__version__) <= version_numbers(last):
-        raise MosaicError.at(
-            caller,
-            f"this knows JAX {first} to {last}, and not {jax.__version__}; "
-            "lower the program, and give it to `mosaic-translate --compile`",
-        )
+    jax = require_hooked_jax(caller, "lower the program, and use `mosaic-translate --compile`")
     translation = Translation(compile_for=target, for_jax=jax.__version__)
     config_class = _import_jax(caller, "jax._src.tpu_custom_call").CustomCallBackendConfig
     original = config_class.to_json
@@ -70,6 +61,18 @@ def experimental_lowering(target: str) -> Iterator[None]:
     finally:
         config_class.to_json = original
         jax.clear_caches()
+
+
+def require_hooked_jax(caller: str, remedy: str = "install one of those") -> ModuleType:
+    """Returns JAX, if it is a release whose private names we know. The error is at `caller`."""
+    from mosaic_opt.serde.framework.releases import version_numbers
+
+    jax = _import_jax(caller)
+    first, last = HOOKED_RELEASES
+    if not version_numbers(first) <= tuple(jax.__version_info__[:3]) <= version_numbers(last):
+        message = f"this knows JAX {first} to {last}, and not {jax.__version__}"
+        raise MosaicError.at(caller, f"{message}; {remedy}")
+    return jax
 
 
 def _import_jax(caller: str, module: str = "jax") -> ModuleType:

@@ -70,5 +70,14 @@ def save(path: str, arrays: Mapping[str, np.ndarray]) -> None:
     """Writes arrays to a file, which is left as it was if that fails."""
     if names := [name for name, array in arrays.items() if is_unfilled(array)]:
         arrays = {**arrays, _UNFILLED: np.array(names)}
+    arrays = {name: _in_a_type_of_numpy(array) for name, array in arrays.items()}
     with replacing(path) as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]  # No array is named allow_pickle.
+
+
+def _in_a_type_of_numpy(array: np.ndarray) -> np.ndarray:
+    """Widens the types of ml_dtypes, whose names an `.npz` cannot hold."""
+    if array.dtype.type.__module__ == "numpy":
+        return array
+    is_integer = "int" in array.dtype.name
+    return array.astype(np.int8 if is_integer else np.float32)

@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from mosaic_opt.core.diagnostics import MosaicError
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from mosaic_opt.core.kernel import Kernel
     from mosaic_opt.core.launch import Launch, RunOptions
     from mosaic_opt.core.report import ExplainOptions, Report
@@ -22,6 +24,14 @@ if TYPE_CHECKING:
     from mosaic_opt.mlir import ir
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
     from mosaic_opt.serde.framework.wire_format import WireFormat
+
+
+class JaxDevice(NamedTuple):
+    """What JAX's devices say of themselves on some chip."""
+
+    platform: str
+    kind: str
+    cores: int
 
 
 class Target(Protocol):
@@ -33,6 +43,9 @@ class Target(Protocol):
     @property
     def other_names(self) -> tuple[str, ...]:
         """What else `--target` takes for it."""
+
+    @property
+    def jax_device(self) -> JaxDevice: ...
 
 
 class Retargeted(NamedTuple):
@@ -68,6 +81,17 @@ class Backend(Protocol):
 
     def signature(self, kernel: Kernel) -> Signature[Operand]:
         """Returns the kernel's grid and its named operands."""
+
+    def spans_devices(self, kernel: Kernel) -> bool:
+        """Says whether the kernel talks to other devices, or asks which one it is on."""
+
+    def with_sizes_of(
+        self, kernel: Kernel, operands: Mapping[str, ArrayLike], devices: int | None = None
+    ) -> Kernel:
+        """Returns the kernel with the symbolic sizes that these operands settle."""
+
+    def lower(self, kernel: Kernel, target: str) -> Kernel:
+        """Lowers as much of the kernel as we can for one of `targets`, to be simulated."""
 
     def compile(self, kernel: Kernel, target: str) -> Kernel | None:
         """Lowers the kernel for one of `targets`, to take the original's place in its call.

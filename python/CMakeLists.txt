@@ -95,6 +95,14 @@ foreach(file __init__.py py.typed)
   install(FILES mosaic_opt/${file} DESTINATION mosaic_opt COMPONENT mosaic-modules)
 endforeach()
 
+# pytest finds its plugin by an entry point. A wheel has that from pyproject.toml.
+file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt_pytest.py"
+  "${PROJECT_BINARY_DIR}/python/mosaic_opt_pytest.py" SYMBOLIC)
+install(FILES mosaic_opt_pytest.py DESTINATION . COMPONENT mosaic-modules)
+set(metadata "${PROJECT_BINARY_DIR}/python/mosaic_opt_build-0.dist-info")
+file(WRITE "${metadata}/METADATA" "Metadata-Version: 2.1\nName: mosaic-opt-build\nVersion: 0\n")
+file(WRITE "${metadata}/entry_points.txt" "[pytest11]\nmosaic = mosaic_opt_pytest\n")
+
 # Python may be told to keep no bytecode, and would then compile all of it at every start.
 list(TRANSFORM MOSAIC_PYTHON_FOLDERS PREPEND "${MOSAIC_PACKAGE_DIR}/" OUTPUT_VARIABLE linked)
 add_custom_target(mosaic-package ALL

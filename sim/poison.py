@@ -37,6 +37,10 @@ class Poison:
         """Each origin's number. They count from 1, in the order of the keys."""
         self._rng = np.random.default_rng(seed)
 
+    def reseed(self, seed: int) -> None:
+        """Readies it for another run. The origins keep their numbers."""
+        self._rng = np.random.default_rng(seed)
+
     def fill(self, shape: tuple[int, ...], width: int, origin: Origin) -> Value:
         """Returns a value that is undefined throughout."""
         if not self.tracks:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from mosaic_opt.core.backend import Retargeted
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
-from mosaic_opt.core.ir import functions
+from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import Launch, RunOptions
 from mosaic_opt.core.pipelines import copy_kernel, run_pipeline
@@ -36,6 +36,8 @@ from mosaic_opt.serde.tpu import config_fields
 from mosaic_opt.serde.tpu.wire import WIRE_FORMAT
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from mosaic_opt.core.sections import Picture
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
 
@@ -63,6 +65,25 @@ class TpuBackend:
             signature = found[0].signature(count_inputs(found, kernel.call))
         return hide_placeholders(signature, placeholders(kernel.module))
 
+    def spans_devices(self, kernel: Kernel) -> bool:
+        asks_for_its_id = any(op.name == "tpu.device_id" for op in nested_ops(kernel.module))
+        return asks_for_its_id or config_fields.communicates(kernel)
+
+    def with_sizes_of(
+        self, kernel: Kernel, operands: Mapping[str, ArrayLike], devices: int | None = None
+    ) -> Kernel:
+        from mosaic_opt.sim.tpu.sizes import with_sizes_of
+
+        return with_sizes_of(kernel, operands, devices)
+
+    def lower(self, kernel: Kernel, target: str) -> Kernel:
+        """Lowers the TensorCore's function. One whose config turns the passes off stays."""
+        if not config_fields.needs_layout_passes(kernel.config):
+            return kernel
+        if not TARGETS[target].can_be_lowered_for:
+            raise MosaicError.at(kernel.source_name, describe_other_vregs(TARGETS[target]))
+        return run_pipeline(kernel, f"tpu-compile{{target={target}}}")
+
     def compile(self, kernel: Kernel, target: str) -> Kernel | None:
         """Lowers a TensorCore's kernel to vreg ops. A SparseCore's is left to libtpu."""
         chip = TARGETS[target]
@@ -79,9 +100,7 @@ class TpuBackend:
             )
         if has_sparse_cores or not config_fields.needs_layout_passes(kernel.config):
             return None
-        if not chip.can_be_lowered_for:
-            raise MosaicError.at(kernel.source_name, describe_other_vregs(chip))
-        return run_pipeline(kernel, f"tpu-compile{{target={target}}}")
+        return self.lower(kernel, target)
 
     def retarget(self, kernel: Kernel, release: Release, version: int) -> Retargeted:
         """Rewrites the ops that the release lacks, downgrades, and undoes unversioned changes."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from mosaic_opt.core.backend import JaxDevice
 from mosaic_opt.layout.tpu.costs import Costs
 from mosaic_opt.layout.tpu.vector import SUBLANES
 
@@ -65,6 +66,10 @@ class Target:
         return (
             (*self.device_kinds, f"v{self.name}") if self.name[0].isdigit() else self.device_kinds
         )
+
+    @property
+    def jax_device(self) -> JaxDevice:
+        return JaxDevice("tpu", self.device_kinds[0], self.tensor_cores)
 
     @property
     def can_be_lowered_for(self) -> bool:

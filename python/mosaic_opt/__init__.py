@@ -8,6 +8,7 @@ from mosaic_opt.api.execution import random_operands, run
 from mosaic_opt.api.explanation import explain
 from mosaic_opt.api.from_jax import experimental_lowering, jax_kernels
 from mosaic_opt.api.kernels import load, parse, serialize
+from mosaic_opt.api.simulation import simulate
 from mosaic_opt.core.diagnostics import MosaicError, OpError
 from mosaic_opt.core.findings import Finding, MosaicWarning
 from mosaic_opt.core.kernel import Kernel
@@ -32,4 +33,5 @@ __all__ = [
     "run",
     "run_pipeline",
     "serialize",
+    "simulate",
 ]

@@ -102,7 +102,7 @@ def fit_config(kernel: Kernel, release: str | None, warn: Callable[[str], None])
     A field that the release lacks is dropped if the results stay the same, and else refused.
     """
     config = copy.deepcopy(dict(kernel.config)) or _new_config(kernel, warn)
-    if _communicates(kernel) and not _inner(config).get("has_communication"):
+    if communicates(kernel) and not _inner(config).get("has_communication"):
         _inner(config)["has_communication"] = True
     if release is not None:
         for field in _drop_newer_fields(config, kernel, release):
@@ -126,7 +126,8 @@ def _new_config(kernel: Kernel, warn: Callable[[str], None]) -> dict[str, Any]:
     return {KEY: fields}
 
 
-def _communicates(kernel: Kernel) -> bool:
+def communicates(kernel: Kernel) -> bool:
+    """Says whether a kernel copies to, or signals, another device."""
     ops = (
         op for op in nested_ops(kernel.module) if op.name in ("tpu.enqueue_dma", "tpu.sem_signal")
     )

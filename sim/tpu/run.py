@@ -20,10 +20,9 @@ from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Synchronizer
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
 from mosaic_opt.sim.concurrency.search import Outcome
 from mosaic_opt.sim.elements import I32, Array
-from mosaic_opt.sim.errors import Fault, Report, Site
+from mosaic_opt.sim.errors import Fault, Report, Site, raise_fault
 from mosaic_opt.sim.interpreter import Interpreter
 from mosaic_opt.sim.poison import Poison
-from mosaic_opt.sim.rules import RuleSet
 from mosaic_opt.sim.tpu import numerics, operands, ops
 from mosaic_opt.sim.tpu.arguments import Arguments
 from mosaic_opt.sim.tpu.core import Core
@@ -48,8 +47,28 @@ class _Job(NamedTuple):
     share: Share
 
 
-def _choose_rules(options: RunOptions) -> RuleSet:
-    return numerics.RULES if options.chip_numerics else ops.RULES
+class TranslatedKernel:
+    """A kernel's functions as Python closures, which all its runs share, one after another."""
+
+    def __init__(self, kernel: Kernel, options: RunOptions) -> None:
+        self._report: Report = raise_fault
+        self._interpreter = Interpreter(
+            kernel.module,
+            numerics.RULES if options.chip_numerics else ops.RULES,
+            Poison(options.track_poison, options.seed, self._pass_on),
+            read_type=read_type,
+            source_name=kernel.source_name,
+            report=self._pass_on,
+            checks_loads=kernel.call.checks_bounds,
+        )
+
+    def begin_run(self, seed: int, report: Report) -> Interpreter:
+        self._report = report
+        self._interpreter.poison.reseed(seed)
+        return self._interpreter
+
+    def _pass_on(self, fault: Fault) -> None:
+        self._report(fault)
 
 
 class Run:
@@ -67,7 +86,7 @@ class Run:
         *,
         options: RunOptions,
         scheduler: Scheduler,
-        report: Report,
+        interpreter: Interpreter,
     ) -> None:
         """`arrays` has an array for each operand of `arguments`."""
         self._functions = functions
@@ -75,15 +94,7 @@ class Run:
         self._arrays = arrays
         self._signature = arguments.signature
         self._options = options
-        self._interpreter = Interpreter(
-            kernel.module,
-            _choose_rules(options),
-            Poison(options.track_poison, options.seed, report),
-            read_type=read_type,
-            source_name=kernel.source_name,
-            report=report,
-            checks_loads=kernel.call.checks_bounds,
-        )
+        self._interpreter = interpreter
         self._bodies = {
             function.name: self._interpreter.function(function.name) for function in functions
         }

@@ -23,7 +23,7 @@ from mosaic_opt.sim.concurrency.trace import Trace
 from mosaic_opt.sim.errors import Fault, Site
 from mosaic_opt.sim.findings import FindingLog, Reporter
 from mosaic_opt.sim.tpu.arguments import Arguments
-from mosaic_opt.sim.tpu.run import Run
+from mosaic_opt.sim.tpu.run import Run, TranslatedKernel
 from mosaic_opt.sim.tpu.sizes import with_sizes_of
 from mosaic_opt.sim.tpu.topology import MAX_CORES
 
@@ -35,13 +35,14 @@ class _Session(NamedTuple):
 
     kernel: Kernel
     """The kernel, with no symbolic size."""
+    translation: TranslatedKernel
     functions: list[KernelFunction]
     arguments: Arguments
     log: FindingLog
 
 
 class Simulation:
-    """The `Launch` of a TPU kernel."""
+    """The `Launch` of a TPU kernel. It can be run again and again, by one thread at a time."""
 
     def __init__(self, kernel: Kernel, options: RunOptions) -> None:
         if options.devices is not None and not 1 <= options.devices <= MAX_CORES:
@@ -51,6 +52,7 @@ class Simulation:
         self._options = replace(options, warn=self._warn_once)
         self._warn = options.warn
         self._warnings: set[str] = set()
+        self._translation = TranslatedKernel(kernel, options)
 
     def random_operands(self, given: Mapping[str, ArrayLike], seed: int) -> Arrays:
         with self._begin(given) as session:
@@ -72,7 +74,7 @@ class Simulation:
         self, session: _Session, arrays: Mapping[str, ArrayLike], schedule: Schedule
     ) -> Outcome[Arrays]:
         """Only the first schedule prints. The trace is its own, unless a later one fails."""
-        kernel, functions, arguments, log = session
+        kernel, translation, functions, arguments, log = session
         is_first = schedule == Schedule(self._options.seed)
         options = replace(self._options, seed=schedule.seed)
         if not is_first:
@@ -88,7 +90,7 @@ class Simulation:
                 arrays,
                 options=options,
                 scheduler=scheduler,
-                report=report,
+                interpreter=translation.begin_run(schedule.seed, report),
             ).execute()
         except Fault as fault:
             report.add_seed(fault)
@@ -113,12 +115,16 @@ class Simulation:
         """Matches the arrays to the kernel, and turns whatever stops the block into an error."""
         options = self._options
         kernel = with_sizes_of(self._kernel, given, options.devices)
+        translation = (
+            self._translation if kernel is self._kernel else TranslatedKernel(kernel, options)
+        )
         log = FindingLog(kernel.source_name, options)
         try:
             with np.errstate(all="ignore"), kernel.module.context:
                 found = find_kernels(kernel.module, options.function)
                 functions = [KernelFunction.of(function) for function in found]
-                yield _Session(kernel, functions, Arguments(kernel, functions, given, options), log)
+                arguments = Arguments(kernel, functions, given, options)
+                yield _Session(kernel, translation, functions, arguments, log)
         except OpError as error:
             where = source_position(error.location) or kernel.source_name
             raise MosaicError.at(where, str(error)) from None

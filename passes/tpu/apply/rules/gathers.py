@@ -45,7 +45,10 @@ def lower_dynamic_gather(op: tpu.DynamicGatherOp, ctx: Lowering) -> Vector:
         if size.bit_count() == 1 and size != reach:  # Wrap the index at the size, as one vreg does.
             index = b.op("arith.andi", WORDS, index, splat(b, size - 1))
         elif size != reach:  # The remainder has the index's sign, so a negative one needs the size.
-            index = b.op("arith.remsi", WORDS, index, splat(b, size))
+            times = b.op("arith.divsi", WORDS, index, splat(b, size))  # libtpu is known to take it.
+            index = b.op(
+                "arith.subi", WORDS, index, b.op("arith.muli", WORDS, times, splat(b, size))
+            )
             is_right = b.op(
                 "arith.cmpi", FLAGS, index, splat(b, 0), predicate=SIGNED_GREATER_OR_EQUAL
             )
