@@ -2,25 +2,36 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
-from mosaic_opt.api.comparison import Arrays, Tolerance, find_changes, find_differences, rounding_of
+from mosaic_opt.api.comparison import (
+    F32_ROUNDING,
+    Arrays,
+    Tolerance,
+    find_changes,
+    find_differences,
+    rounding_of,
+)
 from mosaic_opt.api.execution import launch
+from mosaic_opt.api.from_jax import require_hooked_jax
+from mosaic_opt.api.kernels import open_file
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import Results, RunOptions
+from mosaic_opt.core.launch import Launch, Results, RunOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckedRun:
-    """A run of one kernel. Each stage happens once, when it is first needed."""
+    """A run of one kernel or program. Each stage happens once, when it is first needed."""
 
-    kernel: Kernel
-    options: RunOptions
+    subject: Launch
     given: Arrays | None = None
     random_seed: int | None = None
     """The seed for the operands that are not given. With none, they must all be given."""
     expected: Arrays | None = None
-    other: Kernel | None = None
-    """A second kernel that should compute the same."""
+    other: Launch | None = None
+    """A second one that should compute the same."""
+    rounding: float = 0
+    """How far floats may differ from the other's, if there is no `tolerance`."""
     tolerance: Tolerance | None = None
 
     @cached_property
@@ -29,12 +40,11 @@ class CheckedRun:
         compares_on_none = self.other is not None and self.given is None
         if self.random_seed is None and not compares_on_none:
             return self.given or {}
-        simulation = launch(self.kernel, self.options)
-        return simulation.random_operands(self.given or {}, self.random_seed or 0)
+        return self.subject.random_operands(self.given or {}, self.random_seed or 0)
 
     @cached_property
     def results(self) -> Results:
-        return launch(self.kernel, self.options).run(self.operands)
+        return self.subject.run(self.operands)
 
     def unexpected_results(self) -> list[str]:
         """Returns a report for each output that is not as `expected` has it."""
@@ -43,13 +53,43 @@ class CheckedRun:
         return list(find_differences(self.results, self.expected, self.tolerance or Tolerance()))
 
     def differences_from_other(self) -> list[str]:
-        """Runs `other` silently, and returns a report for each output that differs."""
+        """Runs `other`, and returns a report for each output that differs."""
         if self.other is None:
             return []
-        options = replace(self.options, log=lambda text: None, trace=None)
-        other = self.other
-        if other.call.arrays is None:  # It is to stand in the first kernel's place.
-            other = replace(other, call=self.kernel.call)
-        theirs = launch(other, options).run(self.operands)
-        rounding = rounding_of(self.kernel)
+        theirs, rounding = self.other.run(self.operands), self.rounding
         return list(find_changes(theirs, self.results, tolerance=self.tolerance, rounding=rounding))
+
+
+def check_kernel(
+    kernel: Kernel, other: Kernel | None, options: RunOptions, **rest: Any
+) -> CheckedRun:
+    """Returns the run of a kernel. `rest` has the other fields of a `CheckedRun`."""
+    if other is None:
+        return CheckedRun(subject=launch(kernel, options), **rest)
+    if other.call.arrays is None:  # It is to stand in the first kernel's place.
+        other = replace(other, call=kernel.call)
+    return CheckedRun(
+        subject=launch(kernel, options),
+        other=launch(other, _silently(options)),
+        rounding=rounding_of(kernel),
+        **rest,
+    )
+
+
+def check_program(
+    path: str, other: str | None, platform: str | None, options: RunOptions, **rest: Any
+) -> CheckedRun:
+    """Returns the run of the program in a file, as `check_kernel` does for a kernel."""
+    host = open_file(path, may_have_none=True)
+    require_hooked_jax(host.file.name)
+    from mosaic_opt.api.program_runs import ProgramLaunch
+
+    run = CheckedRun(subject=ProgramLaunch(host, platform, options), **rest)
+    if other is None:
+        return run
+    theirs = ProgramLaunch(open_file(other, may_have_none=True), platform, _silently(options))
+    return replace(run, other=theirs, rounding=F32_ROUNDING)
+
+
+def _silently(options: RunOptions) -> RunOptions:
+    return replace(options, log=lambda text: None, trace=None)

@@ -20,7 +20,7 @@ MAX_SHOWN = 5
 _ROUNDING_OF_8_BITS_OR_FEWER = 0.25
 _BF16_ROUNDING = 2e-2
 _F16_ROUNDING = 2e-3
-_F32_ROUNDING = 1e-4
+F32_ROUNDING = 1e-4
 
 _ARITHMETIC = ("arith.", "math.", "tpu.matmul", "tpu.conv", "tpu.truncf", "vector.multi_reduction")
 """How the names of the ops that round begin."""
@@ -47,7 +47,7 @@ def rounding_of(kernel: Kernel) -> float:
     """
     ops = (op for op in nested_ops(kernel.module) if op.name.startswith(_ARITHMETIC))
     types = {element_type(result) for op in ops for result in op.results}
-    return max(map(_rounding_of_type, types), default=_F32_ROUNDING)
+    return max(map(_rounding_of_type, types), default=F32_ROUNDING)
 
 
 def _rounding_of_type(type: ir.Type) -> float:
@@ -57,7 +57,7 @@ def _rounding_of_type(type: ir.Type) -> float:
         return _F16_ROUNDING
     if isinstance(type, ir.FloatType) and type.width <= 8:
         return _ROUNDING_OF_8_BITS_OR_FEWER
-    return _F32_ROUNDING
+    return F32_ROUNDING
 
 
 def find_changes(

@@ -12,8 +12,7 @@ from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.serde.hosts.host import InputFile
-from mosaic_opt.serde.hosts.programs import TextProgram, find_configs
-from mosaic_opt.serde.hosts.recognition import STABLEHLO_TEXT
+from mosaic_opt.serde.hosts.programs import STABLEHLO_TEXT, TextProgram, find_configs
 from mosaic_opt.serde.hosts.stored_kernel import open_kernels
 
 HOOKED_RELEASES = ("0.10.2", "0.12.1")

@@ -23,8 +23,7 @@ from mosaic_opt.core.launch import Launch, RunOptions
 from mosaic_opt.programs import cpu_forms, hlo
 from mosaic_opt.programs.callbacks import Callbacks
 from mosaic_opt.serde.hosts.host import InputFile
-from mosaic_opt.serde.hosts.programs import TextProgram, find_configs
-from mosaic_opt.serde.hosts.recognition import STABLEHLO_TEXT
+from mosaic_opt.serde.hosts.programs import STABLEHLO_TEXT, TextProgram, find_configs
 from mosaic_opt.serde.hosts.stored_kernel import open_kernels
 from mosaic_opt.sim.arrays import unfilled
 
@@ -44,6 +43,7 @@ def read_kernels(module: ir.Module, name: str) -> list[Kernel]:
     program = TextProgram(file, STABLEHLO_TEXT, find_configs(file))
     program.positions = [name] * len(program.positions)  # Nobody has seen this text.
     kernels = [deserialize(stored) for stored in open_kernels(program)]
+    kernels = [replace(kernel, source_name=f"{name} ({kernel.name})") for kernel in kernels]
     if len(kernels) != len(find_kernel_calls(module)):
         raise MosaicError.at(name, "one of the program's kernel calls has no kernel in its config")
     return kernels
@@ -63,6 +63,7 @@ class KernelRunner:
 
     def prepare(self, module: ir.Module, callbacks: Callbacks, name: str = "<program>") -> None:
         """Edits a program so that a CPU runs it, with our simulator for its kernels."""
+        cpu_forms.unpin_buffers(module)
         if calls := find_kernel_calls(module):
             devices = hlo.count_partitions(module)
             for call, kernel in zip(calls, read_kernels(module, name), strict=True):

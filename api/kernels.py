@@ -50,15 +50,15 @@ def serialize(kernel: Kernel, version: int | None = None, released_only: bool = 
     return write_bytecode(wire.serialize(kernel, version, released_only=released_only).module)
 
 
-def open_file(path: str | os.PathLike[str]) -> Host:
+def open_file(path: str | os.PathLike[str], *, may_have_none: bool = False) -> Host:
     """Finds the kernels of every backend in a file, or in stdin for `-`."""
     path = os.fspath(path)
-    return open_bytes(read_input(path), display_name(path))
+    return open_bytes(read_input(path), display_name(path), may_have_none=may_have_none)
 
 
-def open_bytes(data: bytes, name: str) -> Host:
+def open_bytes(data: bytes, name: str, *, may_have_none: bool = False) -> Host:
     """Finds the kernels of every backend in a file's contents, which errors call `name`."""
-    return recognize(data, name, WIRE_FORMATS)
+    return recognize(data, name, WIRE_FORMATS, may_have_none=may_have_none)
 
 
 def as_kernel(

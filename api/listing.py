@@ -12,7 +12,10 @@ from mosaic_opt.core.call import Aliases, Call, Names
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.signature import Operand, Role
+from mosaic_opt.core.text import printable
 from mosaic_opt.serde.hosts.host import Host
+from mosaic_opt.serde.hosts.outline import Outline
+from mosaic_opt.serde.hosts.recognition import require_kernels
 from mosaic_opt.serde.hosts.stored_kernel import KernelErrors, StoredKernel, open_kernels
 
 
@@ -52,20 +55,46 @@ class Listing:
     """The lines that the terminal shows for each entry."""
     notes: list[str] = field(default_factory=list)
     """Why some of it is a guess."""
+    outline: Outline = field(default_factory=Outline)
     error: MosaicError | None = None
 
     def as_json(self) -> str:
-        return json.dumps({"form": self.form, "kernels": self.entries}, indent=2)
+        platforms, sizes, calls, _ = self.outline
+        fields = {
+            "form": self.form,
+            "kernels": self.entries,
+            "platforms": platforms,
+            "sizes": sizes,
+        }
+        return json.dumps(fields | {"custom_calls": [call._asdict() for call in calls]}, indent=2)
 
     def as_text(self) -> str:
-        return "\n".join(self.descriptions)
+        return "\n".join([*self.descriptions, *self.program_lines])
+
+    @property
+    def program_lines(self) -> list[str]:
+        """The lines on the program around the kernels."""
+        platforms, sizes, calls, _ = self.outline
+        lines = [f"platforms: {', '.join(platforms)}"] if platforms else []
+        if sizes:
+            lines.append(f"symbolic sizes: {', '.join(sizes)}")
+        for target, settings, times in calls:
+            details = [settings] if settings else []
+            if times > 1:
+                details.append(f"{times} times")
+            lines.append(f"custom call: {target}" + (f" ({'; '.join(details)})" if details else ""))
+        return list(map(printable, lines))
 
 
 def list_kernels(
     host: Host, choice: str | None = None, *, alias: Aliases = (), undefined: Names = ()
 ) -> Listing:
     """Describes the chosen kernels of a file. A damaged one does not hide the others."""
-    listing = Listing(host.form)
+    listing = Listing(host.form, outline=host.outline())
+    if listing.outline.caveat:
+        listing.notes.append(f"{host.file.name}: note: {listing.outline.caveat}")
+    if choice is not None or not listing.program_lines:
+        require_kernels(host)
     errors: list[MosaicError] = []
     try:
         for stored in open_kernels(host, choice):

@@ -26,6 +26,7 @@ OutputForm = Literal["text", "bytecode", "base64", "json"]
 class Translation:
     """What to do to each kernel, in the order of the fields. docs/translate.md has the flags."""
 
+    edit: Callable[[Kernel], Kernel] | None = None
     pipeline: str | None = None
     """Passes to run, written as for `--pass-pipeline`."""
     compile_for: str | None = None
@@ -44,7 +45,8 @@ class Translation:
     @property
     def changes(self) -> bool:
         """Whether there is anything to do."""
-        return bool(self.retargets or self.pipeline or self.compile_for or self.strip_locations)
+        steps = self.edit, self.pipeline, self.compile_for, self.strip_locations
+        return self.retargets or any(steps)
 
     def rewrite(self, host: Host, choice: str | None = None) -> bytes:
         """Returns the file with the chosen kernels translated, each in the form that it had.
@@ -101,6 +103,8 @@ class Translation:
 
     def _run_passes(self, kernel: Kernel) -> tuple[Kernel, bool]:
         """Returns the changed kernel, and whether it has been lowered."""
+        if self.edit:
+            kernel = self.edit(kernel)
         if self.pipeline:
             kernel = run_pipeline(kernel, self.pipeline)
         is_lowered = False

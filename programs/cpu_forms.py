@@ -10,13 +10,41 @@ from mosaic_opt.programs import hlo, solvers
 from mosaic_opt.programs.callbacks import Callbacks
 
 PLACEMENT = "annotate_device_placement"
+_ALLOCATION = "AllocateBuffer"
+_PINS = ("Pin", "Unpin", "CreateBuffer")
 _NATIVE_CALLS = re.compile(
     r"(lapack|blas)_\w+|(xla\.sdy|mhlo|stablehlo|chlo)\..+|Sharding|SPMD\w+|ApproxTopK|TopK"
     r"|LayoutConstraint"
 )
 """The custom calls that XLA's CPU compiler knows."""
-_PLACING_ATTRIBUTES = ("mhlo.memory_kind", "mhlo.sharding", "sdy.sharding", "mhlo.layout_mode")
+_PLACING_ATTRIBUTES = ("mhlo.memory_kind", "mhlo.layout_mode")
 _DONATING_ATTRIBUTES = ("tf.aliasing_output", "jax.buffer_donor")
+
+
+def unpin_buffers(module: ir.Module) -> None:
+    """Turns the memrefs of `jax.pin` into tensors. Only the chip cares that they do not move."""
+    calls = [call for call in hlo.find_ops(module, hlo.CUSTOM_CALL) if hlo.target_of(call) in _PINS]
+    if not calls:
+        return
+
+    def as_tensor(type: ir.Type) -> ir.Type:
+        if not isinstance(type, ir.MemRefType):
+            return type
+        return ir.RankedTensorType.get(type.shape, type.element_type)
+
+    for op in hlo.find_ops(module):
+        blocks = (block for region in op.regions for block in region.blocks)
+        for value in (*op.results, *(value for block in blocks for value in block.arguments)):
+            value.set_type(as_tensor(value.type))
+        if op.name == "func.func":
+            old = op.attributes["function_type"].value
+            new = ir.FunctionType.get([*map(as_tensor, old.inputs)], [*map(as_tensor, old.results)])
+            op.attributes["function_type"] = ir.TypeAttr.get(new)
+    for call in calls:
+        if len(call.operands):
+            hlo.replace_op(call, call.operands)
+        else:
+            call.attributes["call_target_name"] = ir.StringAttr.get(_ALLOCATION)
 
 
 def adapt(module: ir.Module, callbacks: Callbacks) -> None:
@@ -35,7 +63,7 @@ def adapt(module: ir.Module, callbacks: Callbacks) -> None:
 
 def _adapt_custom_call(call: ir.Operation, callbacks: Callbacks) -> None:
     target = hlo.target_of(call)
-    if target == "AllocateBuffer":
+    if target == _ALLOCATION:
         type = ir.RankedTensorType(call.result.type)
         zero = hlo.write_conversion(
             stablehlo.constant(ir.DenseElementsAttr.get(np.int32(0))), type.element_type
@@ -68,7 +96,7 @@ def _widen_dot(dot: ir.Operation) -> None:
 
 
 def drop_placements(module: ir.Module) -> None:
-    """Puts everything in one memory, and all of each argument and result on every device."""
+    """Puts everything in one memory and the usual layout, and has no argument donated."""
     for call in hlo.find_ops(module, hlo.CUSTOM_CALL):
         if hlo.target_of(call) == PLACEMENT:
             hlo.replace_op(call, call.operands)
@@ -90,5 +118,5 @@ def find_foreign_calls(module: ir.Module, ours: tuple[str, ...]) -> list[str]:
         for call in hlo.find_ops(module, hlo.CUSTOM_CALL)
         if not solvers.find(call)
     }
-    known = {*ours, "AllocateBuffer", PLACEMENT}
+    known = {*ours, *_PINS, _ALLOCATION, PLACEMENT}
     return sorted(target for target in targets - known if not _NATIVE_CALLS.fullmatch(target))

@@ -39,11 +39,11 @@ def spec_of(value: ir.Value) -> Spec:
 
 
 def find_ops(root: Any, *names: str) -> list[ir.Operation]:
-    """Returns the ops with these names in a module or op, in the order of its text."""
+    """Returns the ops with these names, or else all, under a module or op, as they are printed."""
     found = []
 
     def visit(op: ir.Operation) -> ir.WalkResult:
-        if op.name in names:
+        if op.name in names or not names:
             found.append(op)
         return ir.WalkResult.ADVANCE
 
@@ -66,6 +66,29 @@ def settings_of(call: ir.Operation) -> dict[str, Any]:
 def main_function(module: ir.Module) -> Any:
     """Raises `KeyError` if there is none."""
     return ir.SymbolTable(module.operation)["main"]
+
+
+def result_types(module: ir.Module) -> list[ir.Type]:
+    return list(main_function(module).attributes["function_type"].value.results)
+
+
+def result_attributes(module: ir.Module) -> list[dict[str, ir.Attribute]]:
+    """Returns the attributes of each result of `main`."""
+    main = main_function(module)
+    if "res_attrs" not in main.attributes:
+        return [{} for _ in result_types(module)]
+    return [{entry.name: entry.attr for entry in result} for result in main.attributes["res_attrs"]]
+
+
+def has_dynamic_shapes(module: ir.Module) -> bool:
+    """Says whether any value has a size that refinement has yet to work out."""
+    types = (
+        value.type
+        for op in find_ops(module)
+        for value in (*op.operands, *op.results)
+        if isinstance(value.type, ir.RankedTensorType)
+    )
+    return not all(type.has_static_shape for type in types)
 
 
 def count_partitions(module: ir.Module) -> int:

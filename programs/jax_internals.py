@@ -9,6 +9,7 @@ To stand in for a chip, three things are changed:
 So a program's text is what the chip would get, and a program that was exported runs too.
 """
 
+import dataclasses
 import inspect
 import math
 import warnings
@@ -26,15 +27,18 @@ from jax._src.lax import lax
 from jax._src.lax.control_flow import conditionals
 from jax._src.lib import _jax, lapack, xla_client
 from jax._src.pallas import mpmd, pallas_call
+from jax._src.sharding_impls import GSPMDSharding
 from jaxlib.mlir import ir
 
 from mosaic_opt.core.backend import JaxDevice
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.programs import hlo
 from mosaic_opt.programs.callbacks import Callbacks
 
 Prepare = Callable[[ir.Module, Callbacks], None]
 """Edits a program in place so that a CPU can run it, and adds the callbacks that it then needs."""
 Rule = Callable[..., Any]
+XlaError = jax.errors.JaxRuntimeError
 
 _FLAGS_OF_LIBTPU = ("xla_tpu_", "xla_jf_", "xla_mosaic_", "xla_sc_", "xla_msa_", "xla_xprof_")
 _A_DAY = 24 * 60 * 60
@@ -62,12 +66,18 @@ def write_portable(module: ir.Module, version: str) -> bytes:
     return bytes(_jax.mlir.serialize_portable_artifact(module, version, True))
 
 
+def with_vjp(exported: Any, vjp: Any) -> Any:
+    """Returns an export with this one as its derivative, or with none for None."""
+    return dataclasses.replace(exported, _get_vjp=vjp and (lambda _: vjp))
+
+
 def refine_shapes(module: ir.Module) -> ir.Module:
     """Runs StableHLO's refinement, which also checks the constraints. Raises `ValueError`."""
     try:
-        return mlir.refine_polymorphic_shapes(module)
+        refined = mlir.refine_polymorphic_shapes(module)
     except ValueError as error:
         raise ValueError(str(error.__cause__)) from None
+    return ir.Module.parse(mlir.module_to_bytecode(refined), module.context)
 
 
 def cpu_devices(count: int | None, caller: str) -> Sequence[Any]:
@@ -88,21 +98,30 @@ def cpu_devices(count: int | None, caller: str) -> Sequence[Any]:
 def run_module(
     module: ir.Module, callbacks: Callbacks, arguments: Sequence[np.ndarray], devices: Sequence[Any]
 ) -> list[np.ndarray]:
-    """Compiles and runs a program whose every device has all of each argument and result."""
+    """Compiles and runs a program. The arguments and the results are whole arrays."""
     lapack._lapack.initialize()  # Lowering for the CPU would have.
     assignment = np.array(devices).reshape(1, -1)
     options = compiler.get_compile_options(
         1, len(devices), assignment, env_options_overrides=_PATIENT_COLLECTIVES
     )
-    options.executable_build_options.use_shardy_partitioner = True
+    options.executable_build_options.use_shardy_partitioner = bool(hlo.find_ops(module, "sdy.mesh"))
     executable = devices[0].client.compile_and_load(
         module, xla_client.DeviceList(tuple(devices)), options, callbacks.functions
     )
-    everywhere = jax.NamedSharding(jax.sharding.Mesh(devices, "devices"), jax.P())
+
+    def shardings(chosen: Sequence[Any] | None, count: int) -> list[Any]:
+        if len(devices) == 1 or not chosen:
+            return [GSPMDSharding.get_replicated(devices)] * count
+        return [GSPMDSharding(devices, sharding) for sharding in chosen]
+
+    inputs = shardings(executable.get_parameter_shardings(), len(arguments))
+    shapes = [type.shape for type in hlo.result_types(module)]
+    outputs = shardings(executable.get_output_shardings(), len(shapes))
     with callbacks.running(), jax.enable_x64(True):
-        placed = [jax.device_put(argument, everywhere) for argument in arguments]
-        results = executable.execute_sharded(placed).disassemble_into_single_device_arrays()
-        return [np.array(copies[0]) for copies in jax.block_until_ready(results)]
+        placed = jax.device_put(list(arguments), inputs)
+        shards = executable.execute_sharded(placed).disassemble_into_single_device_arrays()
+        results = map(jax.make_array_from_single_device_arrays, map(tuple, shapes), outputs, shards)
+        return list(map(np.array, results))
 
 
 # Standing in for a chip.

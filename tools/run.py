@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from mosaic_opt.api import npz
-from mosaic_opt.api.checked_run import CheckedRun
+from mosaic_opt.api.checked_run import check_kernel, check_program
 from mosaic_opt.api.comparison import Tolerance
 from mosaic_opt.api.kernels import as_kernel, load
 from mosaic_opt.core.diagnostics import MosaicError
@@ -42,6 +42,8 @@ _tolerance = click.FloatRange(min=0)
 @click.command(context_settings=SETTINGS)
 @click.argument("kernel_path", metavar="KERNEL")
 @kernel_option
+@click.option("--program", is_flag=True, help="Run a whole export or StableHLO module.")
+@click.option("--platform", metavar="NAME", help="With --program: its platform, by default tpu.")
 @alias_option
 @undefined_option
 @click.option(
@@ -123,6 +125,8 @@ def command(
     *,
     kernel_path: str,
     kernel_name: str | None,
+    program: bool,
+    platform: str | None,
     alias: tuple[str, ...],
     undefined: tuple[str, ...],
     args: str | None,
@@ -143,21 +147,29 @@ def command(
     """
     if prints and as_json:
         raise click.UsageError("Give --print or --json, not both; -o saves the results.")
+    if platform and not program:
+        raise click.UsageError("--platform is for --program.")
+    for_one_kernel = [run_options[name] for name in ("function", "devices", "trace")]
+    if program and any([kernel_name, alias, undefined, *for_one_kernel]):
+        flags = "--kernel, --alias, --undefined, --function, --devices and --trace"
+        raise click.UsageError(f"{flags} are for one kernel, and not for --program.")
     if (rtol is not None or atol is not None) and not (expect or compare):
         warn("mosaic-run: warning: --rtol and --atol do nothing without --expect or --compare")
     with _Outcome(as_json) as outcome:
         progress = _show_progress if sys.stderr.isatty() else None
-        job = CheckedRun(
-            kernel=as_kernel(load(kernel_path, name=kernel_name), alias, undefined),
-            options=RunOptions(
-                log=outcome.log, warn=outcome.warn, progress=progress, **run_options
-            ),
-            given=npz.open_operands(args) if args else None,
-            random_seed=random_seed,
-            expected=npz.Archive(expect) if expect else None,
-            other=load(compare, name=kernel_name) if compare else None,
-            tolerance=Tolerance.stated(rtol=rtol, atol=atol),
-        )
+        options = RunOptions(log=outcome.log, warn=outcome.warn, progress=progress, **run_options)
+        checks = {
+            "given": npz.open_operands(args) if args else None,
+            "random_seed": random_seed,
+            "expected": npz.Archive(expect) if expect else None,
+            "tolerance": Tolerance.stated(rtol=rtol, atol=atol),
+        }
+        if program:
+            job = check_program(kernel_path, compare, platform, options, **checks)
+        else:
+            kernel = as_kernel(load(kernel_path, name=kernel_name), alias, undefined)
+            other = load(compare, name=kernel_name) if compare else None
+            job = check_kernel(kernel, other, options, **checks)
         if save_args:  # Before the run, since a failed one is what users want to repeat.
             npz.save(save_args, job.operands)
         outcome.results = job.results

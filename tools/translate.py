@@ -7,11 +7,13 @@ import click
 
 from mosaic_opt.api.backends import WIRE_FORMATS
 from mosaic_opt.api.extraction import extract_kernels
-from mosaic_opt.api.kernels import open_file
+from mosaic_opt.api.kernels import open_bytes, open_file
 from mosaic_opt.api.listing import Listing, list_kernels
+from mosaic_opt.api.program_edits import ProgramEdit, parse_sizes
 from mosaic_opt.api.retargeting import find_release
 from mosaic_opt.api.translation import OutputForm, Translation
 from mosaic_opt.core.registry import load_passes
+from mosaic_opt.serde.hosts.recognition import require_kernels
 from mosaic_opt.serde.hosts.stored_kernel import select_kernel
 from mosaic_opt.tools.commands import (
     SETTINGS,
@@ -75,6 +77,13 @@ def _check_release(name: str) -> str:
     type=Chip(),
     help="Put our lowering for this chip in each kernel's place.",
 )
+@click.option("--platform", metavar="NAME", help="Keep only this platform of a program's.")
+@click.option("--sizes", metavar="b=64,k=8", help="Fix a program's symbolic sizes.")
+@click.option(
+    "--propagate-memory-kinds",
+    is_flag=True,
+    help="Give a result that ends in a device_put the memory kind of that.",
+)
 @version_option
 def command(
     path: str,
@@ -93,11 +102,14 @@ def command(
     pass_files: tuple[str, ...],
     strip_locations: bool,
     target: str | None,
+    platform: str | None,
+    sizes: str | None,
+    propagate_memory_kinds: bool,
 ) -> None:
     """List, extract or rewrite the Mosaic kernels in a file.
 
     FILE is a kernel, a JAX program, a dump or a log, in any form; - is stdin. The output has the
-    same form, and only the kernels change.
+    same form. Only the kernels change, but for the last three options.
     """
     translation = Translation(
         pipeline=pass_pipeline,
@@ -106,6 +118,11 @@ def command(
         for_jax=for_jax,
         version=target_version,
         warn=warn,
+    )
+    edit = ProgramEdit(
+        platform=platform,
+        sizes=None if sizes is None else parse_sizes(sizes),
+        propagates_memory_kinds=propagate_memory_kinds,
     )
     if for_jax and target_version:
         raise click.UsageError("Give --for-jax or --target-version, not both.")
@@ -124,7 +141,15 @@ def command(
 
     for file in pass_files:
         load_passes(file)
-    host = open_file(path)
+    host = open_file(path, may_have_none=True)
+    if edit.changes:
+        edited = edit.rewrite(host)
+        if not (lists or extract or emit or translation.changes or kernel_name):
+            write(edited, output)
+            return
+        host = open_bytes(edited, host.file.name, may_have_none=True)
+    if not lists:
+        require_kernels(host)
     if lists:
         _show_listing(
             list_kernels(host, kernel_name, alias=alias, undefined=undefined), as_json, output
@@ -146,7 +171,7 @@ def command(
 
 def _show_listing(listing: Listing, as_json: bool, output: str | None) -> None:
     """Writes a listing, and then raises its error. One with an error replaces no file."""
-    if listing.entries and not (listing.error and output):
+    if (listing.entries or listing.program_lines) and not (listing.error and output):
         text = listing.as_json() if as_json else listing.as_text()
         write(f"{text}\n".encode(errors="replace"), output)
     for note in listing.notes:

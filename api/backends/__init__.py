@@ -4,6 +4,7 @@ from mosaic_opt.api.backends.tpu import TpuBackend
 from mosaic_opt.core.backend import Backend
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
+from mosaic_opt.passes import passes  # noqa: F401  # It registers the passes of every backend.
 from mosaic_opt.serde.hosts.stored_kernel import StoredKernel
 
 TPU: Backend = TpuBackend()

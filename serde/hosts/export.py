@@ -15,6 +15,7 @@ drop the fields that a later JAX adds.
 
 import struct
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from mosaic_opt.core.call import Call
@@ -23,13 +24,16 @@ from mosaic_opt.serde.compat.container import MAGIC, Container
 from mosaic_opt.serde.framework.payload import Payload, Replacement
 from mosaic_opt.serde.framework.wire_format import WireFormat
 from mosaic_opt.serde.hosts.host import Host, InputFile, Splice, apply_splices
+from mosaic_opt.serde.hosts.outline import Outline
 from mosaic_opt.serde.hosts.programs import BytecodeProgram, read_program
 
+_PLATFORMS_SLOT = 9
+"""The slot of `platforms`, a vector of offsets of strings."""
 _MODULE_SLOT = 13
 """The slot of `mlir_module_serialized` in the table `Exported` of JAX's `serialization.fbs`."""
 _VJP_SLOT = 17
 """The slot of `vjp`, which is another such table: the export of the function's derivative."""
-_MAX_PROGRAMS = 16
+_MAX_PROGRAMS = _MAX_PLATFORMS = 16
 
 _U16, _U32, _I32 = struct.Struct("<H"), struct.Struct("<I"), struct.Struct("<i")
 _VTABLE_HEADER = 2 * _U16.size
@@ -75,6 +79,17 @@ class Export(Host):
     def call(self, index: int) -> Call:
         program, own_index = self._kernels[index]
         return program.call(own_index)
+
+    def outline(self) -> Outline:
+        data, platforms = self.file.data, []
+        with suppress(struct.error):  # A damaged list does not hide the kernels.
+            if field := _find_field(data, _follow(data, 0), _PLATFORMS_SLOT):
+                vector = _follow(data, field)
+                for number in range(min(_U32.unpack_from(data, vector)[0], _MAX_PLATFORMS)):
+                    string = _follow(data, vector + (1 + number) * _U32.size) + _U32.size
+                    size = _U32.unpack_from(data, string - _U32.size)[0]
+                    platforms.append(data[string : string + size].decode(errors="replace"))
+        return self._programs[0].outline()._replace(platforms=platforms)
 
     def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
         data = self.file.data

@@ -8,6 +8,7 @@ from mosaic_opt.core.call import Call
 from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.framework.payload import Payload, Replacement
 from mosaic_opt.serde.framework.wire_format import WireFormat
+from mosaic_opt.serde.hosts.outline import Outline
 
 
 class InputFile(NamedTuple):
@@ -53,6 +54,10 @@ class Host(ABC):
     def wire_format(self, index: int) -> WireFormat | None:
         """Returns the wire format of a kernel's call. A module that has no call has none."""
         return None
+
+    def outline(self) -> Outline:
+        """Returns what the program around the kernels has, if the file is one program."""
+        return Outline()
 
     def call(self, index: int) -> Call:
         """Returns what the program says of a kernel's operands, which may be nothing."""

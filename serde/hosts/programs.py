@@ -24,6 +24,7 @@ from mosaic_opt.serde.hosts.host import (
     Splice,
     TextHost,
 )
+from mosaic_opt.serde.hosts.outline import Outline, read_outline
 from mosaic_opt.serde.hosts.unfilled import find_undefined_operands
 
 _BEFORE_CONFIG = re.compile(rb'backend_config\s*=\s*(?:(?P<quote>")|(?=\{))')
@@ -34,6 +35,9 @@ _ESCAPE = re.compile(rb"\\(?:(?P<hex>[0-9A-Fa-f]{2})|(?P<letter>.))")
 _ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t"}
 _MLIR_QUOTE = b"\\22"
 _PROGRAM_DIALECTS = {b"vhlo", b"stablehlo", b"mhlo"}
+
+
+STABLEHLO_TEXT = "StableHLO text"
 
 
 class ConfigSpan(NamedTuple):
@@ -72,6 +76,9 @@ class TextProgram(TextHost):
         data, span = self.file.data, self._spans[index]
         undefined = self._undefined_operands.get(start_of_call(data, span.start), ())
         return read_call(data, span.start, span.end, undefined)
+
+    def outline(self) -> Outline:
+        return _read_outline(self.file) if self.form == STABLEHLO_TEXT else Outline()
 
     def config(self, index: int) -> bytes:
         """Returns the text of a kernel's config, with no escapes."""
@@ -142,6 +149,11 @@ def _escape_for_hlo(data: bytes) -> bytes:
     return data.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
 
 
+def _read_outline(file: InputFile) -> Outline:
+    targets = [target for wire in file.wire_formats for target in wire.call_targets]
+    return read_outline(file.data, targets)
+
+
 class BytecodeProgram(Host):
     """StableHLO bytecode, whose kernels are in its table of strings.
 
@@ -192,6 +204,12 @@ class BytecodeProgram(Host):
             remedy = "save it as text to choose another with --kernel"
             return replace(calls[0], caveats=(f"{others}, and the first is taken; {remedy}",))
         return calls[0] if calls else Call()
+
+    def outline(self) -> Outline:
+        text = self._as_text
+        if isinstance(text, stablehlo.Unreadable):
+            return Outline(caveat=f"the program's sizes and custom calls are not listed; {text}")
+        return _read_outline(text.file)
 
     @cached_property
     def _as_text(self) -> TextProgram | stablehlo.Unreadable:

@@ -21,6 +21,7 @@ from mosaic_opt.serde.hosts.modules import (
 )
 from mosaic_opt.serde.hosts.pastes import BASE64_MAGIC, find_pasted_kernels
 from mosaic_opt.serde.hosts.programs import (
+    STABLEHLO_TEXT,
     BytecodeProgram,
     ConfigSpan,
     TextProgram,
@@ -254,7 +255,6 @@ class FileForm(NamedTuple):
     reader: Callable[[InputFile, str, Any], Host]
 
 
-STABLEHLO_TEXT = "StableHLO text"
 _PRINTED_MODULES = "a log of printed modules"
 
 FORMS = (
@@ -298,19 +298,27 @@ FORMS = (
 """A file has the first form whose test it passes."""
 
 
-def recognize(data: bytes, name: str, wire_formats: Sequence[WireFormat]) -> Host:
+def recognize(
+    data: bytes, name: str, wire_formats: Sequence[WireFormat], *, may_have_none: bool = False
+) -> Host:
     """Finds the kernels of these wire formats in a file, which errors call `name`.
 
-    Raises `MosaicError` for a file that plainly has none. One that passes may still be no MLIR.
+    Raises `MosaicError` for a file that plainly has none, unless it is a program that
+    `may_have_none`. One that passes may still be no MLIR.
     """
     probe = _Probe(InputFile(data, name, wire_formats))
     host = next(
         form.reader(probe.file, form.name, found) for form in FORMS if (found := form.test(probe))
     )
-    if not host.positions:
-        reason = _explain_absence(probe.file)
-        raise MosaicError.at(name, f"there is no kernel here: this is {host.form}, {reason}")
+    if not may_have_none:
+        require_kernels(host)
     return host
+
+
+def require_kernels(host: Host) -> None:
+    if not host.positions:
+        reason = f"this is {host.form}, {_explain_absence(host.file)}"
+        raise MosaicError.at(host.file.name, f"there is no kernel here: {reason}")
 
 
 def _explain_absence(file: InputFile) -> str:

@@ -119,6 +119,9 @@ class Memories:
             return view
         return replace(view, buffer=self.buffer(resident.allocation, id))
 
+    def is_operand(self, buffer: Buffer) -> bool:
+        return buffer in self._residents and self._residents[buffer].allocation.is_operand
+
     def shape_of(self, buffer: Buffer) -> tuple[int, ...]:
         """Returns the shape that a buffer was allocated with, or nothing if its life has ended."""
         resident = self._residents.get(buffer)

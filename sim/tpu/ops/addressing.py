@@ -45,12 +45,23 @@ class Addressing:
         if self._type != CoreType.VECTOR_SUBCORE:
             subcore = 0
         id = CoreId(device, self._type, core_number, subcore)
-        if id not in core.machine.topology:
+        if id not in core.machine.topology and not _is_idle_holder(core.machine, id, view):
             raise _describe_missing_core(core.machine, id)
         return core.machine.memories.counterpart(view, id)
 
     def _read(self, id: Value | None, default: int) -> int:
         return default if id is None else self._op.integer(id, "an id")
+
+
+def _is_idle_holder(machine: Machine, id: CoreId, view: TpuView) -> bool:
+    """An operand may be in the memory of a type of core that has no part in this call.
+
+    That is how a SparseCore's kernel starts a copy that a TensorCore's later waits for.
+    """
+    topology = machine.topology
+    if any(peer.type == id.type for peer in topology.numbers):
+        return False
+    return 0 <= id.device < topology.device_count and machine.memories.is_operand(view.buffer)
 
 
 def _describe_missing_core(machine: Machine, id: CoreId) -> Fault:
