@@ -88,7 +88,10 @@ def _widen_dot(dot: ir.Operation) -> None:
         return
     for number, factor in enumerate(factors):
         if factor.element_type != f32:
-            dot.operands[number] = hlo.write_conversion(dot.operands[number], f32)
+            widened = hlo.write_conversion(dot.operands[number], f32)
+            if isinstance(factor.element_type, ir.BF16Type):  # Or XLA may skip the rounding to it.
+                widened = stablehlo.reduce_precision(widened, exponent_bits=8, mantissa_bits=7)
+            dot.operands[number] = widened
     if product.element_type != f32:
         wide = dot.clone().operation
         wide.result.set_type(ir.RankedTensorType.get(product.shape, f32))

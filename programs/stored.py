@@ -111,7 +111,14 @@ def _read_module(host: Host) -> Program:
     except KeyError:
         raise MosaicError.at(name, "the program has no function named main") from None
     text = module.operation.get_asm(large_elements_limit=1, binary=True)
-    return Program(name=name, module=module, shapes=read_argument_shapes(text))
+    program = Program(name=name, module=module)
+    symbolic = [
+        number
+        for number, argument in program.arguments.items()
+        if isinstance(argument.type, ir.RankedTensorType) and not argument.type.has_static_shape
+    ]
+    program.shapes = dict(zip(symbolic, read_argument_shapes(text), strict=False))
+    return program
 
 
 def _try_in_another_process(bytecode: bytes, name: str) -> None:

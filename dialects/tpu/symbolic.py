@@ -63,7 +63,7 @@ def specialize(module: ir.Operation, size_of: SizeOf) -> ir.Operation:
         arguments = [size_of(name, dim) for name, dim in _sources(module, placeholder)]
         try:
             formula = ir.StringAttr(module.attributes[f"{_FORMULA}{placeholder}"]).value
-            sizes[str(placeholder)] = str(evaluate(formula, arguments))
+            sizes[str(placeholder)] = str(evaluate(formula, arguments)[0])
         except (LookupError, ValueError, TypeError, ZeroDivisionError) as error:
             message = f"cannot work out the symbolic size {placeholder}: {error}"
             raise OpError(module, message) from None
@@ -119,30 +119,35 @@ _OPERATIONS: Mapping[str, Callable[..., int]] = {
         for name in ["EQ", "NE", "LT", "LE", "GT", "GE"]
     },
 }
-_FUNCTION = re.compile(r"func\.func \w+ @(\w+)\(.*\n((?:.*\n)*?) *return (%\w+)")
-_STATEMENT = re.compile(r"(%\w+) = (?:stablehlo\.|func\.)?(\w+) +(.*?) :")
+_FUNCTION = re.compile(r"func\.func \w+ @(\w+)\(.*\n((?:.*\n)*?) *return (.*?) :")
+_VALUE = re.compile(r"%[\w#]+")
+_STATEMENT = re.compile(r"(%\w+)(?::\d+)? = (?:stablehlo\.|func\.)?(\w+) +(.*?) :")
 
 
-def evaluate(formula: str, arguments: Sequence[int], name: str = "main", depth: int = 0) -> int:
+def evaluate(
+    formula: str, arguments: Sequence[int], name: str = "main", depth: int = 0
+) -> list[int]:
     """Runs a function of scalar StableHLO, as JAX prints one for a size.
 
     >>> evaluate('''func.func public @main(%arg0: tensor<i32>) -> tensor<i32> {
     ...   %c = stablehlo.constant dense<8> : tensor<i32>
     ...   %0 = stablehlo.multiply %arg0, %c : tensor<i32>
     ...   return %0 : tensor<i32>''', [3])
-    24
+    [24]
     """
     if depth > _MAX_CALL_DEPTH:
         raise ValueError("its formula calls itself")
-    body, result = {found[0]: found[1:] for found in _FUNCTION.findall(formula)}[name]
+    body, returned = {found[0]: found[1:] for found in _FUNCTION.findall(formula)}[name]
     values = {f"%arg{number}": argument for number, argument in enumerate(arguments)}
     for target, op, rest in _STATEMENT.findall(body):
-        operands = [values[operand] for operand in re.findall(r"%\w+", rest)]
+        operands = [values[operand] for operand in _VALUE.findall(rest)]
         if op == "constant":
             values[target] = int(rest.removeprefix("dense<").removesuffix(">"))
         elif op == "call":
-            values[target] = evaluate(formula, operands, rest[1:].partition("(")[0], depth + 1)
+            results = evaluate(formula, operands, rest[1:].partition("(")[0], depth + 1)
+            values[target] = results[0]
+            values |= {f"{target}#{number}": result for number, result in enumerate(results)}
         else:
             key = f"compare {rest.partition(',')[0]}" if op == "compare" else op
             values[target] = int(_OPERATIONS[key](*operands))
-    return values[result]
+    return [values[result] for result in _VALUE.findall(returned)]

@@ -55,14 +55,15 @@ def read_outline(text: bytes, kernel_targets: Collection[str]) -> Outline:
     )
 
 
-def read_argument_shapes(text: bytes) -> dict[int, str]:
-    """Returns the symbolic shape of each argument, by its number.
+def read_argument_shapes(text: bytes) -> list[str]:
+    """Returns the shapes of those arguments that have a symbolic size.
 
     >>> read_argument_shapes(
     ...     b"polymorphic shapes specifications: args[0].shape = (8*b, 2),args[1].shape = (k,)"
     ...     b". Obtained")
-    {0: '8*b, 2', 1: 'k,'}
+    ['8*b, 2', 'k,']
     """
     found = re.search(_SHAPES, text)
     listed = found[1].decode(errors="replace") if found else ""
-    return dict(enumerate(re.findall(r"\.shape = \((.*?)\)(?:,(?=args|kwargs)|$)", listed)))
+    shapes = re.findall(r"\.shape = \((.*?)\)(?:,(?=args|kwargs)|$)", listed)
+    return [shape for shape in shapes if re.search("[A-Za-z_]", shape)]

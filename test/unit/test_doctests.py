@@ -22,5 +22,7 @@ def test_the_hardest_modules_have_examples():
 
 @pytest.mark.parametrize("name", MODULES)
 def test_examples(name):
+    if ".program" in name:
+        pytest.importorskip("jax")
     failed, attempted = doctest.testmod(importlib.import_module(name.removesuffix(".__init__")))
     assert attempted and not failed

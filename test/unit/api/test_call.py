@@ -142,7 +142,7 @@ def export_symbolically(function, shape):
 def test_a_symbolic_grid_bound_is_an_operand():
     def function(x):
         block = pl.BlockSpec((8, 128), lambda step: (step, 0))
-        grid = (x.shape[0] // 8,)
+        grid = (pl.cdiv(x.shape[0] + 1, 8) - 1,)
         return pl.pallas_call(add_one, out_shape=x, grid=grid, in_specs=[block], out_specs=block)(x)
 
     kernel = export_symbolically(function, "8 * rows, 128")
