@@ -1,5 +1,6 @@
 """Lets `lit -v test/lit/FILE` run from the checkout. `--param=build=DIR` names another build."""
 
+import importlib.util
 import os
 import sys
 from pathlib import Path
@@ -26,3 +27,5 @@ config.substitutions += [
     ("%examples", str(root / "examples")),
     ("%kernels", str(root / "test" / "kernels")),
 ]
+if importlib.util.find_spec("jax"):
+    config.available_features.add("jax")

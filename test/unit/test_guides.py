@@ -34,7 +34,12 @@ def run_in(folder, command):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/internals/transpose.md", pytest.param("docs/tutorial.md", marks=needs_jax)],
+    [
+        "README.md",
+        "docs/internals/transpose.md",
+        pytest.param("docs/programs.md", marks=needs_jax),
+        pytest.param("docs/tutorial.md", marks=needs_jax),
+    ],
 )
 def test_the_commands_print_what_the_page_shows(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
