@@ -12,6 +12,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O1")
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 include(cmake/FindPinnedMLIR.cmake)
+include(cmake/AddDialect.cmake)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")

@@ -38,6 +38,7 @@ foreach(target IN LISTS MLIR_EXPORTED_TARGETS)
     endif()
   endforeach()
 endforeach()
+set_property(TARGET MLIRLLVMDialect APPEND PROPERTY INTERFACE_LINK_LIBRARIES LLVMCore)
 
 list(APPEND CMAKE_MODULE_PATH "${MLIR_CMAKE_DIR}" "${LLVM_CMAKE_DIR}")
 include(TableGen)

@@ -1,4 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(gpu)
 add_subdirectory(tpu)
 
 add_mlir_library(MosaicDialects
@@ -8,6 +9,7 @@ add_mlir_library(MosaicDialects
   EXCLUDE_FROM_LIBMLIR
 
   DEPENDS
+  MosaicGPUIncGen
   MosaicTPUIncGen
 
   LINK_LIBS PUBLIC
@@ -19,4 +21,5 @@ add_mlir_library(MosaicDialects
   MLIRSCFDialect
   MLIRUBDialect
   MLIRVectorTransforms
+  MosaicGPUDialect
   MosaicTPUDialect)

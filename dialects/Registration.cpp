@@ -1,4 +1,5 @@
 #include "dialects/Registration.h"
+#include "dialects/gpu/Dialect.h"
 #include "dialects/tpu/Dialect.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -6,6 +7,8 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/Extensions/InlinerExtension.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/IR/MemRefMemorySlot.h"
@@ -38,10 +41,25 @@ public:
 };
 
 constexpr StringLiteral tpuEnvelope = "stable_mosaic";
+constexpr StringLiteral gpuEnvelope = "stable_mosaic_gpu";
 
 } // namespace
 
 void mosaic::registerAllDialects(DialectRegistry &registry) {
+  registerCommonDialects(registry);
+  registry.insert<LLVM::LLVMDialect, NVVM::NVVMDialect, gpu::GPUDialect,
+                  mgpu::MGPUDialect, EnvelopeDialect<gpuEnvelope>>();
+  // Serde moves ops between these, and a pass cannot load a dialect itself.
+  registry.addExtension(
+      +[](MLIRContext *context, EnvelopeDialect<gpuEnvelope> *) {
+        context->loadDialect<mgpu::MGPUDialect>();
+      });
+  registry.addExtension(+[](MLIRContext *context, gpu::GPUDialect *) {
+    context->loadDialect<EnvelopeDialect<gpuEnvelope>>();
+  });
+}
+
+void mosaic::registerCommonDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, memref::MemRefDialect,
                   scf::SCFDialect, ub::UBDialect, vector::VectorDialect,

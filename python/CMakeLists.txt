@@ -8,13 +8,21 @@ declare_mlir_python_sources(MosaicSources)
 declare_mlir_python_sources(MosaicSources.Site
   ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/mlir"
   ADD_TO_PARENT MosaicSources
-  SOURCES _lazy_numpy.py _mlir_libs/_bridge.pyi _mlir_libs/_site_initialize_0.py)
+  SOURCES _lazy_numpy.py _mlir_libs/_bridge.pyi _mlir_libs/_site_initialize_0.py
+    dialects/_classes.py dialects/gpu.py dialects/llvm.py)
 declare_mlir_dialect_python_bindings(
   ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/mlir"
   ADD_TO_PARENT MosaicSources
   DIALECT_NAME tpu
   TD_FILE dialects/TPUOps.td
   SOURCES dialects/tpu.py _mlir_libs/_tpu.pyi)
+declare_mlir_dialect_python_bindings(
+  ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/mlir"
+  ADD_TO_PARENT MosaicSources
+  DIALECT_NAME mosaic_gpu
+  TD_FILE dialects/MosaicGPUOps.td
+  GEN_ENUM_BINDINGS
+  SOURCES dialects/mosaic_gpu.py)
 declare_mlir_python_extension(MosaicSources.TPUExtension
   MODULE_NAME _tpu
   ROOT_DIR "${PROJECT_SOURCE_DIR}/dialects/tpu"
@@ -48,7 +56,7 @@ declare_mlir_python_sources(MosaicSources.IR
   SOURCES ir.py)
 
 set(sources MosaicSources MLIRPythonSources.Core MLIRPythonExtension.Core.type_stub_gen)
-foreach(dialect arith builtin cf func math memref scf ub vector)
+foreach(dialect arith builtin cf func gpu.ops_gen llvm.ops_gen math memref nvvm scf ub vector)
   list(APPEND sources MLIRPythonSources.Dialects.${dialect})
 endforeach()
 

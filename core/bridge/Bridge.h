@@ -104,6 +104,16 @@ std::vector<uint64_t> constantBits(MlirAttribute attribute);
 /// Empty for any other attribute.
 std::string enumCase(MlirAttribute attribute);
 
+/// The attributes that are parameters of an attribute, and the types that are
+/// parameters of a type, in order.
+std::vector<MlirAttribute> innerAttributes(MlirAttribute attribute);
+std::vector<MlirType> innerTypes(MlirType type);
+
+/// The one parameter that is a number, of an attribute or a type that a GPU
+/// kernel has.
+std::optional<int64_t> attributeNumber(MlirAttribute attribute);
+int64_t typeNumber(MlirType type);
+
 /// What `op` declares that it does to the memory of its operands: for each
 /// effect, the operand's position and whether it is a write, not a read. Null
 /// if the op does not declare its effects.

@@ -152,6 +152,22 @@ NB_MODULE(_bridge, m) {
   });
   m.def("enum_case",
         [](PyAttribute &attribute) { return bridge::enumCase(attribute); });
+  m.def("inner_attributes", [](PyAttribute &attribute) {
+    nb::list found;
+    for (MlirAttribute inner : bridge::innerAttributes(attribute))
+      found.append(PyAttribute(attribute.getContext(), inner).maybeDownCast());
+    return found;
+  });
+  m.def("inner_types", [](PyType &type) {
+    nb::list found;
+    for (MlirType inner : bridge::innerTypes(type))
+      found.append(PyType(type.getContext(), inner).maybeDownCast());
+    return found;
+  });
+  m.def("attribute_number", [](PyAttribute &attribute) {
+    return bridge::attributeNumber(attribute);
+  });
+  m.def("type_number", [](PyType &type) { return bridge::typeNumber(type); });
   m.def("operand_effects",
         [](PyOperation &op) { return bridge::operandEffects(op); });
   m.def("nested_ops", listOps<bridge::nestedOps>);

@@ -3,13 +3,12 @@
 #include "core/bridge/Bridge.h"
 
 #include "mlir/CAPI/IR.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Diagnostics.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 #include "mlir/Parser/Parser.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
@@ -48,16 +47,6 @@ std::vector<uint64_t> mosaic::bridge::constantBits(MlirAttribute attribute) {
     }
   }
   return words;
-}
-
-std::string mosaic::bridge::enumCase(MlirAttribute attribute) {
-  return llvm::TypeSwitch<Attribute, std::string>(unwrap(attribute))
-      .Case<arith::FastMathFlagsAttr, arith::IntegerOverflowFlagsAttr,
-            vector::CombiningKindAttr, vector::IteratorTypeAttr,
-            vector::PrintPunctuationAttr>([](auto known) {
-        return std::string(stringifyEnum(known.getValue()));
-      })
-      .Default(std::string());
 }
 
 std::optional<std::vector<std::pair<unsigned, bool>>>

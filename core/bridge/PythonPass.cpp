@@ -1,6 +1,7 @@
 // An ordinary MLIR pass whose name, options and body are given at run time.
 
 #include "core/bridge/Bridge.h"
+#include "dialects/Registration.h"
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/Pass/Pass.h"
@@ -39,7 +40,7 @@ public:
 
   /// A pass may not load dialects as it runs, and Python may build any op.
   void getDependentDialects(DialectRegistry &registry) const override {
-    registerDialects(wrap(&registry));
+    mosaic::registerCommonDialects(registry);
   }
 
   LogicalResult initializeOptions(

@@ -46,7 +46,9 @@ static ParseResult parseValue(AsmParser &parser, OperationName op,
                               const DialectValues &values, Readings &readings) {
   MLIRContext *context = parser.getContext();
   StringRef rest(parser.getCurrentLocation().getPointer(), 1);
-  if (rest == "<") {
+  if (rest == "#")
+    return parser.parseAttribute(readings.emplace_back());
+  if (rest == "<" && values.parseBracketed) {
     readings.push_back(values.parseBracketed(parser, op));
     return success(readings.back() != nullptr);
   }
@@ -74,7 +76,8 @@ static ParseResult parseValue(AsmParser &parser, OperationName op,
   }
   if (rest != "\"" && (word == "true" || word == "false"))
     readings.push_back(BoolAttr::get(context, word == "true"));
-  values.addEnums(word, context, readings);
+  if (values.addEnums)
+    values.addEnums(word, context, readings);
   return success();
 }
 

@@ -14,7 +14,8 @@ namespace mosaic {
 /// The attributes that one printed value could stand for.
 using Readings = llvm::SmallVector<mlir::Attribute>;
 
-/// How a dialect's own attributes are printed in such a list.
+/// How a dialect's own attributes are printed in such a list, if not in full.
+/// Both may be null.
 struct DialectValues {
   /// Reads a value that starts with `<`. Returns null after an error.
   mlir::Attribute (*parseBracketed)(mlir::AsmParser &, mlir::OperationName);
