@@ -30,8 +30,11 @@ class JaxDevice(NamedTuple):
     """What JAX's devices say of themselves on some chip."""
 
     platform: str
+    compiler: str
+    """The platform that JAX lowers for, which is `cuda` where the device's is `gpu`."""
     kind: str
-    cores: int
+    facts: Mapping[str, object]
+    """Their other attributes, by name."""
 
 
 class Target(Protocol):

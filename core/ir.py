@@ -57,6 +57,14 @@ def functions(module: AnyOp) -> dict[str, ir.Operation]:
     }
 
 
+def is_for_a_gpu(module: AnyOp) -> bool:
+    """Says whether a module has ops that only a Mosaic GPU kernel has, serialized or not."""
+    if not module.context.is_registered_operation("gpu.launch"):  # Any of those ops loads it.
+        return False
+    prefixes = ("gpu.", "mosaic_gpu.", "nvvm.", "stable_mosaic_gpu.")
+    return any(op.name.startswith(prefixes) for op in nested_ops(module))
+
+
 def enclosing_op(op: AnyOp, attribute: str) -> ir.Operation | None:
     """Returns the nearest op around `op` that has the attribute."""
     parent = op.operation.parent

@@ -28,8 +28,8 @@ DIALECTS = ("arith", "cf", "func", "math", "memref", "scf", "tpu", "ub", "vector
 RETIRED = ("vector.extractelement", "vector.insertelement", "vector.splat")
 
 
-def op_names():
-    modules = (importlib.import_module(f"mosaic_opt.mlir.dialects.{name}") for name in DIALECTS)
+def op_names(dialects):
+    modules = (importlib.import_module(f"mosaic_opt.mlir.dialects.{name}") for name in dialects)
     views = (view for module in modules for view in vars(module).values())
     return sorted({*RETIRED, *(getattr(view, "OPERATION_NAME", "func.func") for view in views)})
 
@@ -78,23 +78,28 @@ def example_idioms():
     return found
 
 
-def make_questions(records):
-    """Returns what `probe_release.py` is asked."""
+def example_files():
+    """Returns a module for each form of bytecode, by feature."""
     # A binary entry is the builtin dialect's code for its kind, and then its fields.
     binary_float = varint(22)
     binary_map = varint(23) + varint(1 << 2)
     binary_strides = b"".join(map(varint, (25, 0, 1, 2)))
     with ir.Context():
-        files = {
+        return {
             features.RANGES: example_bytecode('loc("f":1:2 to :9)'),
             features.BINARY_FLOATS: example_bytecode("f8E5M2", binary_float),
             features.BINARY_MAPS: example_bytecode("affine_map<(d0) -> (d0)>", binary_map),
             features.BINARY_STRIDES: example_bytecode("strided<[1]>", binary_strides),
         }
+
+
+def make_questions(records):
+    """Returns what `probe_release.py` is asked."""
     return {
-        "ops": op_names(),
+        "backend": "tpu",
+        "ops": op_names(DIALECTS),
         "texts": example_texts(records),
-        "files": files,
+        "files": example_files(),
         "idioms": example_idioms(),
         "versions": list(range(1, LATEST_VERSION + 1)),
     }
@@ -132,13 +137,16 @@ def format_table(name, table):
     return f' "{name}": {{\n{rows}\n }}'
 
 
-def main(records, *pythons):
-    questions = make_questions(json.loads(Path(records).read_text()))
-    answers = dict(ask_release(python, questions) for python in pythons)
+def write_table(backend, answers):
     releases = {name: [own["version"], own["stablehlo"]] for name, own in answers.items()}
     known = group_by_span({name: own["known"] for name, own in answers.items()})
     text = f"{{\n{format_table('releases', releases)},\n{format_table('known', known)}\n}}\n"
-    (HERE.parent / "serde" / "tpu" / "releases.json").write_text(text)
+    (HERE.parent / "serde" / backend / "releases.json").write_text(text)
+
+
+def main(records, *pythons):
+    questions = make_questions(json.loads(Path(records).read_text()))
+    write_table("tpu", dict(ask_release(python, questions) for python in pythons))
 
 
 if __name__ == "__main__":

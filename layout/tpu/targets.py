@@ -69,7 +69,8 @@ class Target:
 
     @property
     def jax_device(self) -> JaxDevice:
-        return JaxDevice("tpu", self.device_kinds[0], self.tensor_cores)
+        facts = {"num_cores": self.tensor_cores, "core_on_chip": 0}
+        return JaxDevice(platform="tpu", compiler="tpu", kind=self.device_kinds[0], facts=facts)
 
     @property
     def can_be_lowered_for(self) -> bool:

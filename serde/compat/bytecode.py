@@ -75,8 +75,8 @@ def to_mlir_22(data: bytes, quirks: Sequence[Quirks]) -> bytes:
         _rewrite_attribute(entry, binary_types) if is_builtin(entry) else entry
         for entry in old_attributes
     ]
-    is_repaired = any(backend.repair_bytecode(container, attributes) for backend in quirks)
-    if not is_repaired and attributes == old_attributes and types == old_types:
+    repairs = [backend.repair_bytecode(container, attributes) for backend in quirks]
+    if not any(repairs) and attributes == old_attributes and types == old_types:
         return data
     container.set_entries(attributes, types)
     return container.write()

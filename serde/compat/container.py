@@ -4,7 +4,7 @@ MLIR documents the format in `mlir/docs/BytecodeFormat.md`. Ops refer to strings
 types by their index in a table, so an entry can be replaced without reading the ops at all.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -124,6 +124,8 @@ class Container:
     producer: bytes
     """The name of the writer, such as `MLIR22.1.8`."""
     sections: dict[int, Section]
+    _strings: list[bytes] | None = field(default=None, compare=False, repr=False)
+    """The table of strings, once it has been read."""
 
     @classmethod
     def read(cls, data: bytes) -> "Container":
@@ -158,11 +160,14 @@ class Container:
 
     def strings(self) -> list[bytes]:
         """Returns the table of strings. The file has their sizes first, in reverse order."""
-        reader = self.reader(STRINGS)
-        sizes = [reader.varint() for _ in range(reader.count())]
-        return [reader.take(size)[:-1] for size in reversed(sizes)]
+        if self._strings is None:
+            reader = self.reader(STRINGS)
+            sizes = [reader.varint() for _ in range(reader.count())]
+            self._strings = [reader.take(size)[:-1] for size in reversed(sizes)]
+        return list(self._strings)
 
     def set_strings(self, strings: list[bytes]) -> None:
+        self._strings = list(strings)
         sizes = b"".join(varint(len(string) + 1) for string in reversed(strings))
         self.sections[STRINGS] = Section(
             varint(len(strings)) + sizes + b"".join(string + b"\0" for string in strings)

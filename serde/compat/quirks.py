@@ -24,5 +24,7 @@ class Quirks(NamedTuple):
     """The dialect of its serialized ops, which have no properties."""
     text_rules: Rules
     """The rules that rewrite its ops as other releases print them."""
+    respell_text: Callable[[str], str] = str
+    """Rewrites what no one op's rule can, such as an attribute. Lines keep their places."""
     repair_bytecode: Callable[[Container, list[Entry]], bool] = _repair_nothing
     """Edits a file and the list of its attributes in place, and says whether it changed them."""

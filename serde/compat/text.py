@@ -26,6 +26,8 @@ def to_mlir_22(source: str, quirks: Sequence[Quirks]) -> str:
 
     Raises `TextError` for a property that MLIR 22 would drop with a change of meaning.
     """
+    for backend in quirks:
+        source = backend.respell_text(source)
     rules: dict[str, list[Rule]] = {}
     of_backends = [rule for backend in quirks for rule in backend.text_rules.rules]
     for names, triggers, rule in [*newer_text.rewrites.rules, *of_backends]:

@@ -13,6 +13,8 @@ from typing import NamedTuple
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 COMMENT = r"//[^\n]*"
 _TOKEN = re.compile(rf"(?:\s+|{COMMENT})*+({STRING}|->|[-%#@^!]?[\w$.]+(?:#\d+)?|.)", re.ASCII)
+_ESCAPE = re.compile(rb"\\(?:(?P<hex>[0-9A-Fa-f]{2})|(?P<letter>.))")
+_ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t"}
 _OPENERS = frozenset("([{<")
 _CLOSERS = frozenset(")]}>")
 _MAX_HEAD_TOKENS = 32
@@ -82,6 +84,23 @@ def apply_edits(source: str, edits: list[Edit]) -> str:
             pieces += [source[at:start], text, "\n" * source.count("\n", start, end)]
             at = end
     return "".join([*pieces, source[at:]])
+
+
+def unescape(contents: bytes) -> bytes:
+    r"""Returns the bytes of a string. MLIR writes a quote in one as `\22`, and HLO as `\"`."""
+
+    def replace(escape: re.Match[bytes]) -> bytes:
+        if escape["hex"]:
+            return bytes.fromhex(escape["hex"].decode())
+        return _ESCAPED_LETTERS.get(escape["letter"], escape["letter"])
+
+    return _ESCAPE.sub(replace, contents)
+
+
+def escape_for_mlir(data: bytes) -> bytes:
+    """Returns what MLIR prints between the quotes of a string."""
+    data = data.replace(b"\\", b"\\\\").replace(b'"', b"\\22")
+    return re.sub(rb"[^ -~]", lambda unprintable: b"\\%02X" % ord(unprintable[0]), data)
 
 
 class OpText:

@@ -11,14 +11,14 @@ raw bytes, beside their hash:
 """
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
-from mosaic_opt.serde.compat.container import MAGIC
+from mosaic_opt.serde.compat.container import MAGIC, Container
 
 
 class Payload(NamedTuple):
@@ -74,16 +74,14 @@ class PayloadCodec(Protocol):
     ) -> Mapping[str, Any]:
         """Returns the fields that a deserialized kernel needs, less those that a release lacks."""
 
-    def find_strings(self, strings: Sequence[bytes]) -> list[int]:
-        """Returns the index of each string that holds a kernel."""
+    def find_in_program(self, program: Container) -> list[int]:
+        """Returns the index of each of a program's strings that holds a kernel."""
 
-    def read_strings(self, strings: Sequence[bytes], index: int, where: str) -> Payload:
-        """Decodes the payload at one of the indices from `find_strings`."""
+    def read_in_program(self, program: Container, index: int, where: str) -> Payload:
+        """Decodes the payload at one of the indices from `find_in_program`."""
 
-    def rewrite_strings(
-        self, strings: Sequence[bytes], index: int, new: Replacement
-    ) -> Mapping[int, bytes]:
-        """Returns the strings that change when that payload gets another module, by index."""
+    def rewrite_in_program(self, program: Container, index: int, new: Replacement) -> None:
+        """Gives that payload another module, in place."""
 
     def attach_locations(self, module: ir.Operation, locations: ir.Operation, where: str) -> None:
         """Gives a parsed body the locations that its payload kept apart."""

@@ -8,7 +8,6 @@ from mosaic_opt.core.ir import SEGMENTS
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework.envelope import Envelope
 
-"""The attribute that says how many operands each of an op's groups has."""
 AttributeT = TypeVar("AttributeT", bound=ir.Attribute)
 
 
@@ -156,6 +155,13 @@ class SerializedOp:
     def commit(self) -> None:
         """Replaces the original op by what the rules have made of it."""
         old = self.original
+        if self._differs_only_in_attributes():
+            for key in list(old.attributes.keys()):
+                if key not in self.attributes:
+                    del old.attributes[key]
+            for key, attribute in self.attributes.items():
+                old.attributes[key] = attribute
+            return
         if old.regions or old.successors:
             raise self.malformed("no regions or successors")
         if self.replacement is not None:
@@ -165,12 +171,24 @@ class SerializedOp:
             results = list(new.results)
         if self.converts_result:
             results = [self.emit(self.converts_result, old.result.type, *results)]
-        for before, after in zip(old.results, results, strict=True):
+        for before, after in zip(
+            old.results, results, strict=False
+        ):  # A rule may drop unused ones.
             before.replace_all_uses_with(after)
         dropped = {value for value in old.operands if value not in self.operands}
         old.erase()
         for value in dropped:
             self._erase_unused_helper(value)
+
+    def _differs_only_in_attributes(self) -> bool:
+        old = self.original
+        is_replaced = self.replacement is not None or self.converts_result is not None
+        return (
+            not is_replaced
+            and self.name == self._original_name
+            and self.operands == list(old.operands)
+            and self.result_types == list(old.results.types)
+        )
 
     def _erase_unused_helper(self, value: ir.Value) -> None:
         """Erases the op that defines `value`, if it is a helper op that nothing uses any more."""

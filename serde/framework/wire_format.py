@@ -20,6 +20,8 @@ from mosaic_opt.serde.framework.envelope import Envelope
 from mosaic_opt.serde.framework.format import Format
 from mosaic_opt.serde.framework.payload import PayloadCodec
 
+SERDE_PASS = "mosaic-serde"
+
 
 def _find_nothing(data: bytes, start: int) -> TextError | None:
     return None
@@ -29,14 +31,12 @@ class WireFormat(NamedTuple):
     """How the kernels of one backend travel from JAX to their compiler."""
 
     call_targets: tuple[str, ...]
-    """The names of the custom calls that hold such a kernel."""
+    """The names of the custom calls that hold such a kernel, today's first."""
     codec: PayloadCodec
     quirks: Quirks
     """The text rules and the other repairs that come before parsing."""
     format: Format
     """The envelope, and the steps between its versions."""
-    serde_pass: str
-    """The pass that runs `format`. It takes the options of `--mosaic-serde`."""
     debug_heading: bytes
     """What starts the line above a module that `pallas_call(debug=True)` prints."""
     find_unreadable: Callable[[bytes, int], TextError | None] = _find_nothing
@@ -52,9 +52,9 @@ class WireFormat(NamedTuple):
 
     def deserialize(self, kernel: Kernel) -> Kernel:
         """Returns a verified copy of a serialized kernel, in today's ops."""
-        return run_pipeline(kernel, f"{self.serde_pass}{{serialize=false keep-version-attr=false}}")
+        return run_pipeline(kernel, f"{SERDE_PASS}{{serialize=false keep-version-attr=false}}")
 
     def serialize(self, kernel: Kernel, version: int, *, released_only: bool = False) -> Kernel:
         """Returns a serialized copy of a kernel. `released_only` is that of `Route`."""
         options = f"serialize=true target-version={version:d} released-only={released_only:d}"
-        return run_pipeline(kernel, f"{self.serde_pass}{{{options}}}")
+        return run_pipeline(kernel, f"{SERDE_PASS}{{{options}}}")

@@ -63,7 +63,7 @@ def _find_config_around(
         start = start if outer is None else outer
     is_string = key["quote"] != b'"'
     end = end_of_braces(file.data, start, limit, skips_strings=not is_string)
-    wire = wire_format_of_config(file, start, end) or file.wire_formats[0]
+    wire = wire_format_of_config(file, start, end) or file.wire_formats[-1]
     return ConfigSpan(start, end, is_string, wire)
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from mosaic_opt.core.call import Call
 from mosaic_opt.serde.compat.container import Container, CorruptError
 from mosaic_opt.serde.compat.source import corrupt
+from mosaic_opt.serde.compat.tokens import escape_for_mlir, unescape
 from mosaic_opt.serde.framework.payload import Payload, Replacement
 from mosaic_opt.serde.framework.wire_format import WireFormat
 from mosaic_opt.serde.hosts import stablehlo
@@ -31,9 +32,7 @@ _BEFORE_CONFIG = re.compile(rb'backend_config\s*=\s*(?:(?P<quote>")|(?=\{))')
 _STRING_CONTENTS = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
 _BRACE = re.compile(rb"(?P<open>\{)|(?P<close>\})")
 _BRACE_OR_STRING = re.compile(rb'"%b"|%b' % (_STRING_CONTENTS.pattern, _BRACE.pattern))
-_ESCAPE = re.compile(rb"\\(?:(?P<hex>[0-9A-Fa-f]{2})|(?P<letter>.))")
-_ESCAPED_LETTERS = {b"n": b"\n", b"t": b"\t"}
-_MLIR_QUOTE = b"\\22"
+_MLIR_QUOTE = re.compile(rb"(?<!\\)\\22")
 _PROGRAM_DIALECTS = {b"vhlo", b"stablehlo", b"mhlo"}
 
 
@@ -65,7 +64,7 @@ class TextProgram(TextHost):
         start, end, is_string, wire = self._spans[index]
         config = wire.codec.rewrite_config(self.config(index), new)
         if is_string:
-            is_mlir = self.file.data.find(_MLIR_QUOTE, start, end) >= 0
+            is_mlir = _MLIR_QUOTE.search(self.file.data, start, end) is not None
             config = escape_for_mlir(config) if is_mlir else _escape_for_hlo(config)
         return Splice(start, end, config)
 
@@ -128,23 +127,6 @@ def wire_format_of_config(file: InputFile, start: int, end: int) -> WireFormat |
     return None
 
 
-def unescape(contents: bytes) -> bytes:
-    r"""Returns the bytes of a string. MLIR writes a quote in one as `\22`, and HLO as `\"`."""
-
-    def replace(escape: re.Match[bytes]) -> bytes:
-        if escape["hex"]:
-            return bytes.fromhex(escape["hex"].decode())
-        return _ESCAPED_LETTERS.get(escape["letter"], escape["letter"])
-
-    return _ESCAPE.sub(replace, contents)
-
-
-def escape_for_mlir(data: bytes) -> bytes:
-    """Returns what MLIR prints between the quotes of a string."""
-    data = data.replace(b"\\", b"\\\\").replace(b'"', _MLIR_QUOTE)
-    return re.sub(rb"[^ -~]", lambda unprintable: b"\\%02X" % ord(unprintable[0]), data)
-
-
 def _escape_for_hlo(data: bytes) -> bytes:
     return data.replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
 
@@ -162,11 +144,10 @@ class BytecodeProgram(Host):
 
     def __init__(self, file: InputFile, form: str, program: Container) -> None:
         self._program = program
-        self._strings = program.strings()
         self._wire_of_string = {
             string: wire
             for wire in file.wire_formats
-            for string in wire.codec.find_strings(self._strings)
+            for string in wire.codec.find_in_program(program)
         }
         self._string_of_kernel = sorted(self._wire_of_string)
         numbers = range(1, len(self._string_of_kernel) + 1)
@@ -176,16 +157,17 @@ class BytecodeProgram(Host):
 
     def read(self, index: int) -> Payload:
         codec, string = self.wire_format(index).codec, self._string_of_kernel[index]
-        return codec.read_strings(self._strings, string, self.positions[index])
+        try:
+            return codec.read_in_program(self._program, string, self.positions[index])
+        except CorruptError as error:
+            raise corrupt(self.file.name, error) from None
 
     def rewrite(self, replacements: Mapping[int, Replacement]) -> bytes:
-        strings = list(self._strings)
+        program = replace(self._program, sections=dict(self._program.sections))
         for index, new in replacements.items():
             codec, string = self.wire_format(index).codec, self._string_of_kernel[index]
-            for changed, contents in codec.rewrite_strings(self._strings, string, new).items():
-                strings[changed] = contents
-        self._program.set_strings(strings)
-        return self._program.write()
+            codec.rewrite_in_program(program, string, new)
+        return program.write()
 
     def wire_format(self, index: int) -> WireFormat:
         return self._wire_of_string[self._string_of_kernel[index]]
@@ -196,9 +178,10 @@ class BytecodeProgram(Host):
         if isinstance(text, stablehlo.Unreadable):
             guess = "the call's aliases and shapes are not read, so this is taken as a bare kernel"
             return Call(caveats=(f"{guess}; {text}",))
-        config = self._strings[self._string_of_kernel[index]]
-        numbers = range(len(text.positions))
-        calls = [text.call(number) for number in numbers if text.config(number) == config]
+        string = self._program.strings()[self._string_of_kernel[index]]
+        quoted = b'"%b"' % escape_for_mlir(string)  # So it stands in a dictionary.
+        configs = enumerate(map(text.config, range(len(text.positions))))
+        calls = [text.call(n) for n, config in configs if config == string or quoted in config]
         if any(call != calls[0] for call in calls):
             others = f"the program calls this kernel in {len(calls)} places, not all alike"
             remedy = "save it as text to choose another with --kernel"

@@ -217,8 +217,8 @@ def _read_json(file: InputFile, form: str, found: re.Match[bytes]) -> Host:
     start, end = data.index(b"{", first), len(data)
     if is_string and b"}" in data:
         end = data.rindex(b"}") + 1
-    # If no backend claims it, the first one reads what it can, or says what is missing.
-    wire = wire_format_of_config(file, start, end) or file.wire_formats[0]
+    # If no backend claims it, the last one reads what it can, or says what is missing.
+    wire = wire_format_of_config(file, start, end) or file.wire_formats[-1]
     return TextProgram(file, form, [ConfigSpan(start, end, is_string, wire)])
 
 
@@ -328,6 +328,5 @@ def _explain_absence(file: InputFile) -> str:
         if target.encode() in file.data:
             remedy = "save `lowered.as_text()`, which is StableHLO"
             return f"but its {target} has no backend_config; {remedy}"
-    return (
-        f"with no {' or '.join(targets)}; Pallas makes none in interpret mode, or for a CPU or GPU"
-    )
+    newest = " or ".join(wire.call_targets[0] for wire in reversed(file.wire_formats))
+    return f"with no {newest}; Pallas makes none in interpret mode, or for a CPU"

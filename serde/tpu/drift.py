@@ -4,20 +4,20 @@ A `respell` rule gives an op today's form. It runs when a module is read and bef
 unless it says otherwise.
 """
 
-from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import SEGMENTS
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
-from mosaic_opt.serde.compat import upstream
+from mosaic_opt.serde.framework import upstream_rules
 from mosaic_opt.serde.framework.format import TooNew
 from mosaic_opt.serde.framework.serialized_op import (
     SerializedOp,
     boolean,
-    i32,
     i32_array,
     i64,
 )
-from mosaic_opt.serde.tpu.format import respell, step
+from mosaic_opt.serde.tpu.format import MOSAIC, respell, step
+
+upstream_rules.register(MOSAIC)
 
 # Retired ops.
 
@@ -40,22 +40,6 @@ def repeat_by_concatenating(op: SerializedOp) -> None:
     if times == 1 and source == result:
         op.replacement = op.operands[0]
     op.name, op.operands = "tpu.concatenate", op.operands * times
-
-
-@respell("vector.splat", writing=False)
-def splat_by_broadcasting(op: SerializedOp) -> None:
-    op.name = "vector.broadcast"
-
-
-@respell("vector.extractelement", "vector.insertelement", writing=False)
-def elements_by_position(op: SerializedOp) -> None:
-    """Turns the ops on single elements into `vector.extract` and `vector.insert`."""
-    op.name = op.name.removesuffix("element")
-    has_position = len(op.operands) > (1 if op.name == "vector.extract" else 2)
-    if has_position and not isinstance(op.operands[-1].type, ir.IndexType):
-        op.operands[-1] = op.emit("arith.index_cast", ir.IndexType.get(), op.operands[-1])
-    position = [ir.ShapedType.get_dynamic_size()] if has_position else []
-    op["static_position"] = ir.DenseI64ArrayAttr.get(position)
 
 
 # Attributes that old modules lack.
@@ -167,26 +151,3 @@ def older_kind(op: SerializedOp) -> None:
             if kind != bare + _suffix(op):
                 raise TooNew(f"with kind {kind}")
             op["kind"] = tpu.ReductionKindAttr.get(bare)
-
-
-# Properties of upstream ops that MLIR 22 lacks.
-
-
-@respell(*upstream.ROUNDING_OPS, having="roundingmode", writing=False)
-def round_to_nearest_only(op: SerializedOp) -> None:
-    """Drops the default rounding mode, and refuses any other."""
-    if op.attributes.pop("roundingmode") != i32(0):
-        what = "a rounding mode other than to_nearest_even"
-        raise OpError(op.original, upstream.cannot_express(op.name, what))
-
-
-@respell("vector.multi_reduction", "vector.contract", having="fastmath", writing=False)
-def no_fastmath(op: SerializedOp) -> None:
-    """Drops an empty set of fast-math flags."""
-    if op.attributes["fastmath"] == ir.Attribute.parse("#arith.fastmath<none>"):
-        del op.attributes["fastmath"]
-
-
-@respell("scf.parallel", having="unsignedCmp", writing=False)
-def signed_bounds_only(op: SerializedOp) -> None:
-    raise OpError(op.original, upstream.cannot_express(op.name, "unsigned bounds"))

@@ -8,11 +8,12 @@
 import base64
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.mlir import ir
+from mosaic_opt.serde.compat.container import Container
 from mosaic_opt.serde.framework.payload import Payload, Replacement, decode_base64
 from mosaic_opt.serde.tpu.config_fields import KEY, describe_call, fit_config
 from mosaic_opt.serde.tpu.locations import zip_locations
@@ -65,20 +66,20 @@ class JsonCodec:
     def write_json(self, new: Replacement) -> bytes:
         return self.rewrite_config(json.dumps(new.config).encode(), new)
 
-    def find_strings(self, strings: Sequence[bytes]) -> list[int]:
+    def find_in_program(self, program: Container) -> list[int]:
         return [
             index
-            for index, string in enumerate(strings)
+            for index, string in enumerate(program.strings())
             if string.startswith(b"{") and self.marker in string
         ]
 
-    def read_strings(self, strings: Sequence[bytes], index: int, where: str) -> Payload:
-        return self.read_config(strings[index], where)
+    def read_in_program(self, program: Container, index: int, where: str) -> Payload:
+        return self.read_config(program.strings()[index], where)
 
-    def rewrite_strings(
-        self, strings: Sequence[bytes], index: int, new: Replacement
-    ) -> Mapping[int, bytes]:
-        return {index: self.rewrite_config(strings[index], new)}
+    def rewrite_in_program(self, program: Container, index: int, new: Replacement) -> None:
+        strings = program.strings()
+        strings[index] = self.rewrite_config(strings[index], new)
+        program.set_strings(strings)
 
     def attach_locations(self, module: ir.Operation, locations: ir.Operation, where: str) -> None:
         try:

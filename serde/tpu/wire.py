@@ -5,7 +5,7 @@ import re
 from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.compat.tokens import COMMENT, STRING, TextError
 from mosaic_opt.serde.framework.wire_format import WireFormat
-from mosaic_opt.serde.tpu import older_text, preversion, serde_pass
+from mosaic_opt.serde.tpu import older_text, preversion, serde_pass  # noqa: F401
 from mosaic_opt.serde.tpu.format import ENVELOPE, MOSAIC
 from mosaic_opt.serde.tpu.payload import JsonCodec
 
@@ -39,7 +39,6 @@ WIRE_FORMAT = WireFormat(
     codec=JsonCodec(),
     quirks=QUIRKS,
     format=MOSAIC,
-    serde_pass=serde_pass.NAME,
     debug_heading=b"The Mosaic module for pallas_call ",
     find_unreadable=_find_closed_dialect,
 )

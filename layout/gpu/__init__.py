@@ -1,0 +1,1 @@
+"""GPUs and their launches, as immutable values with no IR in them."""

@@ -1,0 +1,75 @@
+"""The GPUs that we simulate, with the limits that NVIDIA's programming guide gives for them."""
+
+from typing import NamedTuple
+
+from mosaic_opt.core.backend import JaxDevice
+
+LANES = 32
+"""The threads of a warp."""
+WARPGROUP = 4
+"""The warps of a warpgroup."""
+MAX_THREADS = 1024
+"""The most threads in a block."""
+
+MAX_SHARED_BYTES = 232_448
+"""The most dynamic shared memory of a block, on both architectures."""
+SHARED_BYTES_PER_SM = 233_472
+RESERVED_SHARED_BYTES = 1024
+"""What the driver keeps at the start of each block's shared memory."""
+THREADS_PER_SM = 2048
+BLOCKS_PER_SM = 32
+REGISTERS_PER_SM = 65_536
+
+TMEM_LANES = 128
+TMEM_COLUMNS = 512
+"""Each cell of tensor memory has 32 bits."""
+
+
+class Target(NamedTuple):
+    """One architecture, as its best-known card has it."""
+
+    name: str
+    other_names: tuple[str, ...]
+    card: str
+    compute_capability: str
+    sm_count: int
+    has_tensor_memory: bool
+
+    @property
+    def jax_device(self) -> JaxDevice:
+        facts = {
+            "compute_capability": self.compute_capability,
+            "core_count": self.sm_count,
+            "shared_memory_per_block_optin": MAX_SHARED_BYTES,
+            "device_vendor": "NVIDIA Corporation",
+        }
+        return JaxDevice(platform="gpu", compiler="cuda", kind=self.card, facts=facts)
+
+
+HOPPER = Target(
+    name="sm_90a",
+    other_names=("sm_90", "hopper", "h100"),
+    card="NVIDIA H100 80GB HBM3",
+    compute_capability="9.0",
+    sm_count=132,
+    has_tensor_memory=False,
+)
+BLACKWELL = Target(
+    name="sm_100a",
+    other_names=("sm_100", "blackwell", "b200"),
+    card="NVIDIA B200",
+    compute_capability="10.0",
+    sm_count=148,
+    has_tensor_memory=True,
+)
+TARGETS = {target.name: target for target in (HOPPER, BLACKWELL)}
+
+
+def blocks_per_sm(threads: int, shared_bytes: int) -> int:
+    """Returns the most blocks that one SM holds at once. Their registers may allow fewer.
+
+    >>> blocks_per_sm(threads=128, shared_bytes=100_000), blocks_per_sm(threads=512, shared_bytes=0)
+    (2, 4)
+    """
+    by_memory = SHARED_BYTES_PER_SM // (shared_bytes + RESERVED_SHARED_BYTES)
+    return min(BLOCKS_PER_SM, THREADS_PER_SM // threads, by_memory)

@@ -1,0 +1,1 @@
+"""How Mosaic GPU kernels are stored: their calls, their versions, and who reads them."""
