@@ -42,6 +42,8 @@ class RunOptions:
     allow: Sequence[str] = ()
     keep_going: bool = False
     chip_numerics: bool = False
+    blocks: Sequence[str] = ()
+    strict_fences: bool = False
     warn: Callable[[MosaicWarning], None] = warnings.warn
 
 

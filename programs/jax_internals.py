@@ -157,8 +157,7 @@ def _device_patches(chip: JaxDevice, devices: Sequence[Any]) -> Iterator[Any]:
     facts = {
         "platform": chip.platform,
         "device_kind": chip.kind,
-        "num_cores": chip.cores,
-        "core_on_chip": 0,
+        **chip.facts,
         "coords": property(lambda device: [device.id % width, device.id // width, 0]),
     }
     for name, value in facts.items():

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from mosaic_opt.core.diagnostics import InternalError, MosaicError
 from mosaic_opt.core.findings import Finding, Kind, Place, Severity
 from mosaic_opt.core.locations import call_stack, nearest_location, source_position
@@ -32,11 +34,12 @@ under the log, or whatever the caller's own `log` function raises.
 _MAX_CALLERS_SHOWN = 3
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Site:
     """A place that errors name: an op, or a phrase such as "the pipeline". Each is unique."""
 
     name: str
+    """The op's rule may change it to one that says more."""
     op: ir.Operation
     """The op that gives it a location."""
 
@@ -205,3 +208,9 @@ def format_index(index: Sequence[object]) -> str:
 def format_shape(shape: Sequence[int | None]) -> str:
     """Returns a shape as messages show it: `8x?`, or `scalar`."""
     return "x".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def format_extent(flags: np.ndarray) -> str:
+    """Says how many elements of an array are flagged, and which is the first."""
+    first = np.unravel_index(np.argmax(flags), flags.shape)
+    return f"{np.count_nonzero(flags)} of {flags.size} elements, first at {format_index(first)}"

@@ -1,6 +1,6 @@
 """Decides what becomes of each fault: the end of the run, one error among several, or a warning."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NoReturn
 
 from mosaic_opt.core.diagnostics import MosaicError
@@ -39,6 +39,14 @@ class FindingLog:
             fault.notes.append((None, "--allow does not apply, as the run cannot go on from here"))
         self.findings.append(fault.to_finding(self._source_name, Severity.ERROR))
         raise MosaicError.of_findings(self.findings) from None
+
+    def fail_with_any(self, faults: Sequence[Fault]) -> None:
+        """Takes faults that keep the run from starting, and raises them all if there are any."""
+        self.findings += [
+            fault.to_finding(self._source_name, Severity.ERROR) for fault in faults[:-1]
+        ]
+        if faults:
+            self.fail(faults[-1])
 
     def raise_errors(self) -> None:
         """Raises the errors that `--keep-going` has put off, if there are any."""

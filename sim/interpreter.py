@@ -80,6 +80,8 @@ class Interpreter:
         self.definitions = functions(module)
         self.declared: dict[Hashable, dict[ir.Value, None]] = defaultdict(dict)
         """The ordered set of values that stand for each allocation, by the allocation's key."""
+        self.allocated_bytes = 0
+        """The room that rules have given out, for a backend whose allocations have addresses."""
         self._read_type = read_type
         self._functions: dict[str, Function] = {}
         self._types: dict[ir.Type, Type] = {}
@@ -90,6 +92,12 @@ class Interpreter:
                 raise Fault(f"needs the function '{name}', which has no body in this module")
             self._functions[name] = _Translator(self).translate_function(self.definitions[name])
         return self._functions[name]
+
+    def excerpt(
+        self, ops: Iterable[ir.OpView], inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]
+    ) -> Function:
+        """Returns some ops as a function, which takes the values that they need from elsewhere."""
+        return _Translator(self).translate_excerpt(ops, inputs, outputs)
 
     def type(self, type: ir.Type) -> Type:
         """Returns the simulator's form of an MLIR type."""
@@ -110,6 +118,20 @@ class _Translator:
 
     def translate_function(self, function: ir.Operation) -> Function:
         body = self.translate_region(function.regions[0])
+        return Function(body, slot_count=FRAME_SLOT + 1 + len(self._slots))
+
+    def translate_excerpt(
+        self, ops: Iterable[ir.OpView], inputs: Sequence[ir.Value], outputs: Sequence[ir.Value]
+    ) -> Function:
+        block = Block([self._slot(value) for value in inputs], list(map(self._translate_op, ops)))
+        slots = [self._slot(value) for value in outputs]
+
+        def leave(frame: Frame) -> list[Any]:
+            return [frame[slot] for slot in slots]
+
+        site = block.instructions[-1].site if block.instructions else None
+        block.instructions.append(Instruction(leave, _fetch_frame, [], [], cast(Site, site)))
+        body = Region([block], self.interpreter.source_name)
         return Function(body, slot_count=FRAME_SLOT + 1 + len(self._slots))
 
     def translate_region(self, region: ir.Region) -> Region:

@@ -45,18 +45,18 @@ class Poison:
         """Returns a value that is undefined throughout."""
         if not self.tracks:
             return Value(self._rng.integers(1 << width, size=shape, dtype=storage(width)))
-        shadow = self._shadow_of(origin) | all_bits(width)
+        shadow = self.shadow_of(origin) | all_bits(width)
         return Value(np.zeros(shape, storage(width)), np.broadcast_to(shadow, shape))
 
     def mark_unwritten(self, buffer: Buffer, origin: Origin) -> None:
         """Makes all of a buffer undefined, in a way that still shows which parts get written."""
         if self.tracks:
-            buffer.mark_unwritten(self._shadow_of(origin))
+            buffer.mark_unwritten(self.shadow_of(origin))
         else:
             width = buffer.unit_width
             buffer.replace(self.fill((buffer.unit_count,), width, origin), width)
 
-    def _shadow_of(self, origin: Origin) -> Array:
+    def shadow_of(self, origin: Origin) -> Array:
         """Returns the high half of the shadows that come from an origin."""
         number = self._origins.setdefault(origin, len(self._origins) + 1)
         return SHADOW(number << TRACKED_WIDTH)

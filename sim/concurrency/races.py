@@ -155,11 +155,11 @@ class History:
         distinct = [first] if (old_numbers == first).all() else np.unique(old_numbers)
         successors = []
         for number in distinct:
-            state, rivals = _advance(self._states[number], access, clock)
+            state, rivals = self._advance(self._states[number], access, clock)
             successors.append(state)
             for earlier in rivals:
                 is_benign = _write_the_same(earlier, access, unchanged, old_numbers == number)
-                self._report(self._describe_race(earlier, access, is_benign))
+                self._report_race(earlier, access, clock, is_benign)
         if not keep:
             return
 
@@ -184,7 +184,22 @@ class History:
             self._state_numbers = np.repeat(self._state_numbers, pieces)
         return self._state_numbers
 
-    def _describe_race(self, earlier: Access, access: Access, is_benign: bool) -> Fault:
+    def _advance(self, state: State, access: Access, clock: Clock) -> tuple[State, list[Access]]:
+        """Returns the state after an access, and the accesses that it races with."""
+        kept, rivals = [], []
+        for earlier in state:
+            if earlier is access:  # A copy may name one place twice.
+                continue
+            if earlier.is_over(clock):
+                if not access.covers(earlier):
+                    kept.append(earlier)
+                continue
+            kept.append(earlier)
+            if access.conflicts_with(earlier):
+                rivals.append(earlier)
+        return (*kept, access), rivals
+
+    def _report_race(self, earlier: Access, access: Access, clock: Clock, is_benign: bool) -> None:
         if earlier.explain:
             notes = list(earlier.explain())
         else:
@@ -193,7 +208,7 @@ class History:
         message = f"{access.verb} {self._name} in a data race"
         if is_benign:
             message += ", but both write the same bytes"
-        return Fault(message, notes, kind=Kind.RACE, is_warning=is_benign).at(access.moment)
+        self._report(Fault(message, notes, kind=Kind.RACE, is_warning=is_benign).at(access.moment))
 
     def _drop_unused_states(self, numbers: Array) -> None:
         is_used = np.zeros(len(self._states), np.bool_)
@@ -201,22 +216,6 @@ class History:
         self._state_numbers = (np.cumsum(is_used, dtype=np.int32) - 1)[numbers]
         self._states = [self._states[number] for number in np.flatnonzero(is_used)]
         self._room = max(_MIN_STATES_BEFORE_COMPACTING, 2 * len(self._states))
-
-
-def _advance(state: State, access: Access, clock: Clock) -> tuple[State, list[Access]]:
-    """Returns the state after an access, and the accesses that it races with."""
-    kept, rivals = [], []
-    for earlier in state:
-        if earlier is access:  # A copy may name one place twice.
-            continue
-        if earlier.is_over(clock):
-            if not access.covers(earlier):
-                kept.append(earlier)
-            continue
-        kept.append(earlier)
-        if access.conflicts_with(earlier):
-            rivals.append(earlier)
-    return (*kept, access), rivals
 
 
 def _write_the_same(

@@ -15,7 +15,7 @@ import heapq
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Clock, Synchronizer, Wait
@@ -54,7 +54,10 @@ class Scheduler:
         """A heap."""
         self._blocked: dict[Synchronizer, list[_Turn]] = defaultdict(list)
         self._in_flight: list[Transfer] = []
-        self._suspect_finder = SuspectFinder(last_agent=None)
+        self._work: dict[Agent, Blocking[None]] = {}
+        self._priorities = itertools.count()
+        """Each is lower than all that were given out before it."""
+        self._suspect_finder: SuspectFinder | None = None
         self._deadlock: Deadlock | None = None
         self._has_choices = False
 
@@ -65,21 +68,36 @@ class Scheduler:
 
         Returns the agents that deserve another run as the last agent; see `search`.
         """
+        order = self.add(work)
+        finder = self._suspect_finder = SuspectFinder(last_agent=order[-1] if order else None)
+        self.finish(declarations)
+        return finder.suspects()
+
+    def add(self, work: Mapping[Agent, Blocking[None]]) -> list[Agent]:
+        """Takes on more agents, even in the middle of a run. Returns them by falling priority."""
         order = order_agents(work, self._schedule, self._rng)
-        self._ready = list(enumerate(order))
-        self._suspect_finder = SuspectFinder(last_agent=order[-1] if order else None)
+        self._work.update(work)
+        for agent in order:
+            heapq.heappush(self._ready, (next(self._priorities), agent))
         if len(order) > 1:
             self.note_choice()
-        if stuck := self._take_turns(work):
-            raise self._explain_deadlock(work, stuck, declarations)
+        return order
+
+    def forget(self, agents: Iterable[Agent]) -> None:
+        """Drops agents that have ended, and that no deadlock could concern any more."""
+        for agent in agents:
+            del self._work[agent]
+
+    def finish(self, declarations: Declarations) -> None:
+        """Is `run` for the agents that have been added, with no search for suspects."""
+        if stuck := self._take_turns(self._work):
+            raise self._explain_deadlock(self._work, stuck, declarations)
         for land in self._in_flight:
             land()
-        return self._suspect_finder.suspects()
 
     def _take_turns(self, work: Mapping[Agent, Blocking[None]]) -> dict[Agent, Wait]:
         """Goes on until no agent is ready, and returns the waits that are left."""
         waits: dict[Agent, Wait] = {}
-        lowest_priorities = itertools.count(len(work))
         try:
             while self._ready:
                 priority, agent = heapq.heappop(self._ready)
@@ -92,7 +110,7 @@ class Scheduler:
                 if (wait := next(work[agent], None)) is not None:
                     waits[agent] = wait
                     if wait.is_poll:  # Or a loop that polls would starve those that it waits for.
-                        priority = next(lowest_priorities)
+                        priority = next(self._priorities)
                     heapq.heappush(self._ready, (priority, agent))
         except Fault as fault:
             fault.moment = fault.moment or agent.moment()
@@ -107,7 +125,7 @@ class Scheduler:
         while self._in_flight and self._rng.random() < _CHANCE_OF_ANOTHER_LANDING_AT_A_WAIT:
             self.land_one_of(self._in_flight)
         wait.complete(agent)
-        if not wait.is_poll:
+        if self._suspect_finder and not wait.is_poll:
             self._suspect_finder.note_wait(agent, wait.synchronizer)
 
     def _explain_deadlock(
@@ -125,12 +143,13 @@ class Scheduler:
 
     # What a backend's ops tell it.
 
-    def notify(self, synchronizer: Synchronizer, clock: Clock) -> None:
-        """Hears of a signal, with the clock that its sender published."""
+    def notify(self, synchronizer: Synchronizer, clock: Clock = None) -> None:
+        """Hears of a signal. Under `run`, it needs the clock that the sender published."""
         if self._deadlock:
             self._deadlock.note_signal(synchronizer)
             return
-        self._suspect_finder.note_signal(synchronizer, clock)
+        if self._suspect_finder:
+            self._suspect_finder.note_signal(synchronizer, clock)
         for turn in self._blocked.pop(synchronizer, ()):
             heapq.heappush(self._ready, turn)
 

@@ -201,7 +201,7 @@ _COMBINERS = {
 """By the cases of `#vector.kind`."""
 
 
-def _reduce(op: Op, kind: ir.Attribute, axes: tuple[int, ...]) -> Compute:
+def reduce_over(op: Op, kind: ir.Attribute, axes: tuple[int, ...]) -> Compute:
     """Returns the compute of a reduction over `axes`, which may be given an accumulator."""
     element, shape = op.result.element, op.result.shape
     case = enum_case(kind)
@@ -222,13 +222,13 @@ def _reduce(op: Op, kind: ir.Attribute, axes: tuple[int, ...]) -> Compute:
 
 @RULES.add("vector.multi_reduction")
 def multi_reduction(op: Op[vector.MultiDimReductionOp]) -> Compute:
-    return _reduce(op, op.view.kind, tuple(op.view.reduction_dims))
+    return reduce_over(op, op.view.kind, tuple(op.view.reduction_dims))
 
 
 @RULES.add("vector.reduction")
 def reduction(op: Op[vector.ReductionOp]) -> Compute:
     rank = len(op.type(op.view.vector).shape)
-    return _reduce(op, op.view.kind, tuple(range(rank)))
+    return reduce_over(op, op.view.kind, tuple(range(rank)))
 
 
 @RULES.add("vector.contract")

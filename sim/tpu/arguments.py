@@ -1,22 +1,25 @@
-"""The arrays of one call: those that the user gave, and those that are made up for the rest."""
+"""The arrays of a TPU's call, whose shapes may follow from the blocks that its grid visits."""
 
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from mosaic_opt.core.findings import MosaicWarning
 from mosaic_opt.core.ir import memory_uses
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import GridIndex, RunOptions
 from mosaic_opt.core.locations import nearest_location, source_position
-from mosaic_opt.core.signature import Role, is_operand_name, stray_names
-from mosaic_opt.dialects.tpu.convention import KernelFunction, Operand, Window, count_inputs
-from mosaic_opt.sim import arrays
-from mosaic_opt.sim.elements import Array, Type
-from mosaic_opt.sim.errors import Fault, format_shape
+from mosaic_opt.core.signature import Role
+from mosaic_opt.dialects.tpu.convention import (
+    KernelFunction,
+    Operand,
+    Signature,
+    Window,
+    count_inputs,
+)
+from mosaic_opt.sim import arguments
+from mosaic_opt.sim.elements import Array, Element, Type
+from mosaic_opt.sim.errors import format_shape
 from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.tpu import operands
 from mosaic_opt.sim.tpu.index_maps import IndexMaps
@@ -27,8 +30,10 @@ _STEERING_ROLES = (Role.GRID_BOUND, Role.PREFETCH)
 """The roles of the operands that decide which blocks the grid visits."""
 
 
-class Arguments:
+class Arguments(arguments.Arguments[Operand]):
     """Matches a user's arrays to a kernel's operands, by what its call says or else by a guess."""
+
+    signature: Signature
 
     def __init__(
         self,
@@ -37,95 +42,36 @@ class Arguments:
         given: Mapping[str, ArrayLike],
         options: RunOptions,
     ) -> None:
-        self._kernel = kernel
-        self._call = kernel.call
         self._functions = functions
-        self._given = given
-        self._options = options
         self.input_count = count_inputs(functions, kernel.call, given)
         """How many of each function's `operands` are inputs."""
-        self.signature = functions[0].signature(self.input_count)
-        passed = {operand.name for operand in self.signature.passed}
-        named = {*filter(is_operand_name, given), *kernel.call.mentioned_names}
-        if unknown := sorted(named - passed):
-            message = f"the kernel has no operand {', '.join(unknown)}"
-            raise operands.mismatch(message, self.signature.passed)
+        super().__init__(kernel, functions[0].signature(self.input_count), given, options)
 
-    def for_run(self) -> Mapping[str, ArrayLike]:
-        """Returns an array for every operand. Only those whose contents do not count are made."""
-        missing = [op for op in self.signature.passed if op.name not in self._given]
-        if needed := [op.name for op in missing if self._needs_contents(op)]:
-            remedy = "give them with --args, or have them made up with --random"
-            message = f"the operands lack {', '.join(needed)}; {remedy}"
-            raise operands.mismatch(message, self.signature.passed)
-        self._warn_of_guesses()
-        return ChainMap(self._make_up(missing, seed=0), self._given)  # type: ignore[arg-type]
+    def _element_of(self, operand: Operand) -> Element:
+        return operands.type_of(operand).element
 
-    def with_random(self, seed: int) -> dict[str, Array]:
-        """Returns the given arrays, and made-up ones for the rest."""
-        passed = self.signature.passed
-        made = self._make_up([op for op in passed if op.name not in self._given], seed)
-        return {
-            op.name: made[op.name] if op.name in made else self._given[op.name] for op in passed
-        }
-
-    def starts_undefined(self, operand: Operand, array: ArrayLike) -> bool:
-        """Says whether an operand's array gives only its shape and type."""
-        if operand.name in self._call.forced_undefined:
-            return True
-        return self._is_left_undefined(operand) and arrays.is_unfilled(array)
-
-    def _is_left_undefined(self, operand: Operand) -> bool:
-        is_new_output = operand.role == Role.OUTPUT and self._call.arrays is not None
-        return is_new_output or operand.name in self._call.undefined | self._call.forced_undefined
-
-    def _needs_contents(self, operand: Operand) -> bool:
-        return not self._is_left_undefined(operand) and operand.name not in self._call.aliases
+    def _describe(self, operand: Operand) -> str:
+        return operands.describe_operand(operand)
 
     # Making arrays up.
 
-    def _make_up(self, missing: Sequence[Operand], seed: int) -> dict[str, Array]:
-        """Inputs are random. An output is a copy of its alias, or else zeros."""
-        self._check_can_make_up(missing)
-        made: dict[str, Array] = {}
-        for operand in missing:
-            if input := self._call.aliases.get(operand.name):
-                made[operand.name] = np.array(made[input] if input in made else self._given[input])
-                continue
-            shape, element = self._choose_shape(operand), operands.type_of(operand).element
-            if self._options.devices:
-                shape = (self._options.devices, *shape)
-            View.extent(Type(element), shape)  # It refuses a shape that is too large.
-            stated = (self._call.arrays or {}).get(operand.name)
-            dtype = arrays.result_dtype(element, None, unsigned=bool(stated and stated.is_unsigned))
-            if self._is_left_undefined(operand):
-                made[operand.name] = arrays.unfilled(shape, dtype)
-            elif operand.role == Role.OUTPUT:
-                made[operand.name] = np.zeros(shape, dtype)
-            else:
-                rng = np.random.default_rng([seed, self.signature.passed.index(operand)])
-                made[operand.name] = arrays.random_array(shape, element, rng).astype(
-                    dtype, copy=False
-                )
-        return made
+    def _whole_shape(self, operand: Operand) -> tuple[int, ...]:
+        shape = self._choose_shape(operand)
+        if self._options.devices:
+            shape = (self._options.devices, *shape)
+        View.extent(Type(self._element_of(operand)), shape)  # It refuses a shape that is too large.
+        return shape
 
     def _check_can_make_up(self, missing: Sequence[Operand]) -> None:
         unknown = [op for op in missing if op.role in _STEERING_ROLES or not self._has_shape(op)]
         if unknown:
             names = ", ".join(f"{op.name} ({operands.describe_role(op)})" for op in unknown)
             message = f"cannot make up {names}: only the caller knows them; give them with --args"
-            raise operands.mismatch(message, unknown)
+            raise self._mismatch(message, unknown)
 
     def _has_shape(self, operand: Operand) -> bool:
         is_known = self._stated_shape(operand) is not None or None not in operand.shape
         return is_known or operand.window is not None or operand.name in self._call.aliases
-
-    def _stated_shape(self, operand: Operand) -> tuple[int, ...] | None:
-        """Returns the shape that the call gives an operand, unless it has a symbolic size."""
-        stated = (self._call.arrays or {}).get(operand.name)
-        if stated is None or None in stated.shape:
-            return None
-        return tuple(size for size in stated.shape if size is not None)
 
     def _choose_shape(self, operand: Operand) -> tuple[int, ...]:
         """Where the call does not say, an array just holds every block that the grid visits."""
@@ -172,21 +118,8 @@ class Arguments:
             shapes = f"{format_shape(array.shape)}, but the call passes {format_shape(stated)}"
             self._warn(f"{operand.name} has shape {shapes}")
 
-    def check_alias(self, output: str, array: ArrayLike, input_array: ArrayLike) -> None:
-        """Checks the array that was given for an aliased output, of which only the type counts."""
-        input = self._call.aliases[output]
-        if np.shape(array) != np.shape(input_array):
-            shapes = f"{format_shape(np.shape(input_array))} and {format_shape(np.shape(array))}"
-            raise Fault(f"{input} and {output} are aliased, but have the shapes {shapes}")
-        if not arrays.have_equal_contents(array, input_array):
-            message = f"{output} is an alias of {input}, so it starts as that, and not as given"
-            self._warn(message, severity="note")
-
     def _warn_of_guesses(self) -> None:
-        for caveat in self._call.caveats:
-            self._warn(caveat, severity="note")
-        if strays := stray_names(self._given):
-            self._warn(f"these arrays are no operands, and are not used: {', '.join(strays)}")
+        super()._warn_of_guesses()
         if self._call.arrays is not None:
             return
         for function in self._functions:
@@ -198,14 +131,8 @@ class Arguments:
         if input.value is None or operands.type_of(input).element.is_semaphore:
             return
         if writer := next((use.op for use in memory_uses(input.value) if use.writes), None):
-            self._warn(
-                f"'{writer.name}' writes to the input {input.name}, which no result will show; "
-                f"if the call aliases it to an output, say so with --alias {input.name}=outN",
-                where=source_position(nearest_location(writer)),
-            )
-
-    def _warn(self, message: str, severity: str = "warning", where: str | None = None) -> None:
-        self._options.warn(MosaicWarning.at(where or self._kernel.source_name, message, severity))
+            where = source_position(nearest_location(writer))
+            self._warn_of_written_input(input, writer.name, where)
 
 
 def _span(name: str, window: Window, index_maps: IndexMaps, grid: GridIndex) -> tuple[int, ...]:

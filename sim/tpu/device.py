@@ -12,7 +12,7 @@ from mosaic_opt.dialects.tpu.attributes import MemorySpace
 from mosaic_opt.dialects.tpu.convention import FAR_SPACES, Operand
 from mosaic_opt.sim import arrays
 from mosaic_opt.sim.elements import INDEX, Array, Type
-from mosaic_opt.sim.errors import Fault, Note, format_index
+from mosaic_opt.sim.errors import Fault, Note, format_extent
 from mosaic_opt.sim.memory.buffer import Box, Buffer
 from mosaic_opt.sim.memory.view import View
 from mosaic_opt.sim.poison import Origin
@@ -152,7 +152,7 @@ class Device:
         if not is_untouched.any() or (is_one_block and not is_untouched.all()):
             return value
         notes: list[Note] = [(None, "they are zeros here, and could be anything on a chip")]
-        message = f"nothing is ever stored in part of {name}: {_describe_extent(is_untouched)}"
+        message = f"nothing is ever stored in part of {name}: {format_extent(is_untouched)}"
         self._machine.report(
             Fault(message, notes, kind=Kind.UNDEFINED_OUTPUT, is_warning=True, about=name)
         )
@@ -164,7 +164,7 @@ class Device:
         if store := self._machine.last_stores.get(origin):
             message = f"stores undefined data that reaches {name}"
         fault = Fault(
-            f"{message}: {_describe_extent(shadow != 0)}",
+            f"{message}: {format_extent(shadow != 0)}",
             [self._machine.poison.note(shadow)],
             kind=Kind.UNDEFINED_OUTPUT,
             about=name,
@@ -180,8 +180,3 @@ def _read_whole(view: TpuView) -> Value:
         View.over(buffer, Type(element), view.shape).copy_from(view)
     everything = Box(0, (math.prod(view.shape),), (1,))
     return buffer.read(everything, element.width, is_final=True).reshape(view.shape)
-
-
-def _describe_extent(flags: Array) -> str:
-    first = np.unravel_index(np.argmax(flags), flags.shape)
-    return f"{np.count_nonzero(flags)} of {flags.size} elements, first at {format_index(first)}"

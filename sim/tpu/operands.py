@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from mosaic_opt.core.launch import GridIndex
 from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.convention import Operand, Signature
 from mosaic_opt.sim import arrays
+from mosaic_opt.sim.arguments import as_array
 from mosaic_opt.sim.elements import I32, Array, Type
 from mosaic_opt.sim.errors import Fault, format_shape
 from mosaic_opt.sim.tpu.types import read_type
@@ -33,12 +33,6 @@ def describe_operand(operand: Operand) -> str:
     return f"{operand.name}: {describe_role(operand)}, {type_of(operand).element.name}, {shape}"
 
 
-def mismatch(message: str, operands: Iterable[Operand]) -> Fault:
-    """Returns a fault with a note on what each of these operands should be."""
-    notes = [(None, f"the kernel expects {describe_operand(operand)}") for operand in operands]
-    return Fault(message, notes)
-
-
 def whole_shape(operand: Operand, array: Array) -> tuple[int, ...]:
     """Returns an array's shape as the kernel sees it, or fails if it cannot be this operand."""
     expected, layout = operand.shape, type_of(operand).layout
@@ -61,10 +55,7 @@ def whole_shape(operand: Operand, array: Array) -> tuple[int, ...]:
 
 def split_by_device(name: str, given: ArrayLike, devices: int | None) -> list[Array]:
     """Returns each device's part of an array. With `devices`, it has a leading axis for them."""
-    try:
-        array = np.asarray(given)
-    except ValueError as error:
-        raise Fault(f"{name} is no array of numbers: {error}") from None
+    array = as_array(name, given)
     if devices is None:
         return [array]
     if array.shape[:1] != (devices,):
