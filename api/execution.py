@@ -42,6 +42,8 @@ def run(
     allow: Names = (),
     keep_going: bool = False,
     chip_numerics: bool = False,
+    blocks: Names = (),
+    strict_fences: bool = False,
     warn: Callable[[MosaicWarning], None] = warnings.warn,
 ) -> Results:
     """Simulates one call of a kernel, and returns `out0`, `out1`, ...
@@ -50,7 +52,7 @@ def run(
     changed. `seed` is for the schedule, for random ops, and for undefined data if `track_poison` is
     off. `max_steps` limits the loop iterations in one grid step. `log` gets what the kernel prints,
     and `progress` may wrap the grid's steps, given their number. `warn` gets each warning. The rest
-    are the flags of docs/simulator.md and docs/concurrency.md.
+    are the flags of docs/simulator.md, docs/concurrency.md and docs/gpu.md.
 
     The result is a dictionary, whose `findings` are the run's warnings. Those of a `MosaicError`
     are its errors and its warnings.
@@ -71,6 +73,8 @@ def run(
         allow=[allow] if isinstance(allow, str) else list(allow),
         keep_going=keep_going,
         chip_numerics=chip_numerics,
+        blocks=[blocks] if isinstance(blocks, str) else list(blocks),
+        strict_fences=strict_fences,
         warn=warn,
     )
     return launch(as_kernel(kernel, alias, undefined), options).run(operands)

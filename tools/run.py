@@ -119,6 +119,17 @@ _tolerance = click.FloatRange(min=0)
     is_flag=True,
     help="Round the operands of matmuls to bf16 and flush subnormals, as the chip does.",
 )
+@click.option(
+    "--blocks",
+    metavar="X,Y,Z",
+    multiple=True,
+    help="On a GPU, run only these blocks and their clusters. Each number may be a range A:B.",
+)
+@click.option(
+    "--strict-fences",
+    is_flag=True,
+    help="On a GPU, also ask for the fences that PTX wants and JAX leaves out.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Write the findings to stdout as JSON.")
 @version_option
 def command(
@@ -149,9 +160,9 @@ def command(
         raise click.UsageError("Give --print or --json, not both; -o saves the results.")
     if platform and not program:
         raise click.UsageError("--platform is for --program.")
-    for_one_kernel = [run_options[name] for name in ("function", "devices", "trace")]
+    for_one_kernel = [run_options[name] for name in ("function", "devices", "trace", "blocks")]
     if program and any([kernel_name, alias, undefined, *for_one_kernel]):
-        flags = "--kernel, --alias, --undefined, --function, --devices and --trace"
+        flags = "--kernel, --alias, --undefined, --function, --devices, --trace and --blocks"
         raise click.UsageError(f"{flags} are for one kernel, and not for --program.")
     if (rtol is not None or atol is not None) and not (expect or compare):
         warn("mosaic-run: warning: --rtol and --atol do nothing without --expect or --compare")

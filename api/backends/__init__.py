@@ -1,5 +1,7 @@
 """The backends. This is the one place that lists them."""
 
+from mosaic_opt.api.backends import serde_pass
+from mosaic_opt.api.backends.gpu import GpuBackend
 from mosaic_opt.api.backends.tpu import TpuBackend
 from mosaic_opt.core.backend import Backend
 from mosaic_opt.core.kernel import Kernel
@@ -7,13 +9,14 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.passes import passes  # noqa: F401  # It registers the passes of every backend.
 from mosaic_opt.serde.hosts.stored_kernel import StoredKernel
 
+GPU: Backend = GpuBackend()
 TPU: Backend = TpuBackend()
 
-BACKENDS: tuple[Backend, ...] = (TPU,)
+BACKENDS: tuple[Backend, ...] = (GPU, TPU)
 """A bare module belongs to the first that owns it. The TPU owns any, so it stays the last."""
 
 WIRE_FORMATS = tuple(backend.wire for backend in BACKENDS)
-TARGETS = tuple(target for backend in BACKENDS for target in backend.targets.values())
+TARGETS = tuple(target for backend in (TPU, GPU) for target in backend.targets.values())
 
 LATEST_VERSION = TPU.wire.latest_version
 """The newest wire version of Mosaic TPU, which is what we write unless told otherwise."""
@@ -34,3 +37,6 @@ def backend_of_stored(stored: StoredKernel) -> Backend:
 
 def _find_owner(module: ir.Operation) -> Backend:
     return next(backend for backend in BACKENDS if backend.owns(module))
+
+
+serde_pass.register(lambda module: _find_owner(module).wire, newest=LATEST_VERSION)

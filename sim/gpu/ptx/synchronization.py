@@ -179,8 +179,9 @@ def arrive(instruction: Instruction) -> Execute:
     instruction.require(len(instruction.statement.operands) == 3 or not expects)
 
     def execute(warp: Warp, address: Value, amount: Value | None = None) -> Value:
+        barriers = list(_each_barrier(warp, address, space))  # The clock must cover these accesses.
         clock, phases = warp.release(is_relaxed=is_relaxed), np.zeros(LANES, np.uint64)
-        for barrier, lanes in _each_barrier(warp, address, space):
+        for barrier, lanes in barriers:
             count, phases[lanes] = lanes.size, barrier.phase
             if amount is not None and expects:
                 barrier.expect(warp, _total(warp, amount, lanes, "a count of bytes"))

@@ -1,0 +1,151 @@
+"""A kernel, translated into three functions that run at different times.
+
+| Function | It runs | Its ops |
+|---|---|---|
+| The host's | Once | Those before the `gpu.launch` |
+| The prologue | Once for each warp of a cluster | Those that depend on nothing but where in its cluster the thread is |
+| The body | In every warp of the grid | The rest |
+
+Over half of the ops that JAX writes compute a thread's indices, again and again. So taking the
+prologue out of the body, and out of its loops, is what makes a large grid quick.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import definition, erase_dead_ops, nested_ops
+from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.launch import RunOptions
+from mosaic_opt.core.pipelines import run_pipeline
+from mosaic_opt.dialects.gpu.convention import HostFunction
+from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import builtin
+from mosaic_opt.sim.concurrency.agent import Blocking
+from mosaic_opt.sim.errors import Fault, Report, Site, raise_fault
+from mosaic_opt.sim.gpu import host, ops
+from mosaic_opt.sim.gpu.lanes import read_type
+from mosaic_opt.sim.gpu.warp import Warp
+from mosaic_opt.sim.interpreter import Interpreter, RuleSet
+from mosaic_opt.sim.poison import Poison
+
+_RULES = RuleSet(ops.RULES, host.RULES)
+_SAME_IN_EVERY_CLUSTER = {
+    *("gpu.thread_id", "gpu.block_dim", "gpu.grid_dim", "gpu.cluster_dim_blocks"),
+    *("gpu.cluster_block_id", "gpu.dynamic_shared_memory", "builtin.unrealized_conversion_cast"),
+    *("llvm.add", "llvm.mul", "llvm.and", "llvm.or", "llvm.lshr", "llvm.bitcast"),
+    *("llvm.ptrtoint", "llvm.inttoptr", "llvm.getelementptr", "llvm.addrspacecast"),
+    *("llvm.extractvalue", "llvm.insertvalue", "llvm.mlir.constant", "llvm.mlir.undef"),
+    *("memref.view", "memref.subview", "memref.cast", "memref.reinterpret_cast"),
+    *("memref.expand_shape", "memref.collapse_shape", "memref.transpose", "vector.broadcast"),
+    "memref.extract_strided_metadata",
+    *(name for name in _RULES if name.startswith("arith.")),
+}
+"""The ops that give the same in every cluster if their operands do, and that cannot fail."""
+
+
+class Host:
+    """A copy of a kernel with its host function evaluated. That is all that a report needs."""
+
+    def __init__(self, kernel: Kernel, options: RunOptions) -> None:
+        self._report: Report = raise_fault
+        copy = run_pipeline(kernel, "cse")
+        _cancel_casts(copy.module)
+        self.source = HostFunction(copy.module)
+        self.site = Site.of(self.source.launch.operation)
+        self.interpreter = Interpreter(
+            copy.module,
+            _RULES,
+            Poison(options.track_poison, options.seed, self._pass_on),
+            read_type=read_type,
+            source_name=kernel.source_name,
+            report=self._pass_on,
+        )
+        launch = self.source.launch
+        before = list(self.source.block)[: list(self.source.block).index(launch)]
+        stream = self.source.block.arguments[0]
+        host_ops = [op for op in before if stream not in op.operands]
+        self.given = [
+            result for op in host_ops for result in op.results if _is_used_inside(result, launch)
+        ]
+        """The values that the kernel takes from the host."""
+        self.plan, self.descriptors, self.values = host.evaluate(
+            self.interpreter, self.source, host_ops, self.given
+        )
+
+    def broken_rules(self, *, with_memory: bool = True) -> list[Fault]:
+        """Returns all that the driver would refuse."""
+        phrases = list(self.plan.broken_rules())
+        if with_memory and (phrase := self.plan.broken_rule_of_memory()):
+            phrases.append(phrase)
+        faults = [Fault(f"has {phrase}", site=self.site, about=phrase) for phrase in phrases]
+        for descriptor, _, site in self.descriptors:
+            for phrase in descriptor.broken_rules():
+                message = f"makes a TMA descriptor that has {phrase}"
+                faults.append(Fault(message, site=site, about=phrase))
+        return faults
+
+    def begin_run(self, seed: int, report: Report) -> None:
+        self._report = report
+        self.interpreter.poison.reseed(seed)
+
+    def _pass_on(self, fault: Fault) -> None:
+        self._report(fault)
+
+
+class Program(Host):
+    """A kernel that is ready to run. All its runs share it, one after another."""
+
+    def __init__(self, kernel: Kernel, options: RunOptions) -> None:
+        super().__init__(kernel, options)
+        launch = self.source.launch
+        if len(launch.body.blocks) != 1 or any(
+            True for argument in launch.body.blocks[0].arguments for _ in argument.uses
+        ):
+            problem = "must have one block that uses none of its arguments; use gpu.thread_id"
+            raise OpError(launch, f"'gpu.launch' {problem}")
+        prologue = _hoist(launch, self.given)
+        results = (result for op in prologue for result in op.results)
+        captured = [value for value in (*self.given, *results) if _is_used_inside(value, launch)]
+        self._prologue = self.interpreter.excerpt(prologue, self.given, captured)
+        self._body = self.interpreter.excerpt(launch.body.blocks[0], captured, [])
+        self.exit = Site("the kernel", list(launch.body.blocks[0])[-1].operation)
+        self._captured_by_warp: dict[int, Sequence[Any]] = {}
+
+    def run(self, warp: Warp) -> Blocking[Sequence[Any]]:
+        if warp.number not in self._captured_by_warp:
+            self._captured_by_warp[warp.number] = host.finish(self._prologue, warp, self.values)
+        return self._body.call(warp, self._captured_by_warp[warp.number])
+
+
+def _is_used_inside(value: ir.Value, launch: ir.OpView) -> bool:
+    function = launch.operation.parent
+    return any(use.owner.operation.parent != function for use in value.uses)
+
+
+def _cancel_casts(module: ir.Operation) -> None:
+    """Removes the chains of casts that end at the types that they began with."""
+    casts = (op for op in nested_ops(module) if op.name == "builtin.unrealized_conversion_cast")
+    for last in casts:
+        wanted, cast = list(last.results.types), last.opview
+        while isinstance(cast, builtin.UnrealizedConversionCastOp) and len(cast.operands):
+            sources = list(cast.operands)
+            if [source.type for source in sources] == wanted:
+                for result, source in zip(last.results, sources, strict=True):
+                    result.replace_all_uses_with(source)
+                break
+            cast = definition(sources[0])
+            if cast is None or list(cast.results) != sources:
+                break
+    erase_dead_ops(module)
+
+
+def _hoist(launch: ir.OpView, given: Iterable[ir.Value]) -> list[ir.OpView]:
+    """Moves the ops of the prologue in front of the launch, and returns them."""
+    known, moved = set(given), []
+    for op in nested_ops(launch):
+        if op.name in _SAME_IN_EVERY_CLUSTER and known.issuperset(op.operands):
+            op.move_before(launch)
+            known.update(op.results)
+            moved.append(op.opview)
+    return moved
