@@ -43,7 +43,7 @@ def run(
     keep_going: bool = False,
     chip_numerics: bool = False,
     blocks: Names = (),
-    strict_fences: bool = False,
+    strict_ordering: bool = False,
     warn: Callable[[MosaicWarning], None] = warnings.warn,
 ) -> Results:
     """Simulates one call of a kernel, and returns `out0`, `out1`, ...
@@ -74,7 +74,7 @@ def run(
         keep_going=keep_going,
         chip_numerics=chip_numerics,
         blocks=[blocks] if isinstance(blocks, str) else list(blocks),
-        strict_fences=strict_fences,
+        strict_ordering=strict_ordering,
         warn=warn,
     )
     return launch(as_kernel(kernel, alias, undefined), options).run(operands)

@@ -22,16 +22,30 @@ HOOKED_RELEASES = ("0.10.2", "0.12.1")
 def jax_kernels(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Kernel]:
     """Returns the Pallas kernels that a function calls, in order.
 
-    It runs nothing, and needs no TPU. The function may be jitted already, and the arguments may be
+    It runs nothing, and needs no chip. The function may be jitted already, and the arguments may be
     `jax.ShapeDtypeStruct`s.
     """
     jax = _import_jax("jax_kernels")
     # Jitting a jitted function again would trace its static arguments.
     jitted = function if isinstance(function, jax.stages.Wrapped) else jax.jit(function)
-    text = jitted.trace(*args, **kwargs).lower(lowering_platforms=("tpu",)).as_text()
+    traced = jitted.trace(*args, **kwargs)
+    platform = "cuda" if _has_gpu_kernel(traced.jaxpr) else "tpu"
+    text = traced.lower(lowering_platforms=(platform,)).as_text()
     file = InputFile(text.encode(), f"<{getattr(function, '__name__', 'function')}>", WIRE_FORMATS)
     program = TextProgram(file, STABLEHLO_TEXT, find_configs(file))  # It may have no kernel.
     return [deserialize(stored) for stored in open_kernels(program)]
+
+
+def _has_gpu_kernel(jaxpr: Any) -> bool:
+    """Says whether a program calls Mosaic GPU, directly or by a Pallas kernel's parameters."""
+    inner_programs = _import_jax("jax_kernels", "jax.extend.core").jaxprs_in_params
+    for equation in jaxpr.eqns:
+        parameters = type(equation.params.get("compiler_params"))
+        if "mosaic_gpu" in parameters.__module__ or "mosaic_gpu" in equation.primitive.name:
+            return True
+        if any(map(_has_gpu_kernel, inner_programs(equation.params))):
+            return True
+    return False
 
 
 @contextmanager

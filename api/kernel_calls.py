@@ -12,7 +12,7 @@ import numpy as np
 from jaxlib.mlir import ir
 
 from mosaic_opt.api import npz
-from mosaic_opt.api.backends import WIRE_FORMATS, backend_of
+from mosaic_opt.api.backends import TPU, WIRE_FORMATS, backend_of
 from mosaic_opt.api.execution import launch
 from mosaic_opt.api.kernels import deserialize, open_bytes
 from mosaic_opt.api.translation import Translation
@@ -129,7 +129,7 @@ class _KernelCall:
         options = self._options
         folder = _make_new_folder(root, re.sub(r"[^\w-]", "_", self._kernel.name)[:100])
         text = f"{self._text}\n".encode()
-        if self._runner.lowers and self._launch:
+        if self._runner.lowers and self._launch and backend_of(self._kernel) is TPU:
             text = Translation(compile_for=options.target).rewrite(open_bytes(text, "<call>"))
         with replacing(str(folder / "call.mlir")) as file:
             file.write(text)
@@ -142,6 +142,8 @@ class _KernelCall:
             words.append(f"--devices={options.devices}")
         if options.chip_numerics:
             words.append("--chip-numerics")
+        if options.strict_ordering:
+            words.append("--strict-ordering")
         with replacing(str(folder / "command")) as file:
             file.write(f"{shlex.join(words)}\n".encode())
         return shlex.join(words)

@@ -44,6 +44,7 @@ def simulate(
     seed: int = 0,
     allow: Names = (),
     chip_numerics: bool = False,
+    strict_ordering: bool = False,
     save: str | os.PathLike[str] | None = None,
     log: Callable[[str], None] = _print_to_stderr,
     warn: Callable[[MosaicWarning], None] = warnings.warn,
@@ -77,6 +78,7 @@ def simulate(
         seed=seed,
         allow=[*allowed, *ALLOWED_IN_PROGRAMS],
         chip_numerics=chip_numerics,
+        strict_ordering=strict_ordering,
         log=log,
         warn=pending.append,
     )

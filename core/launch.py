@@ -43,7 +43,7 @@ class RunOptions:
     keep_going: bool = False
     chip_numerics: bool = False
     blocks: Sequence[str] = ()
-    strict_fences: bool = False
+    strict_ordering: bool = False
     warn: Callable[[MosaicWarning], None] = warnings.warn
 
 

@@ -12,15 +12,17 @@ So a program's text is what the chip would get, and a program that was exported 
 import dataclasses
 import inspect
 import math
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
 import jax
 import numpy as np
-from jax._src import compiler, config, tpu_custom_call, xla_bridge
+from jax._src import compiler, config, lib, tpu_custom_call, xla_bridge
 from jax._src.export import _export
 from jax._src.interpreters import mlir, pxla
 from jax._src.lax import lax
@@ -41,6 +43,7 @@ Rule = Callable[..., Any]
 XlaError = jax.errors.JaxRuntimeError
 
 _FLAGS_OF_LIBTPU = ("xla_tpu_", "xla_jf_", "xla_mosaic_", "xla_sc_", "xla_msa_", "xla_xprof_")
+_CUDA_VERSION = 13_000
 _A_DAY = 24 * 60 * 60
 _PATIENT_COLLECTIVES = {
     "xla_cpu_collective_call_warn_stuck_seconds": _A_DAY,
@@ -146,6 +149,8 @@ def standing_in_for(
         ):
             undo.enter_context(patch)
         undo.enter_context(_device_under_test(chip.platform))
+        if chip.compiler == "cuda":
+            undo.enter_context(_cuda_libraries())
         jax.clear_caches()
         yield
 
@@ -168,7 +173,30 @@ def _device_patches(chip: JaxDevice, devices: Sequence[Any]) -> Iterator[Any]:
         yield mock.patch.object(type(client), name, lambda self: count)
     yield mock.patch.object(jax, "default_backend", lambda: chip.platform)
     yield mock.patch.object(xla_bridge, "_default_backend", client)
-    yield mock.patch.dict(xla_bridge._backends, {chip.platform: client})
+    yield mock.patch.dict(xla_bridge._backends, {chip.compiler: client})
+    if chip.compiler == "cuda":
+        yield mock.patch.object(type(client), "platform_version", f"cuda {_CUDA_VERSION}")
+
+
+@contextmanager
+def _cuda_libraries() -> Iterator[None]:
+    """Stands in for the module of which JAX's own kernels ask the version of CUDA.
+
+    JAX's modules import it by name, some of them inside the block, so each has to be changed.
+    """
+    real, stand_in = lib.cuda_versions, SimpleNamespace()
+    stand_in.cuda_runtime_get_version = stand_in.cuda_driver_get_version = lambda: _CUDA_VERSION
+
+    def replace(old: object, new: object) -> None:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("jax.") and vars(module).get("cuda_versions", ...) is old:
+                vars(module)["cuda_versions"] = new
+
+    replace(real, stand_in)
+    try:
+        yield
+    finally:
+        replace(stand_in, real)
 
 
 @contextmanager
@@ -190,7 +218,7 @@ def _device_under_test(platform: str) -> Iterator[None]:
 
 def _lowering_rules(chip: JaxDevice) -> dict[Any, Any]:
     """Returns the CPU's new entries in JAX's table of lowering rules."""
-    platform = chip.platform
+    platform = chip.compiler
 
     def on_the_chip(rule: Rule, applies: Callable[[dict[str, Any]], bool]) -> Rule:
         def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
@@ -233,10 +261,22 @@ def _lowering_rules(chip: JaxDevice) -> dict[Any, Any]:
         entry = mlir._lowerings[primitive]
         entries[primitive] = type(entry)(wrap(entry.rule, argument), entry.inline)
     chips_own = mlir._platform_specific_lowerings[platform]
-    for primitive in tpu_custom_call.tpu_custom_call_p, lax.empty_p:
+    for primitive in _kernel_primitive(platform), lax.empty_p:
         if primitive in chips_own:
             entries[primitive] = chips_own[primitive]
     return entries
+
+
+def _kernel_primitive(platform: str) -> Any:
+    """Returns the primitive that lowers to a platform's custom call."""
+    if platform == "tpu":
+        return tpu_custom_call.tpu_custom_call_p
+    try:
+        from jax.experimental.mosaic.gpu import core
+    except ImportError as error:
+        message = f"JAX's Mosaic GPU cannot be imported ({error}); install our `jax` extra"
+        raise MosaicError.at("simulate", message) from None
+    return core.mosaic_gpu_p
 
 
 def _compiler(prepare: Prepare, after_run: Callable[[], None]) -> Any:

@@ -16,12 +16,13 @@ _MOST_LINES = 20
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("mosaic", "simulating Pallas kernels with mosaic-opt").addoption
-    add("--mosaic-target", metavar="CHIP", help="Run JAX as if it had this chip, such as v6e.")
+    add("--mosaic-target", metavar="CHIP", help="Run JAX as if it had this chip, such as sm_90a.")
     add("--mosaic-devices", metavar="N", type=int, help="The number of devices.")
     add("--mosaic-lower", action="store_true", help="Lower each kernel before simulating it.")
     add("--mosaic-seed", metavar="N", type=int, help="For the schedule and for random ops.")
     add("--mosaic-allow", metavar="KIND[@FILE:LINE]", action="append", help="Only warn of these.")
     add("--mosaic-chip-numerics", action="store_true", help="Round matmuls as the chip does.")
+    add("--mosaic-strict-ordering", action="store_true", help="Ask for all fences that PTX wants.")
     add("--mosaic-save", metavar="DIR", help="Keep each failing call there, for mosaic-run.")
 
 

@@ -126,9 +126,9 @@ _tolerance = click.FloatRange(min=0)
     help="On a GPU, run only these blocks and their clusters. Each number may be a range A:B.",
 )
 @click.option(
-    "--strict-fences",
+    "--strict-ordering",
     is_flag=True,
-    help="On a GPU, also ask for the fences that PTX wants and JAX leaves out.",
+    help="On a GPU, also ask for the fences and waits that PTX wants and JAX leaves out.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Write the findings to stdout as JSON.")
 @version_option

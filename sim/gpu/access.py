@@ -129,7 +129,7 @@ def locate(warp: Warp, address: Value, space: Space, size: int, alignment: int) 
 
 def generic_access(warp: Warp, region: Region, *, writes: bool, **details: Any) -> GpuAccess:
     """Returns a load or a store that goes through the generic proxy."""
-    needs_fence = region.block is not None and (writes or warp.machine.options.strict_fences)
+    needs_fence = region.block is not None and (writes or warp.machine.options.strict_ordering)
     return warp.access(writes=writes, needs_proxy_fence=needs_fence, **details)
 
 

@@ -61,8 +61,21 @@ class Until(Wait):
 
 
 def name_warps(warps: Sequence[Warp]) -> str:
-    names = ", ".join(warp.name for warp in warps[:_MAX_NAMED])
-    return names if len(warps) <= _MAX_NAMED else f"{names} and {len(warps) - _MAX_NAMED} more"
+    """Returns a phrase such as "warps 0 to 3 of block (0, 0, 0), warp 8 of block (0, 0, 0)"."""
+    runs: list[list[Warp]] = []
+    for warp in sorted(warps, key=lambda warp: warp.number):
+        if runs and runs[-1][-1].block is warp.block and runs[-1][-1].index + 1 == warp.index:
+            runs[-1].append(warp)
+        else:
+            runs.append([warp])
+    names = ", ".join(
+        f"warps {run[0].index} to {run[-1].index} of {run[0].block.name}"
+        if run[1:]
+        else run[0].name
+        for run in runs[:_MAX_NAMED]
+    )
+    others = sum(map(len, runs[_MAX_NAMED:]))
+    return f"{names} and {others} more" if others else names
 
 
 @dataclass(eq=False)

@@ -17,6 +17,7 @@ from mosaic_opt.layout.gpu.targets import (
     RESERVED_SHARED_BYTES,
     TMEM_COLUMNS,
     TMEM_LANES,
+    WARPGROUP,
 )
 from mosaic_opt.sim.concurrency.scheduler import Scheduler
 from mosaic_opt.sim.errors import Moment, Report, Site, format_index
@@ -25,6 +26,7 @@ from mosaic_opt.sim.gpu.clocks import Clock, Domain
 from mosaic_opt.sim.gpu.memory import RANK_SHIFT, Memory
 from mosaic_opt.sim.gpu.races import GpuHistory
 from mosaic_opt.sim.gpu.tensor_memory import CELL, TensorMemory
+from mosaic_opt.sim.gpu.warpgroup import Warpgroup
 from mosaic_opt.sim.poison import Origin, Poison
 
 if TYPE_CHECKING:
@@ -115,6 +117,8 @@ class Block:
         self.name = f"block {format_index(self.id)}"
         self.shared_address = rank << RANK_SHIFT | RESERVED_SHARED_BYTES
         self.live: list[Warp] = []
+        count = -(-machine.plan.threads // (LANES * WARPGROUP))
+        self.warpgroups = [Warpgroup(f"warpgroup {n} of {self.name}") for n in range(count)]
         self.mbarriers: dict[int, MBarrier] = {}
         """They are found by their offsets in shared memory."""
         self.named_barriers: dict[int, Barrier] = {}

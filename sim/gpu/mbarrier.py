@@ -100,6 +100,10 @@ class MBarrier:
 
     def arrive(self, warp: Warp, count: int, clock: Clock, job: Job | None = None) -> None:
         """Counts arrivals. With a `job`, they stand for its end."""
+        if not self._count:
+            notes = [self._initialized[1].note("initializes it")]
+            message = f"arrives on {self.name}, whose arrival count is 0"
+            raise Fault(message, notes, kind=Kind.SEMAPHORE)
         if not 0 < count <= self._pending:
             message = f"arrives {count} times on {self.name}, whose phase {self.phase} lacks"
             notes = self._describe_last_signal()
@@ -161,8 +165,12 @@ class MBarrier:
     # Waits.
 
     def has_passed(self, parity: int) -> bool:
-        """A new barrier lets a wait for parity 1 through."""
-        return parity != self.phase & 1
+        """A new barrier lets a wait for parity 1 through.
+
+        One that counts no arrivals lets all through. JAX 0.5 waits on such in a pipeline that has
+        nothing to copy.
+        """
+        return parity != self.phase & 1 or not self._count
 
     def acquire(self, warp: Warp, *, is_relaxed: bool = False) -> None:
         """Gives a warp all that the last complete phase proves."""

@@ -4,7 +4,7 @@
 |---|---|
 | Two loads or stores | A barrier between them, or their being in one warp |
 | A store, then TMA or a tensor core | A proxy fence after the store, and then the same |
-| A load, then TMA or a tensor core | The same, but the fence is asked for only under `--strict-fences` |
+| A load, then TMA or a tensor core | The same, but the fence is asked for only under `--strict-ordering` |
 | Asynchronous work, then anything | A wait that proves it done, and then a barrier |
 | Two `tcgen05.mma` of one thread | Having one accumulator and one shape. An `mma` also follows a `cp` |
 | Anything, then the end of its memory's life | Any barrier, even a relaxed one |
@@ -45,7 +45,7 @@ class Viewpoint(NamedTuple):
     order: Hashable = None
     """For an MMA, its accumulator and its shape."""
     after_fence: Clock | None = None
-    """Under `--strict-fences`, for tensor memory: the clock at its warp's last such fence."""
+    """Under `--strict-ordering`, for tensor memory: the clock at its warp's last such fence."""
     warp: int | None = None
 
 
@@ -63,9 +63,13 @@ class GpuAccess(Access):
     """For a load of tensor memory, when it began. Its warp may use the values from then on."""
     event: str = ""
     """For the start or the end of a memory's life, a verb phrase such as "frees"."""
+    may_outlive_block: bool = False
+    """Whether its block may exit before it is over. JAX's kernels do so to their last TMA stores."""
 
     def is_over(self, view: Viewpoint) -> bool:
         clock, domain = view.clock, self.domain
+        if view.ends_life and self.may_outlive_block:
+            return True
         if view.ends_life:
             return clock.has_seen(domain, Row.CONTROL, [self.issued] if self.issued else self.ends)
         if self.pipe is not None and self.pipe == view.pipe and domain is clock.domain:
@@ -120,6 +124,14 @@ def _find_remedy(earlier: GpuAccess, access: GpuAccess, view: Viewpoint) -> Note
         return None, f"it is missing a proxy fence; put {_PROXY_FENCE}, after that access"
     if earlier.domain is not access.domain:
         return None, "only a semaphore orders blocks that are not in one cluster"
+    has_begun = view.clock.has_seen(earlier.domain, Row.CONTROL, filter(None, [earlier.issued]))
+    if access.awaited_by and access.writes and not (earlier.writes or has_begun):
+        if earlier.issued or not earlier.awaited_by:
+            wait = f"to see this write, that must first wait {access.awaited_by}"
+            return (
+                None,
+                f"nothing orders the two; {wait}, and to come before it, it needs a barrier",
+            )
     is_awaited = any(column != earlier.pipe for column, _ in earlier.ends)
     if earlier.awaited_by and not is_awaited:
         return None, f"that may still be in flight; first wait {earlier.awaited_by}"

@@ -11,6 +11,7 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from mosaic_opt.core.findings import Kind
+from mosaic_opt.core.locations import source_position
 from mosaic_opt.layout.gpu.launch import LaunchPlan, Triple
 from mosaic_opt.layout.gpu.targets import LANES, Target, blocks_per_sm
 from mosaic_opt.sim.concurrency.agent import Agent, Blocking, Synchronizer
@@ -163,4 +164,5 @@ class Run:
         return [barrier for block in blocks for barrier in block.mbarriers.values()]
 
     def signalling_ops(self, key: Hashable) -> list[Site]:
-        return [site for site in self._machine.signalling_ops.get(key, ()) if site]
+        sites = filter(None, self._machine.signalling_ops.get(key, ()))
+        return list({(site.name, source_position(site.location)): site for site in sites}.values())

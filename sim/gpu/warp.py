@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mosaic_opt.layout.gpu.targets import LANES
+from mosaic_opt.layout.gpu.targets import LANES, WARPGROUP
 from mosaic_opt.sim.concurrency.agent import Agent, Epoch, Track
 from mosaic_opt.sim.elements import Array
 from mosaic_opt.sim.errors import Fault, Moment
@@ -47,6 +47,7 @@ class Warp(Agent):
         self.block = block
         self.index = index
         """Its place in its block."""
+        self.warpgroup = block.warpgroups[index // WARPGROUP]
         threads = machine.plan.threads - index * LANES
         self.active = ALL_LANES if threads >= LANES else Lanes(np.arange(LANES) < threads)
         """The lanes that run the current op."""
@@ -141,7 +142,7 @@ class Warp(Agent):
             self.known,
             pipe=None if order is None else self.pipe.column,
             order=order,
-            after_fence=self.at_tensor_fence if self.machine.options.strict_fences else None,
+            after_fence=self.at_tensor_fence if self.machine.options.strict_ordering else None,
             warp=self.number,
         )
 

@@ -38,8 +38,10 @@ class Simulation:
         if options.devices is not None and not 1 <= options.devices <= MAX_CORES:
             message = f"there can be 1 to {MAX_CORES} devices, not {options.devices}"
             raise MosaicError.at(kernel.source_name, message)
-        if options.blocks or options.strict_fences:
-            message = "--blocks and --strict-fences are for Mosaic GPU, and this is a TPU's kernel"
+        if options.blocks or options.strict_ordering:
+            message = (
+                "--blocks and --strict-ordering are for Mosaic GPU, and this is a TPU's kernel"
+            )
             raise MosaicError.at(kernel.source_name, message)
         self._kernel = kernel
         self._options = warning_once(options)

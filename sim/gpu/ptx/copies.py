@@ -92,8 +92,10 @@ def start_copy(
     )
     accesses = [write]
     if isinstance(source, Pieces):
-        accesses.append(warp.access(writes=False, ends_now=False, awaited_by=awaited_by))
-        source.memory.note(source.starts, piece, accesses[-1], view)
+        read = warp.access(writes=False, ends_now=False, awaited_by=awaited_by)
+        read.may_outlive_block = is_global and not warp.machine.options.strict_ordering
+        source.memory.note(source.starts, piece, read, view)
+        accesses.append(read)
     job = write.settle = Job(land, accesses)
     target.memory.note(target.starts, piece, write, view, fetch)
     warp.effects += 1
@@ -280,14 +282,12 @@ def copy_bytes(instruction: Instruction) -> Execute:
 _QUEUES: dict[str, Callable[[Warp], Groups]] = {
     "cp.async": lambda warp: warp.copies,
     "cp.async.bulk": lambda warp: warp.bulk_copies,
-    "wgmma": lambda warp: warp.wgmmas,
 }
 
 
 @INSTRUCTIONS.add(*(f"{name}.commit_group" for name in _QUEUES))
 def commit(instruction: Instruction) -> Execute:
     queue_of = _QUEUES[instruction.opcode.rpartition(".")[0]]
-    instruction.ignore("sync", "aligned")
     return lambda warp: queue_of(warp).commit()
 
 
@@ -295,7 +295,6 @@ def commit(instruction: Instruction) -> Execute:
 def wait(instruction: Instruction) -> Execute:
     """With `.read`, it proves only that the sources have been read."""
     queue_of, only_reads = _QUEUES[instruction.opcode.rpartition(".")[0]], instruction.flag("read")
-    instruction.ignore("sync", "aligned")
 
     def execute(warp: Warp, newest: Value) -> None:
         count = warp.number_in(newest, "a count of groups")

@@ -136,8 +136,8 @@ def initialize(instruction: Instruction) -> Execute:
             )
             expect(region.block is warp.block, "must have its mbarrier in its own shared memory")
             arrivals = warp.number_in(count, "an arrival count", lanes[0])
-            if not 1 <= arrivals <= MAX_COUNT:
-                message = f"has an arrival count of {arrivals:,}, which must be 1 to {MAX_COUNT:,}"
+            if arrivals > MAX_COUNT:
+                message = f"has an arrival count of {arrivals:,}, and the most is {MAX_COUNT:,}"
                 raise Fault(message, kind=Kind.SEMAPHORE)
             _retire(warp, offset)
             starts = np.array([offset])

@@ -15,6 +15,7 @@ from mosaic_opt.layout.gpu import matrices
 from mosaic_opt.layout.gpu.launch import CHUNK
 from mosaic_opt.layout.gpu.matrices import K_BYTES, WARP_ROWS, Fragment, SharedMatrix
 from mosaic_opt.layout.gpu.targets import LANES, WARPGROUP
+from mosaic_opt.sim.concurrency.agent import Blocking
 from mosaic_opt.sim.elements import Array, Element
 from mosaic_opt.sim.errors import Fault, Moment, expect
 from mosaic_opt.sim.gpu import access
@@ -215,6 +216,7 @@ def multiply_in_warpgroup(instruction: Instruction) -> Execute:
         adds, *numbers = (warp.number_in(option, "an operand") for option in options)
         flips = [False, False, *map(bool, numbers[signs:])]
         read = warp.access(writes=False, ends_now=False, awaited_by=_ON_ITS_GROUP)
+        read.ends = warp.warpgroup.ends_of_open_group(warp)
 
         def read_shared(descriptor: Value, rows: range, is_transposed: bool) -> Value:
             bits, memory = warp.number_in(descriptor, "a descriptor"), warp.block.shared
@@ -240,9 +242,28 @@ def multiply_in_warpgroup(instruction: Instruction) -> Execute:
         results = _scatter(
             multiply(left, right, total, element, saturates=saturates), element.width, fragment
         )
-        guard = _InFlight(warp, warp.moment(), Job(None, [read]))
+        guard = _InFlight(warp, warp.moment(), Job(None, ()))
         warp.wgmmas.add(guard.job)
         return [Guarded(result, guard) for result in results]
+
+    return execute
+
+
+@INSTRUCTIONS.add("wgmma.commit_group.sync.aligned")
+def commit(instruction: Instruction) -> Execute:
+    def execute(warp: Warp) -> None:
+        warp.wgmmas.commit()
+        warp.warpgroup.commit(warp)
+
+    return execute
+
+
+@INSTRUCTIONS.add("wgmma.wait_group.sync.aligned", operands="s")
+def wait(instruction: Instruction) -> Execute:
+    def execute(warp: Warp, newest: Value) -> Blocking[None]:
+        count = warp.number_in(newest, "a count of groups")
+        yield from warp.warpgroup.wait(warp, count)
+        warp.wgmmas.wait(count, warp.now())
 
     return execute
 
