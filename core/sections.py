@@ -133,6 +133,14 @@ class AdviceRow(NamedTuple):
     remedy: str
 
 
+class Listing(NamedTuple):
+    """A plain table, for what only one backend has."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
 class Section(NamedTuple):
     """All that a report says of one chip."""
 
@@ -147,3 +155,4 @@ class Section(NamedTuple):
     refusal: str | None
     """The error, if the kernel cannot be lowered for this chip."""
     advice: Sequence[AdviceRow]
+    listings: Sequence[Listing] = ()

@@ -39,8 +39,13 @@ def _report_blocks(report: Report) -> Iterator[_Block]:
     sections = report.make_sections()
     yield _plain(report.kernel_name, "bold")
     yield _summary_table(sections)
-    yield Text()
-    yield from _buffer_blocks(sections[0].buffers)
+    if sections[0].buffers:
+        yield Text()
+        yield from _buffer_blocks(sections[0].buffers)
+    for title, headings, rows in sections[0].listings:
+        yield Text()
+        yield _plain(title, "bold")
+        yield _table(headings, rows, text_columns=headings)
     for section in sections:
         if section.cost is not None:
             yield Text()

@@ -57,7 +57,7 @@ class GroupWithDefault(click.Group):
 @kernel_option
 @alias_option
 @undefined_option
-@click.option("--target", type=Chip(), help="The chip. With none, five side by side.")
+@click.option("--target", type=Chip(), help="The chip. With none, the main ones side by side.")
 @click.option("--memory-only", is_flag=True, help="Only the buffers, with no estimate of spills.")
 @click.option(
     "--check", is_flag=True, help="Exit with 1 if the kernel cannot fit on a chip that is shown."

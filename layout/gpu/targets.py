@@ -23,6 +23,8 @@ REGISTERS_PER_SM = 65_536
 TMEM_LANES = 128
 TMEM_COLUMNS = 512
 """Each cell of tensor memory has 32 bits."""
+TMEM_COLUMN_BYTES = 4 * TMEM_LANES
+MIN_TMEM_COLUMNS = 32
 
 
 class Target(NamedTuple):
@@ -73,3 +75,12 @@ def blocks_per_sm(threads: int, shared_bytes: int) -> int:
     """
     by_memory = SHARED_BYTES_PER_SM // (shared_bytes + RESERVED_SHARED_BYTES)
     return min(BLOCKS_PER_SM, THREADS_PER_SM // threads, by_memory)
+
+
+def tensor_memory_columns(needed: int) -> int:
+    """Returns the columns that have to be allocated to have this many.
+
+    >>> [tensor_memory_columns(needed) for needed in (1, 100, 512)]
+    [32, 128, 512]
+    """
+    return max(MIN_TMEM_COLUMNS, 1 << (needed - 1).bit_length())

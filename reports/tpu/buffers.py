@@ -15,7 +15,8 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.accesses import LOADS, STORES
 from mosaic_opt.passes.tpu.memref_layouts import contiguous, shows_padding, tilings
 from mosaic_opt.reports.formatting import MIB
-from mosaic_opt.reports.tpu.schema import BufferJson, BufferScope, place_of
+from mosaic_opt.reports.schema import place_of
+from mosaic_opt.reports.tpu.schema import BufferJson, BufferScope
 from mosaic_opt.reports.tpu.subject import Memref, Subject
 
 _PLAIN_ACCESSES = (*LOADS, *STORES, "memref.load", "memref.store")

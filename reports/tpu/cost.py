@@ -18,9 +18,10 @@ from mosaic_opt.passes.tpu.accesses import LOADS
 from mosaic_opt.passes.tpu.apply.builder import Node, Scope, reachable
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
 from mosaic_opt.passes.tpu.op_classes import FOLLOWERS
+from mosaic_opt.reports.schema import place_of
 from mosaic_opt.reports.source import read_source_line
 from mosaic_opt.reports.tpu.layouts import padding_share
-from mosaic_opt.reports.tpu.schema import LineJson, RelayoutJson, ValueJson, place_of
+from mosaic_opt.reports.tpu.schema import LineJson, RelayoutJson, ValueJson
 
 UNITS: tuple[Unit, ...] = get_args(Unit)
 _SHARE_DIGITS = 4

@@ -22,9 +22,10 @@ from mosaic_opt.layout.tpu.targets import (
     Target,
     describe_lack_of_sparse_cores,
 )
+from mosaic_opt.reports.schema import SCHEMA
 from mosaic_opt.reports.tpu.buffers import Buffer, find_buffers
 from mosaic_opt.reports.tpu.memory import judge_memory, worst_verdict
-from mosaic_opt.reports.tpu.schema import SCHEMA, AdviceJson, ReportJson, TargetJson
+from mosaic_opt.reports.tpu.schema import AdviceJson, ReportJson, TargetJson
 from mosaic_opt.reports.tpu.sections import make_section
 from mosaic_opt.reports.tpu.shrinking import advise_on_limit, advise_on_padding, advise_on_size
 from mosaic_opt.reports.tpu.subject import Subject, prepare_subjects

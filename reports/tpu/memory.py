@@ -8,8 +8,9 @@ from mosaic_opt.layout.tpu.vector import LANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES
 from mosaic_opt.reports.formatting import MIB
+from mosaic_opt.reports.schema import UsageJson
 from mosaic_opt.reports.tpu.buffers import Buffer
-from mosaic_opt.reports.tpu.schema import MemoryJson, SpillsJson, UsageJson
+from mosaic_opt.reports.tpu.schema import MemoryJson, SpillsJson
 from mosaic_opt.reports.tpu.subject import Subject
 
 VMEM_RESERVE = SCRATCH_SUBLANES * LANES * 4

@@ -5,10 +5,8 @@ It is public. A field may be added, but none may go or change its meaning within
 
 from typing import Literal, TypedDict
 
-from mosaic_opt.core.locations import source_line
 from mosaic_opt.mlir import ir
-
-SCHEMA = 1
+from mosaic_opt.reports.schema import PlaceJson, UsageJson, place_of
 
 AdviceKind = Literal[
     "too_large",
@@ -24,13 +22,6 @@ AdviceKind = Literal[
     "parallel_writes",
 ]
 BufferScope = Literal["pipeline", "kernel", "run_scoped", "caller"]
-
-
-class PlaceJson(TypedDict):
-    """A line of the user's source. Both fields are None if it is not known."""
-
-    file: str | None
-    line: int | None
 
 
 class AdviceJson(PlaceJson):
@@ -57,14 +48,6 @@ class BufferJson(PlaceJson):
     buffers: int
     total_bytes: int
     doubt: str | None
-
-
-class UsageJson(TypedDict):
-    """How much of one memory the buffers take."""
-
-    verdict: str
-    total_bytes: int
-    limit_bytes: int
 
 
 class VmemUsageJson(UsageJson):
@@ -179,11 +162,6 @@ class ReportJson(TypedDict):
     kernel: str
     grid: list[int | None]
     targets: list[TargetJson]
-
-
-def place_of(location: ir.Location) -> PlaceJson:
-    file, line = source_line(location) or (None, None)
-    return {"file": file, "line": line}
 
 
 def make_advice(kind: AdviceKind, at: ir.Location, *, message: str, remedy: str) -> AdviceJson:

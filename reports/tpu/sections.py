@@ -22,9 +22,10 @@ from mosaic_opt.core.sections import (
 )
 from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth
 from mosaic_opt.reports.formatting import format_bytes, format_shape
+from mosaic_opt.reports.schema import PlaceJson
 from mosaic_opt.reports.tpu.buffers import Buffer
 from mosaic_opt.reports.tpu.memory import usage_by_space
-from mosaic_opt.reports.tpu.schema import CostJson, PlaceJson, RelayoutJson, TargetJson
+from mosaic_opt.reports.tpu.schema import CostJson, RelayoutJson, TargetJson
 
 if TYPE_CHECKING:
     from mosaic_opt.reports.tpu.cost import Line, PlacedVector

@@ -114,6 +114,18 @@ def finish(function: Function, warp: Warp, arguments: Sequence[Any]) -> Sequence
     raise Fault("waits, which it cannot do here", site=warp.site)
 
 
+def idle_machine(interpreter: Interpreter, plan: LaunchPlan) -> Machine:
+    """Returns a machine with no buffers, for ops that run outside any schedule."""
+    return Machine(
+        plan=plan,
+        options=RunOptions(check_races=False),
+        poison=interpreter.poison,
+        scheduler=Scheduler(Schedule()),
+        report=raise_fault,
+        local_bytes=interpreter.allocated_bytes,
+    )
+
+
 class Evaluated(NamedTuple):
     """What a host function sets up, and the values that it leaves for the kernel."""
 
@@ -143,15 +155,8 @@ def evaluate(
 
     pointers = np.array([buffer_address(number) for number in range(MAX_BUFFERS)], np.uint64)
     memory = Memory("the table of buffers", pointers.nbytes, contents=pointers.view(np.uint8))
-    machine = Machine(
-        plan=_ONE_WARP,
-        options=RunOptions(check_races=False),
-        poison=interpreter.poison,
-        scheduler=Scheduler(Schedule()),
-        report=raise_fault,
-        local_bytes=interpreter.allocated_bytes,
-        buffers={TABLE_WINDOW >> BUFFER_SHIFT: memory},
-    )
+    machine = idle_machine(interpreter, _ONE_WARP)
+    machine.buffers[TABLE_WINDOW >> BUFFER_SHIFT] = memory
     thread = _Host(machine)
     values = finish(function, thread, [uniform(TABLE_WINDOW)])
     given = (signed(thread.number_in(value, "a size"), 8 * value.bits.itemsize) for value in values)

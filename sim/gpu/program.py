@@ -11,6 +11,7 @@ prologue out of the body, and out of its loops, is what makes a large grid quick
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 from mosaic_opt.core.diagnostics import OpError
@@ -20,11 +21,12 @@ from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir.dialects import builtin
+from mosaic_opt.mlir.dialects import arith, builtin
 from mosaic_opt.sim.concurrency.agent import Blocking
 from mosaic_opt.sim.errors import Fault, Report, Site, raise_fault
 from mosaic_opt.sim.gpu import host, ops
 from mosaic_opt.sim.gpu.lanes import read_type
+from mosaic_opt.sim.gpu.machine import Cluster
 from mosaic_opt.sim.gpu.warp import Warp
 from mosaic_opt.sim.interpreter import Interpreter, RuleSet
 from mosaic_opt.sim.poison import Poison
@@ -62,6 +64,7 @@ class Host:
             report=self._pass_on,
         )
         launch = self.source.launch
+        _sink_vectors(self.source)
         before = list(self.source.block)[: list(self.source.block).index(launch)]
         stream = self.source.block.arguments[0]
         host_ops = [op for op in before if stream not in op.operands]
@@ -84,6 +87,30 @@ class Host:
                 message = f"makes a TMA descriptor that has {phrase}"
                 faults.append(Fault(message, site=site, about=phrase))
         return faults
+
+    def numbers_by_rank(self, value: ir.Value) -> list[int | None]:
+        """Returns an integer of the body in each block's first thread, if it needs no run."""
+        needed, pending = set(), [value]
+        while pending:
+            source = pending.pop()
+            if source in self.given or source in needed:
+                continue
+            op = definition(source)
+            if op is None or op.operation.name not in _SAME_IN_EVERY_CLUSTER:
+                return [None] * self.plan.cluster_size
+            needed.add(source)
+            pending += op.operands
+        ops = [op.opview for op in self._body_ops if not needed.isdisjoint(op.results)]
+        function = self.interpreter.excerpt(ops, self.given, [value])
+        machine = host.idle_machine(self.interpreter, self.plan)
+        cluster = Cluster(machine, (0, 0, 0))
+        warps = (Warp(machine, cluster, block, 0) for block in cluster.blocks)
+        found = (host.finish(function, warp, self.values)[0] for warp in warps)
+        return [int(own.bits.flat[0]) if own.shadow is None else None for own in found]
+
+    @cached_property
+    def _body_ops(self) -> list[ir.Operation]:
+        return [op for op in nested_ops(self.source.launch) if op.name in _SAME_IN_EVERY_CLUSTER]
 
     def begin_run(self, seed: int, report: Report) -> None:
         self._report = report
@@ -138,6 +165,14 @@ def _cancel_casts(module: ir.Operation) -> None:
             if cast is None or list(cast.results) != sources:
                 break
     erase_dead_ops(module)
+
+
+def _sink_vectors(source: HostFunction) -> None:
+    """Moves the constants that are vectors into the launch. In a dump, they fit no one thread."""
+    for op in list(source.block):
+        if isinstance(op, arith.ConstantOp) and isinstance(op.result.type, ir.VectorType):
+            if all(use.owner.operation.parent != source.function for use in op.result.uses):
+                op.move_before(source.launch.body.blocks[0].operations[0])
 
 
 def _hoist(launch: ir.OpView, given: Iterable[ir.Value]) -> list[ir.OpView]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mosaic_opt.core.findings import Kind
-from mosaic_opt.layout.gpu.targets import TMEM_COLUMNS, TMEM_LANES
+from mosaic_opt.layout.gpu.targets import MIN_TMEM_COLUMNS, TMEM_COLUMNS, TMEM_LANES
 from mosaic_opt.sim.elements import Array
 from mosaic_opt.sim.errors import Fault, Moment, expect
 from mosaic_opt.sim.gpu.barriers import Signal
@@ -16,7 +16,6 @@ from mosaic_opt.sim.gpu.memory import Memory
 
 CELL = 4
 """The bytes in one cell."""
-_MIN_COLUMNS = 32
 
 
 def split_address(address: int) -> tuple[int, int]:
@@ -50,8 +49,8 @@ class TensorMemory:
         expect(group == self._group, f"has cta_group::{group}, but others have ::{self._group}")
 
     def check_request(self, columns: int) -> None:
-        is_valid = _MIN_COLUMNS <= columns <= TMEM_COLUMNS and columns.bit_count() == 1
-        rule = f"which must be a power of two from {_MIN_COLUMNS} to {TMEM_COLUMNS}"
+        is_valid = MIN_TMEM_COLUMNS <= columns <= TMEM_COLUMNS and columns.bit_count() == 1
+        rule = f"which must be a power of two from {MIN_TMEM_COLUMNS} to {TMEM_COLUMNS}"
         expect(is_valid, f"allocates {columns} columns, {rule}")
         rule = "and an allocation must not be larger than the one before"
         expect(
