@@ -22,7 +22,7 @@ from unittest import mock
 
 import jax
 import numpy as np
-from jax._src import compiler, config, lib, tpu_custom_call, xla_bridge
+from jax._src import compiler, config, debugging, lib, tpu_custom_call, xla_bridge
 from jax._src.export import _export
 from jax._src.interpreters import mlir, pxla
 from jax._src.lax import lax
@@ -151,6 +151,7 @@ def standing_in_for(
         undo.enter_context(_device_under_test(chip.platform))
         if chip.compiler == "cuda":
             undo.enter_context(_cuda_libraries())
+            undo.enter_context(_callbacks_on_the_cpu())
         jax.clear_caches()
         yield
 
@@ -176,6 +177,18 @@ def _device_patches(chip: JaxDevice, devices: Sequence[Any]) -> Iterator[Any]:
     yield mock.patch.dict(xla_bridge._backends, {chip.compiler: client})
     if chip.compiler == "cuda":
         yield mock.patch.object(type(client), "platform_version", f"cuda {_CUDA_VERSION}")
+
+
+def _callbacks_on_the_cpu() -> Any:
+    """Returns a patch for the callback that Mosaic GPU's profiler puts after its kernel."""
+    primitive, tables = debugging.debug_callback_p, mlir._platform_specific_lowerings
+    entry = tables["cpu"][primitive]
+
+    def lower(ctx: Any, *operands: Any, **params: Any) -> Any:
+        module_context = ctx.module_context.replace(platforms=("cpu",))
+        return entry.rule(ctx.replace(module_context=module_context), *operands, **params)
+
+    return mock.patch.dict(tables["cuda"], {primitive: type(entry)(lower, entry.inline)})
 
 
 @contextmanager

@@ -8,6 +8,7 @@ since it may be waiting for that one. As on a GPU, there is room for only so man
 import itertools
 import math
 import re
+from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from mosaic_opt.core.findings import Kind
@@ -23,6 +24,8 @@ from mosaic_opt.sim.gpu.races import Viewpoint
 from mosaic_opt.sim.gpu.warp import Warp
 
 _MAX_CLUSTERS = 1 << 26
+_CHANCE_OF_CANCELLING = 7 / 8
+"""The GPU may always refuse. This is arbitrary, and only has to make both answers common."""
 _RANGE = r"(\d{1,10})(?::(\d{1,10}))?"
 
 
@@ -75,37 +78,52 @@ class Run:
         self._program = program
         self._machine = machine
         plan, progress = machine.plan, machine.options.progress
-        clusters, self._unstarted = choose_clusters(plan, machine.options.blocks)
+        clusters, self._count = choose_clusters(plan, machine.options.blocks)
         self._queue: Iterator[Triple] = (
-            iter(progress(clusters, self._unstarted)) if progress else clusters
+            iter(progress(clusters, self._count)) if progress else clusters
         )  # type: ignore[arg-type]
         self._resident: dict[Cluster, list[Warp]] = {}
         blocks = target.sm_count * blocks_per_sm(plan.threads, plan.shared_bytes)
         self._room = max(blocks // plan.cluster_size, 1)
-        machine.start_another, machine.cancel_another = self._start_cluster, self._take_cluster
+        self._fills_gpu = self._count > self._room
+        self._first_wave: deque[Triple] = deque()
+        """The clusters that a GPU would have started at once, and that are still to run here."""
+        self._taken = 0
+        machine.start_another, machine.cancel_another = self._start_cluster, self._cancel_cluster
 
     def execute(self) -> None:
         self._start_cluster()
         try:
             self._machine.scheduler.finish(self)
         except Fault as fault:
-            if (
-                fault.kind == Kind.DEADLOCK
-                and self._unstarted
-                and len(self._resident) == self._room
-            ):
+            is_stuck = len(self._resident) == self._room and self._taken < self._count
+            if fault.kind == Kind.DEADLOCK and is_stuck:
                 resident = self._room * self._machine.plan.cluster_size
                 note = f"the GPU has room for {resident:,} blocks at once, so others cannot start"
                 fault.notes.append((None, note))
             raise
 
     def _take_cluster(self) -> Triple | None:
-        self._unstarted = max(self._unstarted - 1, 0)
+        self._taken += 1
         return next(self._queue, None)
+
+    def _cancel_cluster(self) -> Triple | None:
+        """Gives a cluster's work to another, as a GPU does with those that it has no room for.
+
+        A smaller grid would never be stolen from, and its faults would stay hidden. So there, any
+        cluster may be taken that has not started.
+        """
+        if not self._fills_gpu and self._machine.rng.random() > _CHANCE_OF_CANCELLING:
+            return None
+        while self._fills_gpu and self._taken < self._room:
+            self._first_wave.extend(filter(None, [self._take_cluster()]))
+        return self._take_cluster()
 
     def _start_cluster(self) -> None:
         machine = self._machine
-        if len(self._resident) == self._room or (first := self._take_cluster()) is None:
+        if len(self._resident) == self._room:
+            return
+        if not (first := self._first_wave.popleft() if self._first_wave else self._take_cluster()):
             return
         cluster, work = Cluster(machine, first), dict[Agent, Blocking[None]]()
         for block in cluster.blocks:

@@ -32,8 +32,6 @@ from mosaic_opt.sim.values import Value
 ON_ITS_BARRIER = "on its mbarrier"
 ON_ITS_GROUP = "for its group, as plgpu.wait_smem_to_gmem does"
 COMPLETES_BYTES = "mbarrier::complete_tx::bytes"
-_CHANCE_OF_CANCELLING = 7 / 8
-"""The GPU may always refuse. This is arbitrary, and only has to make both answers common."""
 
 
 class Pieces(NamedTuple):
@@ -248,31 +246,31 @@ def copy_bytes(instruction: Instruction) -> Execute:
     instruction.require(has_barrier != instruction.flag("bulk_group"))
     instruction.require(len(instruction.statement.operands) == 3 + has_barrier + has_mask)
 
+    def start(
+        warp: Warp, to: int, at: int, size: int, barrier: int | None = None, mask: int | None = None
+    ) -> None:
+        expect(size % CHUNK == 0, f"copies {size} bytes, which must be a multiple of {CHUNK}")
+        if not size:  # JAX does this for a block that lies wholly outside its array.
+            return
+        target, first_written = access.locate_one(warp, to, spaces[0], size, CHUNK)
+        source, first_read = access.locate_one(warp, at, spaces[1], size, CHUNK)
+        offsets = np.arange(0, size, CHUNK)
+
+        def copy_to(memory: Memory, awaited_by: str) -> Job:
+            read = Pieces(source.memory, first_read + offsets)
+            written = Pieces(memory, first_written + offsets)
+            return start_copy(warp, read, written, CHUNK, awaited_by=awaited_by, reduction=combining)
+
+        if barrier is None:
+            warp.bulk_copies.add(copy_to(target.memory, ON_ITS_GROUP))
+            return
+        for block in receivers(warp, target, mask):
+            own = access.mbarrier_of(warp, block, access.shared_offset(barrier))
+            own.complete_bytes(warp, size, copy_to(block.shared, ON_ITS_BARRIER))
+
     def execute(warp: Warp, *operands: Value) -> None:
         for lane in warp.active.numbers:
-            *addresses, size = (warp.number_in(x, "an operand", lane) for x in operands[:3])
-            barrier, mask, *_ = [
-                *(warp.number_in(x, "an operand", lane) for x in operands[3:]),
-                None,
-                None,
-            ]
-            expect(size % CHUNK == 0, f"copies {size} bytes, which must be a multiple of {CHUNK}")
-            (target, to), (source, at) = (
-                access.locate_one(warp, address, space, size, CHUNK)
-                for address, space in zip(addresses, spaces, strict=True)
-            )
-            offsets = np.arange(0, size, CHUNK)
-
-            def start(memory: Memory, awaited_by: str) -> Job:
-                sides = Pieces(source.memory, at + offsets), Pieces(memory, to + offsets)  # noqa: B023
-                return start_copy(warp, *sides, CHUNK, awaited_by=awaited_by, reduction=combining)
-
-            if barrier is None:
-                warp.bulk_copies.add(start(target.memory, ON_ITS_GROUP))
-                continue
-            for block in receivers(warp, target, mask):
-                own = access.mbarrier_of(warp, block, access.shared_offset(barrier))
-                own.complete_bytes(warp, size, start(block.shared, ON_ITS_BARRIER))
+            start(warp, *(warp.number_in(operand, "an operand", lane) for operand in operands))
 
     return execute
 
@@ -328,9 +326,7 @@ def try_cancel(instruction: Instruction) -> Execute:
                 raise Fault("tries to cancel a cluster after it has seen an attempt fail", notes)
             number = warp.number_in(address, "an address", lane)
             _, offset = access.locate_one(warp, number, space, CHUNK, CHUNK)
-            taken = (
-                machine.cancel_another() if machine.rng.random() < _CHANCE_OF_CANCELLING else None
-            )
+            taken = machine.cancel_another()
             words = np.array([*taken, 1] if taken else [0] * 4, np.uint32)
             barrier_offset = access.shared_offset(warp.number_in(barrier, "an address", lane))
             for block in cluster.blocks if is_for_all else [warp.block]:
