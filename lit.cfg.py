@@ -22,9 +22,11 @@ config.test_exec_root = str(build / "lit")
 # `filecheck` is beside lit, or in the Makefile's environment.
 folders = [build / "bin", Path(sys.executable).parent, root / ".venv" / "bin", os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
+config.recursiveExpansionLimit = 3
 config.substitutions += [
     (r"\bFileCheck\b", "filecheck"),
     ("%examples", str(root / "examples")),
+    ("%write-gpu-kernels", f"{sys.executable} {root / 'test' / 'unit' / 'gpu_text.py'} %s %t"),
     ("%kernels", str(root / "test" / "kernels")),
 ]
 if importlib.util.find_spec("jax"):

@@ -37,13 +37,15 @@ def jax_kernels(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> l
 
 
 def _has_gpu_kernel(jaxpr: Any) -> bool:
-    """Says whether a program calls Mosaic GPU, directly or by a Pallas kernel's parameters."""
+    """Says whether a program calls Mosaic GPU, directly or by a Pallas kernel's settings."""
     inner_programs = _import_jax("jax_kernels", "jax.extend.core").jaxprs_in_params
     for equation in jaxpr.eqns:
-        parameters = type(equation.params.get("compiler_params"))
-        if "mosaic_gpu" in parameters.__module__ or "mosaic_gpu" in equation.primitive.name:
+        params = equation.params
+        settings = [params.get("compiler_params"), params.get("mesh"), *params.get("meshes", ())]
+        names = [equation.primitive.name, *(type(setting).__module__ for setting in settings)]
+        if any("mosaic_gpu" in name for name in names):
             return True
-        if any(map(_has_gpu_kernel, inner_programs(equation.params))):
+        if any(map(_has_gpu_kernel, inner_programs(params))):
             return True
     return False
 

@@ -283,6 +283,23 @@ def _relinquish(op: Any, name: _Names) -> str:
     return f"tcgen05.relinquish_alloc_permit{_group(op)}.sync.aligned"
 
 
+ONE_CELL_A_LANE = "#nvvm.tcgen05_ldst_shape<shape_32x32b>"
+LOAD_OF_ONE_CELL = "tcgen05.ld.sync.aligned.32x32b.x1.b32 {$0}, [$1];"
+
+
+@_writes("nvvm.tcgen05.ld")
+def _load_cell(op: Any, name: _Names) -> str | None:
+    """JAX uses this op only to print tensor memory, one register at a time."""
+    is_one_register = isinstance(op.res.type, ir.IntegerType)
+    if (
+        op.shape != ir.Attribute.parse(ONE_CELL_A_LANE, op.context)
+        or op.pack
+        or not is_one_register
+    ):
+        return None
+    return LOAD_OF_ONE_CELL
+
+
 @_writes("nvvm.tcgen05.fence")
 def _tensor_fence(op: Any, name: _Names) -> str:
     return f"tcgen05.fence::{enum_case(op.kind)}_thread_sync"

@@ -2,6 +2,7 @@
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import SEGMENTS
+from mosaic_opt.dialects.gpu.assembly import LOAD_OF_ONE_CELL, ONE_CELL_A_LANE
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import upstream
 from mosaic_opt.serde.framework import upstream_rules
@@ -91,3 +92,17 @@ def matrices_state_their_shape(op: SerializedOp) -> None:
     for key, default in MATRIX_DEFAULTS.items():
         if key not in op:
             op[key] = ir.Attribute.parse(default)
+
+
+@respell("nvvm.tcgen05.ld", writing=False)
+def load_of_one_cell_by_assembly(op: SerializedOp) -> None:
+    """MLIR 22's op cannot give a vector of one element, so this becomes its instruction."""
+    is_plain = len(op.operands) == 1 and "pack" not in op
+    if is_plain and list(op.result_types) == [ir.Type.parse("vector<1xi32>")]:
+        if op.attributes.get("shape") == ir.Attribute.parse(ONE_CELL_A_LANE):
+            op.name = "llvm.inline_asm"
+            op.attributes = {
+                "asm_string": ir.StringAttr.get(LOAD_OF_ONE_CELL),
+                "constraints": ir.StringAttr.get("=r,r"),
+                "has_side_effects": ir.UnitAttr.get(),
+            }

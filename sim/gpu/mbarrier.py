@@ -8,8 +8,9 @@
 A wait names only the parity of the phase that it wants to see complete. So two things must be in
 order, or another schedule would give it the wrong phase:
 
-- Someone has seen a phase complete before anyone arrives in the next.
-- All who wait for a phase have passed before the next one completes.
+- A phase is complete before anyone arrives in the next. A wait proves that, and so does having
+  heard of all its arrivals, as a block does that meets another on a barrier in each.
+- Someone waits for each phase, and all who do have passed before the next one completes.
 
 Both are checked by the clocks, so they are found whichever schedule runs.
 
@@ -45,7 +46,7 @@ class _Phase:
     clock: Clock | None = None
     jobs: list[Job] = field(default_factory=list)
     arrows: list[Arrow] = field(default_factory=list)
-    arrivers: dict[Warp, None] = field(default_factory=dict)
+    arrivers: dict[Warp, Epoch] = field(default_factory=dict)
     expected_bytes: int = 0
     last_expectation: Moment | None = None
     last_copy: Moment | None = None
@@ -108,9 +109,9 @@ class MBarrier:
             message = f"arrives {count} times on {self.name}, whose phase {self.phase} lacks"
             notes = self._describe_last_signal()
             raise Fault(f"{message} {self._describe_lack()}", notes, kind=Kind.SEMAPHORE)
-        self._check_last_phase_was_seen(warp)
+        self._check_last_phase_is_over(warp)
         self._pending -= count
-        self._current.arrivers[warp] = None
+        self._current.arrivers[warp] = warp.number, clock.times.item(Row.CONTROL, warp.number)
         self._signal(warp, count, clock, job)
 
     def complete_bytes(self, warp: Warp, byte_count: int, job: Job | None) -> None:
@@ -126,11 +127,13 @@ class MBarrier:
             phase.jobs.append(job)
         if trace := scheduler.trace:
             phase.arrows.append(trace.add_signal(warp, {self.name: amount}, is_copy=bool(job)))
+        is_complete = not self._pending and not self._bytes
+        if is_complete:
+            self._check_waits_have_passed(warp, phase.clock)
         self.last_signalled = warp.moment()
         warp.effects += 1
         warp.machine.signalling_ops[self.key][warp.site] = None
-        if not self._pending and not self._bytes:
-            self._check_waits_have_passed(warp, phase.clock)
+        if is_complete:
             self._completed, self._current = phase, _Phase()
             self._pending = self._count
             self.phase += 1
@@ -139,10 +142,15 @@ class MBarrier:
             return
         scheduler.notify(self)
 
-    def _check_last_phase_was_seen(self, warp: Warp) -> None:
-        waits = self._completed.waits.values()
-        if not self.phase or warp.has_seen(Row.CONTROL, *(epoch for epoch, _ in waits)):
+    def _check_last_phase_is_over(self, warp: Warp) -> None:
+        last = self._completed
+        if not self.phase or warp.has_seen(Row.CONTROL, *(at for at, _ in last.waits.values())):
             return
+        if last.jobs or not all(warp.has_seen(Row.CONTROL, at) for at in last.arrivers.values()):
+            self._report_unseen_phase(warp)
+
+    def _report_unseen_phase(self, warp: Warp) -> None:
+        waits = self._completed.waits.values()
         message = (
             f"arrives in phase {self.phase} of {self.name}, but nothing shows that anyone has seen "
             f"phase {self.phase - 1} complete"
@@ -153,6 +161,8 @@ class MBarrier:
         warp.report_race(Fault(message, notes, kind=Kind.SEMAPHORE))
 
     def _check_waits_have_passed(self, warp: Warp, clock: Clock) -> None:
+        if self.phase and not self._completed.waits:
+            self._report_unseen_phase(warp)
         for epoch, moment in self._completed.waits.values():
             if not clock.has_seen(clock.domain, Row.CONTROL, [epoch]):
                 message = (

@@ -18,10 +18,10 @@ from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import definition, erase_dead_ops, nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import RunOptions
-from mosaic_opt.core.pipelines import run_pipeline
+from mosaic_opt.core.pipelines import copy_kernel, run_in_place
 from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir.dialects import arith, builtin
+from mosaic_opt.mlir.dialects import arith, builtin, gpu
 from mosaic_opt.sim.concurrency.agent import Blocking
 from mosaic_opt.sim.errors import Fault, Report, Site, raise_fault
 from mosaic_opt.sim.gpu import host, ops
@@ -51,8 +51,7 @@ class Host:
 
     def __init__(self, kernel: Kernel, options: RunOptions) -> None:
         self._report: Report = raise_fault
-        copy = run_pipeline(kernel, "cse")
-        _cancel_casts(copy.module)
+        copy = _simplified(kernel)
         self.source = HostFunction(copy.module)
         self.site = Site.of(self.source.launch.operation)
         self.interpreter = Interpreter(
@@ -145,6 +144,19 @@ class Program(Host):
         return self._body.call(warp, self._captured_by_warp[warp.number])
 
 
+def _simplified(kernel: Kernel) -> Kernel:
+    """Returns a copy without the ops that repeat others, cancel, or have no effect."""
+    copy = copy_kernel(kernel)
+    body = HostFunction(copy.module).launch.body.blocks[0]
+    with ir.InsertionPoint.at_block_begin(body):  # A launch with no effect would be erased too.
+        effect = gpu.BarrierOp()
+    run_in_place(copy, "cse")
+    _cancel_casts(copy.module)
+    _erase_unused_loads(copy.module)
+    effect.erase()
+    return copy
+
+
 def _is_used_inside(value: ir.Value, launch: ir.OpView) -> bool:
     function = launch.operation.parent
     return any(use.owner.operation.parent != function for use in value.uses)
@@ -165,6 +177,16 @@ def _cancel_casts(module: ir.Operation) -> None:
             if cast is None or list(cast.results) != sources:
                 break
     erase_dead_ops(module)
+
+
+def _erase_unused_loads(module: ir.Operation) -> None:
+    """JAX loads the old value before each store. MLIR drops such loads, but for `ldmatrix`.
+
+    Nothing can depend on what one reads, so it is in no race.
+    """
+    for op in list(nested_ops(module)):
+        if op.name == "nvvm.ldmatrix" and not any(True for _ in op.result.uses):
+            op.erase()
 
 
 def _sink_vectors(source: HostFunction) -> None:

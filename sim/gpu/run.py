@@ -52,7 +52,7 @@ def choose_clusters(plan: LaunchPlan, blocks: Sequence[str]) -> tuple[Iterator[T
     remedy = "choose some of its blocks with --blocks"
     expect(
         count <= _MAX_CLUSTERS,
-        f"has {count:,} clusters, and the limit is {_MAX_CLUSTERS:,}; {remedy}",
+        f"the kernel has {count:,} clusters, and the limit is {_MAX_CLUSTERS:,}; {remedy}",
     )
     found = ((x, y, z) for box in firsts for z, y, x in itertools.product(*reversed(box)))
     if len(firsts) == 1:
@@ -67,7 +67,10 @@ def _read_choice(plan: LaunchPlan, text: str) -> list[range]:
     expect(len(ranges) == len(parts) <= 3, f"cannot run --blocks '{text}'; give one such as 3,0:2")
     ranges += [range(1)] * (3 - len(ranges))
     is_inside = all(r and r.stop <= size for r, size in zip(ranges, plan.grid, strict=True))
-    expect(is_inside, f"has a grid of {'x'.join(map(str, plan.grid))}, with no blocks '{text}'")
+    expect(
+        is_inside,
+        f"the kernel has a grid of {'x'.join(map(str, plan.grid))}, with no blocks '{text}'",
+    )
     return ranges
 
 

@@ -117,7 +117,7 @@ def extract_slice(op: Op[vector.ExtractStridedSliceOp]) -> Compute:
 
 @RULES.add("vector.insert_strided_slice")
 def insert_slice(op: Op[vector.InsertStridedSliceOp]) -> Compute:
-    offsets, shape = _integers(op.view.offsets), op.type(op.view.valueToStore).shape
+    offsets, shape = _integers(op.view.offsets), tuple(op.view.valueToStore.type.shape)
     where = _slices(offsets, (1,) * (len(offsets) - len(shape)) + shape)
     return lambda frame, part, whole: place(part, where, whole)
 

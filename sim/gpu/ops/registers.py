@@ -16,7 +16,7 @@ from mosaic_opt.sim.gpu.lanes import renaming
 from mosaic_opt.sim.gpu.warp import Warp
 from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
 from mosaic_opt.sim.ops.vector import reduce_over
-from mosaic_opt.sim.values import Value, place, regroup
+from mosaic_opt.sim.values import Value, arrange, place, regroup
 
 RULES = RuleSet()
 
@@ -53,6 +53,19 @@ def select(op: Op) -> Compute:
 @RULES.add("vector.extract_strided_slice", "vector.insert_strided_slice")
 def move(op: Op) -> Compute:
     return renaming(ops.RULES[op.name](op))
+
+
+@RULES.add("vector.interleave")
+def interleave(op: Op) -> Compute:
+    shape = op.result.shape
+    return renaming(
+        lambda frame, *halves: arrange(lambda *two: np.stack(two, -2).reshape(shape), *halves)
+    )
+
+
+@RULES.add("vector.deinterleave")
+def deinterleave(op: Op) -> Compute:
+    return lambda frame, value: [value[..., first::2, :] for first in (0, 1)]
 
 
 @RULES.add("vector.to_elements")

@@ -259,7 +259,9 @@ def copy_bytes(instruction: Instruction) -> Execute:
         def copy_to(memory: Memory, awaited_by: str) -> Job:
             read = Pieces(source.memory, first_read + offsets)
             written = Pieces(memory, first_written + offsets)
-            return start_copy(warp, read, written, CHUNK, awaited_by=awaited_by, reduction=combining)
+            return start_copy(
+                warp, read, written, CHUNK, awaited_by=awaited_by, reduction=combining
+            )
 
         if barrier is None:
             warp.bulk_copies.add(copy_to(target.memory, ON_ITS_GROUP))
