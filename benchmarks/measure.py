@@ -70,14 +70,14 @@ def find_program(name: str, remedy: str = "run `make bench`") -> str:
 
 
 def peer_python(requirement: str) -> Path:
-    """Returns the Python of an environment that holds just this package, made on first use."""
+    """Returns the Python of an environment that holds just these packages, made on first use."""
     home = HERE.parent / "build" / "peers" / re.sub(r"[^\w.]+", "-", requirement)
     if not (home / "ready").exists():
         uv = find_program("uv", "pip install uv")
         python = os.environ.get("PEER_PYTHON", "3.12")
         subprocess.run([uv, "venv", "-q", "--clear", "--python", python, home], check=True)
-        install = [uv, "pip", "install", "-q", "--compile-bytecode", "--python", home, requirement]
-        subprocess.run(install, check=True)
+        install = [uv, "pip", "install", "-q", "--compile-bytecode", "--python", home]
+        subprocess.run([*install, *requirement.split()], check=True)
         (home / "ready").touch()
     return home / "bin" / "python"
 

@@ -7,6 +7,7 @@ import click
 import concurrency
 import driver
 import emitted_code
+import gpu
 import lowering
 import memory
 import shapes
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "simulator": simulator.rows,
     "translation": translation.rows,
     "concurrency": concurrency.rows,
+    "gpu": gpu.rows,
 }
 LIBTPU_BENCHMARKS = {"code": emitted_code.rows, "memory": memory.rows}
 ALL_BENCHMARKS = BENCHMARKS | LIBTPU_BENCHMARKS

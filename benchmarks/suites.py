@@ -3,6 +3,7 @@
     python benchmarks/suites.py results/ tests/pallas/tpu_*_test.py --flags=--mosaic-target=v6e
 
 Each file gets a process of its own. Given the same folder again, it goes on where it stopped.
+With `--beside-interpret`, it runs the same tests in Pallas's interpret mode, and compares the times.
 """
 
 import json
@@ -13,12 +14,12 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import click
-from measure import PEERS
+from measure import PEERS, format_row
 
 
 class Result(NamedTuple):
@@ -63,6 +64,21 @@ class Sample:
         return {result.test: result for result in lines}
 
 
+def compare_with_interpret_mode(sample: Sample, files: Sequence[str], folder: Path) -> str:
+    """Returns a row of Markdown, with the total times of the tests that both pass."""
+    peer, peer_folder = replace(sample, flags=[*sample.flags, "--interpret"]), folder / "interpret"
+    peer_folder.mkdir(exist_ok=True)
+    pairs = []
+    for file in files:
+        ours, theirs = sample.run(file, folder), peer.run(file, peer_folder)
+        pairs += [(ours[test], theirs[test]) for test in ours.keys() & theirs.keys()]
+    passed = [pair for pair in pairs if all(result.outcome == "passed" for result in pair)]
+    if not passed:
+        return "no test passes in both"
+    us, them = (sum(result.seconds for result in side) for side in zip(*passed, strict=True))
+    return format_row(f"The {len(passed)} of {len(pairs)} tests that both pass", us, them, "s")
+
+
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 @click.argument("files", nargs=-1, type=click.Path(exists=True, dir_okay=False))
@@ -70,8 +86,16 @@ class Sample:
 @click.option("--size", default=36, help="How many tests of each file to run.")
 @click.option("--seconds", default=60.0, help="The limit for each test.")
 @click.option("--jobs", default=os.cpu_count(), help="How many files to run at once.")
+@click.option("--beside-interpret", is_flag=True, help="Also time Pallas's interpret mode.")
 def main(
-    folder: Path, files: tuple[str, ...], flags: str, size: int, seconds: float, jobs: int
+    *,
+    folder: Path,
+    files: tuple[str, ...],
+    flags: str,
+    size: int,
+    seconds: float,
+    jobs: int,
+    beside_interpret: bool,
 ) -> None:
     """Run a seeded sample of the tests in FILES, and keep the results and logs in FOLDER."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -84,6 +108,8 @@ def main(
             print(f"{file}: {dict(counts) or 'no tests; see its log'}", flush=True)
             total += counts
     print(f"all: {dict(total)}")
+    if beside_interpret:
+        print(compare_with_interpret_mode(sample, files, folder))
 
 
 if __name__ == "__main__":
