@@ -152,7 +152,7 @@ class History:
         if not old_numbers.size:
             return
         first = old_numbers.flat[0]
-        distinct = [first] if (old_numbers == first).all() else np.unique(old_numbers)
+        distinct = np.unique(old_numbers) if np.count_nonzero(old_numbers != first) else [first]
         successors = []
         for number in distinct:
             state, rivals = self._advance(self._states[number], access, clock)

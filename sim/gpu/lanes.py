@@ -21,6 +21,7 @@ from mosaic_opt.sim.values import (
     TRACKED_WIDTH,
     Value,
     all_bits,
+    arrange,
     make_value,
     regroup,
     with_bits,
@@ -94,6 +95,14 @@ def from_bytes(data: Value, width: int) -> Value:
     if data.shadow is None and width >= 8:
         return Value(np.ascontiguousarray(data.bits).view(storage(width)))
     return regroup(data, 8, width, -1)
+
+
+def stack_registers(registers: Sequence[Value]) -> Value:
+    """Returns registers of 32 bits as one value: (registers, lanes)."""
+    words = [register.bits for register in registers if register.shadow is None]
+    if len(words) == len(registers):
+        return Value(np.array(words).astype(np.uint32, copy=False))
+    return arrange(lambda *lanes: np.array(lanes), *(resize(x, 32) for x in registers))
 
 
 def transposed(value: Value) -> Value:

@@ -85,7 +85,7 @@ class Memory:
         if self._masks is None:
             return Value(bits)
         masks = _take(self._masks, items, piece) ^ self._first_mask
-        if not masks.any():
+        if not np.count_nonzero(masks):
             return Value(bits)
         return Value(bits, self._shadow(masks, lambda origins: origins.reshape(-1, piece)[items]))
 

@@ -106,10 +106,10 @@ class Warp(Agent):
         bits = self.defined(value, role)
         if lane is None:
             lane = self.active.numbers[0]
-            active = bits if self.active.is_all else bits[self.active.numbers]
-            if active.size > 1 and (active != bits[lane]).any():
+            active = (bits if self.active.is_all else bits[self.active.numbers]).tobytes()
+            if active != active[: bits.itemsize] * self.active.numbers.size:  # Faster than numpy.
                 raise Fault(f"must have one value in all its lanes as {role}")
-        return int(bits[lane])
+        return int(bits.item(lane))
 
     def require_all_lanes(self) -> None:
         if not self.active.is_all:

@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from mosaic_opt.dialects.gpu.assembly import OP_NAMES, read_assembly
 from mosaic_opt.dialects.gpu.ptx import PtxError
+from mosaic_opt.layout.gpu.targets import LANES
 from mosaic_opt.mlir.dialects import llvm
 from mosaic_opt.sim.concurrency.agent import Blocking
 from mosaic_opt.sim.elements import MAX_WIDTH, Type, integer_element
 from mosaic_opt.sim.errors import Fault, expect
-from mosaic_opt.sim.gpu.lanes import Aggregate, renaming, resize
+from mosaic_opt.sim.gpu.lanes import Aggregate, Guarded, renaming, resize
 from mosaic_opt.sim.gpu.ops.registers import reinterpret
 from mosaic_opt.sim.gpu.ptx import INSTRUCTIONS
 from mosaic_opt.sim.gpu.ptx.instruction import Snippet
@@ -31,16 +34,32 @@ def _register_type(type: Type) -> Type:
     return Type(integer_element(width), type.shape[-1:])
 
 
+def _indexed(value: Value, index: Any) -> Value:
+    """Returns `value[index]`, by a short way. A `wgmma` needs this for each of its registers."""
+    if type(value) is Guarded:
+        return Guarded(_indexed(value.plain, index), value.guard)
+    return Value(value.bits[index]) if value.shadow is None else value[index]
+
+
 def _to_register(type: Type) -> _Convert | None:
+    if type.shape == (1, LANES):
+        return lambda frame, value: _indexed(value, 0)
     return reinterpret(type, _register_type(type)) if len(type.shape) > 1 else None
 
 
 def _from_register(type: Type) -> _Convert:
     register = _register_type(type)
     width, to_type = register.element.width, reinterpret(register, type)
+    fit, storage = renaming(lambda frame, value: resize(value, width)), register.element.storage
+    index = {(LANES,): ..., (1, LANES): np.newaxis}.get(type.shape, False) if width >= 8 else False
 
-    fit = renaming(lambda frame, value: resize(value, width))
-    return lambda frame, value: to_type(frame, fit(frame, value))
+    def convert(frame: Frame, value: Value) -> Any:
+        plain = value.plain if isinstance(value, Guarded) else value
+        if index is not False and plain.bits.dtype == storage:
+            return _indexed(value, index)
+        return to_type(frame, fit(frame, value))
+
+    return convert
 
 
 @RULES.add(*OP_NAMES)
@@ -59,6 +78,13 @@ def assembly(op: Op) -> Compute:
     outputs = [_from_register(op.interpreter.type(type)) for type in source.result_types]
     is_struct = any(isinstance(type, llvm.StructType) for type in op.source.results.types)
     only_renames = all(statement.words[0] == "mov" for statement in source.statements)
+
+    types = [value.type for value in op.source.operands]
+    is_tied = source.operand_registers == list(range(len(types))) and source.result_types == types
+
+    def pin(frame: Frame[Warp], *operands: Value) -> Any:
+        results = written_by_hand(frame.agent, operands)
+        return Aggregate(results) if is_struct else next(iter(results), None)
 
     def enter(frame: Frame[Warp], operands: tuple[Value, ...]) -> list[Any]:
         registers = snippet.new_registers()
@@ -84,6 +110,8 @@ def assembly(op: Op) -> Compute:
         yield from snippet.run_with_waits(frame.agent, registers)
         return leave(frame, registers)
 
+    if is_tied and not source.statements:
+        return pin
     return compute_with_waits if snippet.can_block else compute
 
 

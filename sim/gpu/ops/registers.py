@@ -49,10 +49,26 @@ def select(op: Op) -> Compute:
     return ops.RULES["arith.select"](op)
 
 
-@RULES.add("vector.shape_cast", "vector.broadcast", "vector.shuffle", "vector.from_elements")
+@RULES.add("vector.shape_cast", "vector.from_elements")
 @RULES.add("vector.extract_strided_slice", "vector.insert_strided_slice")
 def move(op: Op) -> Compute:
     return renaming(ops.RULES[op.name](op))
+
+
+@RULES.add("vector.broadcast")
+def broadcast(op: Op) -> Compute:
+    """Most turn a scalar into a vector of one element, for which numpy has a shorter way."""
+    if op.result.shape == (1, LANES):
+        return reinterpret(op.operands[0], op.result)
+    return move(op)
+
+
+@RULES.add("vector.shuffle")
+def shuffle(op: Op[vector.ShuffleOp]) -> Compute:
+    """Most join two vectors."""
+    if list(op.view.mask) == list(range(sum(type.shape[0] for type in op.operands))):
+        return renaming(lambda frame, a, b: arrange(lambda *two: np.concatenate(two), a, b))
+    return move(op)
 
 
 @RULES.add("vector.interleave")
@@ -113,6 +129,12 @@ def _read_position(
     return *position, np.arange(LANES)
 
 
+def _fixed_position(static: Sequence[int | None], shape: Sequence[int]) -> tuple[Any, ...] | None:
+    """Returns the index if it is the same at every run, and inside the vector."""
+    is_fixed = all(i is not None and 0 <= i < size for i, size in zip(static, shape, strict=False))
+    return tuple(static) if is_fixed else None
+
+
 def _static_position(op: Op) -> list[int | None]:
     """An op of LLVM takes its one position as a value, which is mostly a constant."""
     if isinstance(op.view, vector.ExtractOp | vector.InsertOp):
@@ -129,6 +151,8 @@ def extract(op: Op) -> Compute:
     def compute(frame: Frame[Warp], source: Value, *dynamic: Value) -> Value:
         return source[_read_position(frame.agent, static, dynamic, shape)].reshape(result)
 
+    if position := _fixed_position(static, shape):
+        return lambda frame, source, *constants: source[position]
     return compute
 
 
@@ -136,10 +160,11 @@ def extract(op: Op) -> Compute:
 def insert(op: Op) -> Compute:
     static, shape = _static_position(op), op.result.shape
     has_part_first = isinstance(op.view, vector.InsertOp)
+    fixed = _fixed_position(static, shape)
 
     def compute(frame: Frame[Warp], first: Value, second: Value, *dynamic: Value) -> Value:
         part, whole = (first, second) if has_part_first else (second, first)
-        position = _read_position(frame.agent, static, dynamic, shape)
+        position = fixed or _read_position(frame.agent, static, dynamic, shape)
         if shape == (1, LANES):
             return part.reshape(shape)
         return place(part, position, whole)

@@ -15,7 +15,7 @@ from mosaic_opt.sim.gpu import access
 from mosaic_opt.sim.gpu.access import Space
 from mosaic_opt.sim.gpu.barriers import Until
 from mosaic_opt.sim.gpu.clocks import Row
-from mosaic_opt.sim.gpu.lanes import from_bytes, resize, to_bytes, uniform
+from mosaic_opt.sim.gpu.lanes import from_bytes, resize, stack_registers, to_bytes, uniform
 from mosaic_opt.sim.gpu.machine import Block
 from mosaic_opt.sim.gpu.memory import Memory
 from mosaic_opt.sim.gpu.ptx.arithmetic import extreme
@@ -26,7 +26,7 @@ from mosaic_opt.sim.gpu.queues import Job
 from mosaic_opt.sim.gpu.races import COPY_TO_TENSOR_MEMORY, GpuAccess, Viewpoint
 from mosaic_opt.sim.gpu.tensor_memory import CELL, split_address
 from mosaic_opt.sim.gpu.warp import Warp
-from mosaic_opt.sim.values import Value, arrange, derive, join, split
+from mosaic_opt.sim.values import Value, derive, join, split
 
 _REGISTERS_OF_SHAPE = {"32x32b": 1, "16x64b": 1, "16x128b": 2, "16x256b": 4}
 _MAX_REGISTERS = 128
@@ -229,7 +229,7 @@ def store(instruction: Instruction) -> Execute:
 
     def execute(warp: Warp, address: Value, values: Value | list[Value]) -> None:
         cells, memory = find_cells(warp, address), warp.block.tensor.memory
-        words = arrange(lambda *lanes: np.array(lanes), *(resize(x, 32) for x in as_list(values)))
+        words = stack_registers(as_list(values))
         data = to_bytes(resize(split(words, 16, 2), 32) if is_packed else words, 32)
         awaited_by = "with tcgen05.wait::st, as plgpu.commit_tmem does"
         own = warp.access(writes=True, ends_now=False, awaited_by=awaited_by)

@@ -19,13 +19,13 @@ from mosaic_opt.sim.concurrency.agent import Blocking
 from mosaic_opt.sim.elements import Array, Element
 from mosaic_opt.sim.errors import Fault, Moment, expect
 from mosaic_opt.sim.gpu import access
-from mosaic_opt.sim.gpu.lanes import Guarded, from_bytes, resize, transposed
+from mosaic_opt.sim.gpu.lanes import Guarded, from_bytes, stack_registers, transposed
 from mosaic_opt.sim.gpu.memory import Memory
 from mosaic_opt.sim.gpu.ptx.instruction import INSTRUCTIONS, Execute, Instruction, PtxType, signed
 from mosaic_opt.sim.gpu.queues import Job
 from mosaic_opt.sim.gpu.races import Viewpoint
 from mosaic_opt.sim.gpu.warp import Warp
-from mosaic_opt.sim.values import Value, arrange, derive, join, split
+from mosaic_opt.sim.values import Value, derive, join, split
 
 _TF32_BITS = np.uint32(0xFFFF_E000)
 _MAX_COLUMNS = 256
@@ -108,7 +108,7 @@ class SharedOperand(NamedTuple):
 
 def _gather(registers: Sequence[Value], width: int, fragment: Fragment) -> Value:
     """Returns the matrix that some registers hold."""
-    words = arrange(lambda *lanes: np.array(lanes), *(resize(x, 32) for x in registers))
+    words = stack_registers(registers)
     if width < 32:
         words = split(words, width, 32 // width).move(lambda x: x.swapaxes(1, 2).reshape(-1, LANES))
     rows, columns = fragment
