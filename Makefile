@@ -31,7 +31,7 @@ format: .venv/requirements.txt
 	$(BIN)/clang-format -i $(SOURCES_CXX)
 
 docs: build
-	PYTHONPATH=build/python $(BIN)/python docs/generate.py build/tpu-records.json docs
+	PYTHONPATH=build/python $(BIN)/python docs/generate.py build docs
 
 bench: build
 	PYTHONPATH=build/python $(BIN)/python benchmarks/run.py

@@ -1,11 +1,11 @@
-"""Writes the op and pass references. Usage: generate.py RECORDS.json FOLDER, or `make docs`."""
+"""Writes the op and pass references. Usage: generate.py BUILD FOLDER, or `make docs`."""
 
 import inspect
 import json
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,12 @@ from typing import Any
 from mosaic_opt.core.registry import PASSES
 from mosaic_opt.passes.tpu.apply.driver import lowered_op_names
 from mosaic_opt.passes.tpu.legalize.driver import RULES as LEGALIZATIONS
+from mosaic_opt.sim.gpu import ops as gpu_ops
+from mosaic_opt.sim.gpu.ptx import INSTRUCTIONS
 from mosaic_opt.sim.tpu.ops import RULES
 
 Record = dict[str, Any]
-DEFINITIONS = Path(__file__).parents[1] / "dialects" / "tpu"
+DIALECTS = Path(__file__).parents[1] / "dialects"
 LOWERED = {*lowered_op_names(), *LEGALIZATIONS}
 NOTICE = "<!-- Written by `make docs`. Edit the {}, not this file. -->\n"
 
@@ -24,12 +26,14 @@ NOTICE = "<!-- Written by `make docs`. Edit the {}, not this file. -->\n"
 class Records:
     """What `llvm-tblgen --dump-json` made of the dialect."""
 
-    def __init__(self, path: str) -> None:
-        self.all: dict[str, Any] = json.loads(Path(path).read_text())
+    def __init__(self, build: str, folder: str, dialect: str) -> None:
+        self.all: dict[str, Any] = json.loads(Path(build, f"{folder}-records.json").read_text())
+        self.definitions = DIALECTS / folder
+        self.dialect = dialect
 
     def in_file(self, name: str, base: str) -> list[Record]:
         """Returns the records of a class that one file defines, in that file's order."""
-        found = re.findall(r"^def (\w+)", (DEFINITIONS / name).read_text(), re.MULTILINE)
+        found = re.findall(r"^def (\w+)", (self.definitions / name).read_text(), re.MULTILINE)
         return [self.all[key] for key in found if base in self.all[key]["!superclasses"]]
 
     def fields(self, dag: Record) -> Iterator[tuple[str, Record]]:
@@ -68,7 +72,7 @@ def description(record: Record) -> str:
 
 
 def op_entry(records: Records, op: Record) -> Iterator[str]:
-    yield f"### `tpu.{op['opName']}`\n"
+    yield f"### `{records.dialect}.{op['opName']}`\n"
     yield f"**{op['summary']}.** {description(op)}"
     arguments = list(records.fields(op["arguments"]))
     groups = {
@@ -80,37 +84,70 @@ def op_entry(records: Records, op: Record) -> Iterator[str]:
         if fields:
             yield f"- {title}: {', '.join(field(*each) for each in fields)}"
     yield f"- Effects: {records.effects(op)}"
-    yield f"- Simulated: {'yes' if 'tpu.' + op['opName'] in RULES else 'no'}"
-    yield f"- Lowered from logical vectors: {'yes' if 'tpu.' + op['opName'] in LOWERED else 'no'}\n"
+    if records.dialect == "tpu":
+        name = f"tpu.{op['opName']}"
+        yield f"- Simulated: {'yes' if name in RULES else 'no'}"
+        yield f"- Lowered from logical vectors: {'yes' if name in LOWERED else 'no'}"
+    yield ""
 
 
-def op_reference(records: Records) -> Iterator[str]:
-    yield "# The `tpu` dialect\n"
-    yield NOTICE.format("definitions in dialects/tpu")
+def dialect_reference(records: Records, *introduction: str) -> Iterator[str]:
+    yield f"# The `{records.dialect}` dialect\n"
+    yield NOTICE.format(f"definitions in dialects/{records.definitions.name}")
     yield "`?` marks an optional operand or attribute, `...` a list, and `=` a default."
-    yield "[kernels.md](kernels.md) has the calling convention and the syntaxes."
-    yield "An op that has no vectors needs no lowering, and passes through.\n"
-    yield "## Types and attributes\n"
+    yield from introduction
+    yield "\n## Types and attributes\n"
     for sign, name, base in ("!", "Types.td", "TypeDef"), ("#", "Attributes.td", "AttrDef"):
         for record in records.in_file(name, base):
-            yield f"### `{sign}tpu.{record['mnemonic']}`\n"
+            yield f"### `{sign}{records.dialect}.{record['mnemonic']}`\n"
             yield description(record)
             if "enum" in record:
-                cases = records.all[record["enum"]["def"]]["enumerants"]
-                names = (f"`{records.all[case['def']]['str']}`" for case in cases)
-                yield f"Cases: {', '.join(names)}.\n"
-    for name in re.findall(r"tpu/(\w+\.td)", (DEFINITIONS / "Ops.td").read_text()):
-        title = (DEFINITIONS / name).read_text().splitlines()[0].removeprefix("// ")
+                yield f"Cases: {list_cases(records, records.all[record['enum']['def']])}.\n"
+    for name in re.findall(r"/(\w+\.td)", (records.definitions / "Ops.td").read_text()):
+        title = (records.definitions / name).read_text().splitlines()[0].removeprefix("// ")
         yield f"## {title}\n"
-        for op in records.in_file(name, "TPU_Op"):
+        for op in records.in_file(name, "Op"):
             yield from op_entry(records, op)
-    for title, known in ("simulated", RULES), ("lowered from logical vectors", LOWERED):
-        yield f"## Upstream ops that are {title}\n"
-        for dialect, names in groupby(sorted(known), lambda name: name.partition(".")[0]):
-            if dialect != "tpu":
-                listed = ", ".join(f"`{name.partition('.')[2]}`" for name in names)
-                yield textwrap.fill(f"- **{dialect}**: {listed}", 100, subsequent_indent="  ")
-        yield ""
+
+
+def list_cases(records: Records, enum: Record) -> str:
+    return ", ".join(f"`{records.all[case['def']]['str']}`" for case in enum["enumerants"])
+
+
+def list_upstream_ops(title: str, known: Iterable[str]) -> Iterator[str]:
+    yield f"## Upstream ops that are {title}\n"
+    for dialect, names in groupby(sorted(known), lambda name: name.partition(".")[0]):
+        if dialect != "tpu":
+            listed = ", ".join(f"`{name.partition('.')[2]}`" for name in names)
+            yield textwrap.fill(f"- **{dialect}**: {listed}", 100, subsequent_indent="  ")
+    yield ""
+
+
+def tpu_reference(build: str) -> Iterator[str]:
+    yield from dialect_reference(
+        Records(build, "tpu", "tpu"),
+        "[kernels.md](kernels.md) has the calling convention and the syntaxes.",
+        "An op that has no vectors needs no lowering, and passes through.",
+    )
+    yield from list_upstream_ops("simulated", RULES)
+    yield from list_upstream_ops("lowered from logical vectors", LOWERED)
+
+
+def gpu_reference(build: str) -> Iterator[str]:
+    records = Records(build, "gpu", "mosaic_gpu")
+    yield from dialect_reference(
+        records,
+        "These ops appear only in JAX's dumps, as [gpu.md](gpu.md#dumps) says. What is simulated is",
+        "listed at the end.",
+    )
+    yield "## Enums\n\nEach is stored as an `i32`, which counts its cases from 0.\n"
+    for enum in records.in_file("Attributes.td", "MGPU_Enum"):
+        yield f"- `{enum['className']}`: {list_cases(records, enum)}"
+    yield ""
+    yield from list_upstream_ops("simulated", gpu_ops.RULES)
+    yield "## Instructions of PTX that are simulated\n"
+    opcodes = sorted(".".join(words) for words in INSTRUCTIONS.rules)
+    yield textwrap.fill(", ".join(f"`{opcode}`" for opcode in opcodes), 100)
 
 
 def pass_reference() -> Iterator[str]:
@@ -130,7 +167,11 @@ def pass_reference() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    records_path, folder = sys.argv[1:]
-    pages = {"ops.md": op_reference(Records(records_path)), "passes.md": pass_reference()}
+    build, folder = sys.argv[1:]
+    pages = {
+        "ops.md": tpu_reference(build),
+        "gpu-ops.md": gpu_reference(build),
+        "passes.md": pass_reference(),
+    }
     for page, lines in pages.items():
         Path(folder, page).write_text("\n".join(lines).rstrip() + "\n")

@@ -11,12 +11,18 @@ from support import BUILD, PYTHON_PATH, ROOT
 
 from mosaic_opt.mlir import ir
 
-RECORDS = json.loads((BUILD / "tpu-records.json").read_text())
-OPS = [RECORDS[name] for name in RECORDS["!instanceof"]["TPU_Op"]]
+
+def ops_of(folder, dialect):
+    records = json.loads((BUILD / f"{folder}-records.json").read_text())
+    ops = (records[name] for name in records["!instanceof"]["Op"])
+    return {f"{dialect}.{op['opName']}": op for op in ops}
+
+
+OPS = ops_of("tpu", "tpu") | ops_of("gpu", "mosaic_gpu")
 
 
 def test_the_references_are_current(tmp_path):
-    command = [sys.executable, ROOT / "docs" / "generate.py", BUILD / "tpu-records.json", tmp_path]
+    command = [sys.executable, ROOT / "docs" / "generate.py", BUILD, tmp_path]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(PYTHON_PATH)}, check=True)
     assert list(tmp_path.iterdir())
     for page in tmp_path.iterdir():
@@ -26,7 +32,9 @@ def test_the_references_are_current(tmp_path):
 def in_a_function(example, core_type):
     """Parses an example. The parser's complaints tell which types its free values have."""
     results = example.partition(" = ")[0] if example.startswith("%") else ""
-    types = dict.fromkeys(re.findall(r"%\w+", example.removeprefix(results)), "none")
+    inner = re.findall(r"%\w+", " ".join(re.findall(r"\^bb0\(.*|\n *%\w+ =", example)))
+    names = re.findall(r"%\w+", example.removeprefix(results))
+    types = {name: "none" for name in names if name not in inner}
     while True:
         arguments = ", ".join(f"{name}: {type}" for name, type in types.items())
         attributes = f"{{tpu.core_type = #tpu.core_type<{core_type}>}}"
@@ -40,10 +48,11 @@ def in_a_function(example, core_type):
             types[wanted[1]] = wanted[2]
 
 
-@pytest.mark.parametrize("op", OPS, ids=lambda op: op["opName"])
-def test_an_ops_example_round_trips(op):
+@pytest.mark.parametrize("name", OPS)
+def test_an_ops_example_round_trips(name):
+    op = OPS[name]
     example = re.search(r"```mlir\s+(.*?)\s+```", op["description"], re.DOTALL)[1]
-    assert f"tpu.{op['opName']}" in example
+    assert name in example
     module = in_a_function(example, "tc" if op["opName"] == "log" else "sc_vector_subcore")
     generic = module.operation.get_asm(print_generic_op_form=True)
     for text in str(module), generic:
