@@ -75,7 +75,7 @@ def test_a_pair_must_free_its_tensor_memory_together():
 def test_a_work_index_must_be_read_before_the_next_is_asked_for():
     with mosaic_opt.simulate("sm_100a", devices=1, warn=pytest.fail):
         np.testing.assert_array_equal(kernels.steal_rows(ROWS), ROWS + 1)
-        with pytest.raises(MosaicError, match="shared memory .* in a data race") as caught:
+        with pytest.raises(MosaicError, match=r"shared memory .* in a data race") as caught:
             kernels.steal_rows(ROWS, waits_for_readers=False)
     assert place_of("The overwriting.") in str(caught.value)
     assert place_of("The index.") in str(caught.value)
