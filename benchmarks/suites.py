@@ -3,7 +3,7 @@
     python benchmarks/suites.py results/ tests/pallas/tpu_*_test.py --flags=--mosaic-target=v6e
 
 Each file gets a process of its own. Given the same folder again, it goes on where it stopped.
-With `--beside-interpret`, it runs the same tests in Pallas's interpret mode, and compares the times.
+With `--beside-interpret`, it also times the same tests in Pallas's interpret mode.
 """
 
 import json
