@@ -57,6 +57,9 @@ void mosaic::registerAllDialects(DialectRegistry &registry) {
   registry.addExtension(+[](MLIRContext *context, gpu::GPUDialect *) {
     context->loadDialect<EnvelopeDialect<gpuEnvelope>>();
   });
+  registry.addExtension(+[](MLIRContext *context, NVVM::NVVMDialect *) {
+    context->loadDialect<EnvelopeDialect<gpuEnvelope>>();
+  });
 }
 
 void mosaic::registerCommonDialects(DialectRegistry &registry) {

@@ -1,4 +1,4 @@
-"""Which architectures can run a kernel. JAX compiles for the card at hand, whatever a module says."""
+"""Which architectures can run a kernel. What a module states does not bind JAX's compiler."""
 
 import re
 
@@ -20,7 +20,8 @@ def find_own_op(module: ir.Operation, target: Target) -> tuple[ir.Operation, str
     for op in nested_ops(module):
         name = op.name
         if name in ("llvm.inline_asm", "llvm.call_intrinsic"):
-            name = op.attributes["asm_string" if name.endswith("asm") else "intrin"].value
+            key = "asm_string" if name.endswith("asm") else "intrin"
+            name = ir.StringAttr(op.attributes[key]).value
         if found := pattern.search(name):
             return op, found[0]
     return None

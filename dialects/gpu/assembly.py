@@ -84,7 +84,7 @@ def _writes(*names: str) -> Callable[[_Writer], _Writer]:
 
 
 def _space(pointer: ir.Value) -> str:
-    return _SPACES.get(pointer.type.address_space, "")
+    return _SPACES.get(llvm.PointerType(pointer.type).address_space, "")
 
 
 def _group(op: Any) -> str:

@@ -6,6 +6,7 @@ results. It makes a memref of each that it uses, and TMA descriptors, and ends i
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import cast
 
 from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import OpError
@@ -27,12 +28,12 @@ class HostFunction:
     """The function that launches a module's kernel. Raises `OpError` if it has no such form."""
 
     def __init__(self, module: ir.Operation) -> None:
-        launches = [op.opview for op in nested_ops(module) if op.name == "gpu.launch"]
+        launches = [op for op in nested_ops(module) if op.name == "gpu.launch"]
         if len(launches) != 1:
             message = f"a Mosaic GPU kernel has one gpu.launch, and this has {len(launches)}"
             raise OpError(launches[1] if launches else module, message)
         self.module = module
-        self.launch: gpu.LaunchOp = launches[0]
+        self.launch: gpu.LaunchOp = cast(gpu.LaunchOp, launches[0].opview)
         self.function: ir.Operation = self.launch.operation.parent
         self.block: ir.Block = self.launch.operation.block
         pointers = [isinstance(value.type, llvm.PointerType) for value in self.block.arguments]
@@ -83,7 +84,8 @@ class HostFunction:
             if (memref := self.buffers.get(number)) is None:
                 operands.append(Operand(name, role, (None,), unused))
             else:
-                shape, element = tuple(memref.type.shape), memref.type.element_type
+                type = ir.MemRefType(memref.type)
+                shape, element = tuple(type.shape), type.element_type
                 operands.append(Operand(name, role, shape, element, "global", memref))
         launch = self.launch
         grid = map(constant_integer, (launch.gridSizeX, launch.gridSizeY, launch.gridSizeZ))
@@ -116,7 +118,7 @@ class HostFunction:
     def find_use_of_other_gpus(self) -> ir.Operation | None:
         """Returns an op that shows that the kernel is for several GPUs, if there is one."""
         for op in nested_ops(self.function):
-            text = op.attributes.get("asm_string") if op.name == "llvm.inline_asm" else None
+            text = op.opview.asm_string if isinstance(op.opview, llvm.InlineAsmOp) else None
             if "nvshmem" in (host_calls.callee(op) or "") or (text and "multimem." in text.value):
                 return op
         is_marked = any(name in self.module.attributes for name in _SEVERAL_GPUS)
@@ -153,11 +155,13 @@ def _written_by(op: ir.OpView) -> Iterator[ir.Value]:
             assembly = read_assembly(op)
         except ptx.PtxError:
             return
-        for statement in assembly.statements if assembly else ():
+        if assembly is None:
+            return
+        values = dict(zip((f"${n}" for n in assembly.operand_registers), op.operands, strict=True))
+        for statement in assembly.statements:
             position = _WRITTEN_OPERAND.get(statement.words[0])
             if position is None or "prefetch" in statement.words:
                 continue
             for address in statement.operands[position : position + 1]:
-                pairs = zip(assembly.operand_registers, op.operands, strict=True)
-                is_address = isinstance(address, ptx.Address)
-                yield from (x for n, x in pairs if is_address and address.base == f"${n}")
+                if isinstance(address, ptx.Address) and address.base in values:
+                    yield values[str(address.base)]

@@ -41,7 +41,7 @@ def swizzle(address: np.ndarray, width: int) -> np.ndarray:
     >>> swizzle(np.array([0, 128, 144]), 32).tolist()
     [0, 144, 128]
     """
-    return address ^ ((address >> 3) & (width - CHUNK))
+    return np.asarray(address ^ ((address >> 3) & (width - CHUNK)))
 
 
 @lru_cache(maxsize=256)
@@ -96,6 +96,6 @@ def _cut_rows(tensor: Descriptor, rows: np.ndarray, column: int) -> Box:
     piece = size if length % CHUNK else CHUNK
     along = np.arange(column * size, column * size + tensor.row_bytes, piece)
     row_starts = tensor.start + size * (rows @ np.array(tensor.strides[:-1], np.int64))
-    row_inside = ((rows >= 0) & (rows < tensor.sizes[:-1])).all(axis=1)
-    inside = row_inside[:, np.newaxis] & (along >= 0) & (along < length)
+    row_inside = ((rows >= 0) & (rows < tensor.sizes[:-1])).all(axis=1, keepdims=True)
+    inside = row_inside & (along >= 0) & (along < length)
     return Box(row_starts[:, np.newaxis] + along, inside, piece)

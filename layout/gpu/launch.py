@@ -112,7 +112,8 @@ class Descriptor:
         elif CHUNK < self.swizzle < self.row_bytes:
             yield f"{row}, which is the last and must be at most its swizzle of {self.swizzle}"
         if self.box_bytes > SHARED_BYTES_PER_SM:
-            yield f"a box of {self.box_bytes:,} bytes, which must be at most {SHARED_BYTES_PER_SM:,}"
+            rule = f"which must be at most {SHARED_BYTES_PER_SM:,}"
+            yield f"a box of {self.box_bytes:,} bytes, {rule}"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.report import ExplainOptions, Report
 from mosaic_opt.core.sections import Verdict
 from mosaic_opt.dialects.gpu.architecture import choose_target, possible_targets
+from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.layout.gpu import targets
 from mosaic_opt.layout.gpu.launch import CHUNK, PORTABLE_CLUSTER
 from mosaic_opt.layout.gpu.targets import MAX_SHARED_BYTES, TMEM_COLUMN_BYTES, TMEM_COLUMNS, Target
@@ -69,7 +70,7 @@ def explain(kernel: Kernel, options: ExplainOptions) -> Report:
 
 
 def _descriptors(kernel: Kernel, host: Host, options: ExplainOptions) -> Iterator[DescriptorJson]:
-    operands = host.source.signature(kernel.call, options.operands or {}).operands
+    operands = HostFunction(kernel.module).signature(kernel.call, options.operands or {}).operands
     names = dict(enumerate(operand.name for operand in operands))
     for descriptor, _, site in host.descriptors:
         yield {

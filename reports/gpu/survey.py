@@ -51,17 +51,23 @@ def _instructions(host: Host, word: str) -> Iterator[_Instruction]:
                 yield _Instruction(host, op, assembly, statement)
 
 
+def _offset_of(op: ir.OpView) -> int | None:
+    """Returns the first byte of the buffer that an op cuts out of shared memory, if it does."""
+    if isinstance(op, mosaic_gpu.SliceSMEMOp):
+        return int(op.offset.value)
+    is_view = isinstance(op, memref.ViewOp)
+    if is_view and isinstance(definition(op.operands[0]), gpu.DynamicSharedMemoryOp):
+        return constant_integer(op.operands[1])
+    return None
+
+
 def shared_buffers(host: Host) -> list[BufferJson]:
     """Returns them by offset. Those of a union, or of two scopes, overlap."""
     found: dict[tuple[int, str], BufferJson] = {}
     for op in nested_ops(host.source.launch):
-        view, offset = op.opview, None
-        if isinstance(view, mosaic_gpu.SliceSMEMOp):
-            offset = view.offset.value
-        elif isinstance(view, memref.ViewOp):
-            if isinstance(definition(view.source), gpu.DynamicSharedMemoryOp):
-                offset = constant_integer(view.byte_shift)
-        if offset is None or not (type := op.result.type).has_static_shape:
+        if (offset := _offset_of(op.opview)) is None:
+            continue
+        if not (type := ir.MemRefType(op.result.type)).has_static_shape:
             continue
         name = format_shape(type.shape, str(type.element_type))
         size = -(-math.prod(type.shape) * read_element(type.element_type).width // 8)

@@ -98,11 +98,11 @@ def matrices_state_their_shape(op: SerializedOp) -> None:
 def load_of_one_cell_by_assembly(op: SerializedOp) -> None:
     """MLIR 22's op cannot give a vector of one element, so this becomes its instruction."""
     is_plain = len(op.operands) == 1 and "pack" not in op
-    if is_plain and list(op.result_types) == [ir.Type.parse("vector<1xi32>")]:
-        if op.attributes.get("shape") == ir.Attribute.parse(ONE_CELL_A_LANE):
-            op.name = "llvm.inline_asm"
-            op.attributes = {
-                "asm_string": ir.StringAttr.get(LOAD_OF_ONE_CELL),
-                "constraints": ir.StringAttr.get("=r,r"),
-                "has_side_effects": ir.UnitAttr.get(),
-            }
+    has_the_shape = op.attributes.get("shape") == ir.Attribute.parse(ONE_CELL_A_LANE)
+    if is_plain and has_the_shape and list(op.result_types) == [ir.Type.parse("vector<1xi32>")]:
+        op.name = "llvm.inline_asm"
+        op.attributes = {
+            "asm_string": ir.StringAttr.get(LOAD_OF_ONE_CELL),
+            "constraints": ir.StringAttr.get("=r,r"),
+            "has_side_effects": ir.UnitAttr.get(),
+        }

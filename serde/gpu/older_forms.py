@@ -97,8 +97,8 @@ def _with_builtin_parts(type: ir.MemRefType) -> ir.MemRefType:
 def write(module: ir.Operation, release: Release) -> bytes:
     """Returns a serialized module as the release stores one."""
     if version_numbers(release.name) < version_numbers(_FIRST_WITH_BYTECODE):
-        return bytes(
-            module.get_asm(binary=True, enable_debug_info=True, print_generic_op_form=True)
-        )
+        text = io.BytesIO()
+        module.print(file=text, binary=True, enable_debug_info=True, print_generic_op_form=True)
+        return text.getvalue()
     module.write_bytecode(file := io.BytesIO(), 0)
     return file.getvalue()

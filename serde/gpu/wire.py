@@ -2,12 +2,12 @@
 
 from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.framework.wire_format import WireFormat
-from mosaic_opt.serde.gpu import drift, spellings
+from mosaic_opt.serde.gpu import drift, spellings, versions  # noqa: F401  # `drift` adds rules.
 from mosaic_opt.serde.gpu.payload import DictionaryCodec
 
 QUIRKS = Quirks(
     dialect="mosaic_gpu",
-    envelope_dialect=drift.MOSAIC_GPU.envelope.dialect,
+    envelope_dialect=versions.MOSAIC_GPU.envelope.dialect,
     text_rules=spellings.rewrites,
     respell_text=spellings.respell_text,
     repair_bytecode=spellings.respell_bytecode,
@@ -17,6 +17,6 @@ WIRE_FORMAT = WireFormat(
     call_targets=("mosaic_gpu_v2", "mosaic_gpu"),
     codec=DictionaryCodec(),
     quirks=QUIRKS,
-    format=drift.MOSAIC_GPU,
+    format=versions.MOSAIC_GPU,
     debug_heading=b"The Mosaic GPU module for pallas_call ",
 )

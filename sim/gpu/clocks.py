@@ -63,7 +63,7 @@ class Clock:
         self.times = times
         """Of shape (rows, columns)."""
         self.foreign = foreign
-        """The times of other clusters. Neither it nor its arrays ever change, so clocks share it."""
+        """The times of other clusters. It never changes, nor do its arrays, so clocks share it."""
 
     @classmethod
     def starting(cls, domain: Domain, *, columns: int, own: int) -> "Clock":

@@ -164,7 +164,7 @@ class Guarded(Value):
         self.guard = guard
 
     @property
-    def bits(self) -> Array:  # type: ignore[override]
+    def bits(self) -> Array:
         self.guard.touch()
         return self.plain.bits
 

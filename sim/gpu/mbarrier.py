@@ -14,8 +14,8 @@ order, or another schedule would give it the wrong phase:
 
 Both are checked by the clocks, so they are found whichever schedule runs.
 
-A copy counts its bytes as soon as it starts, which is one of the times at which it may end. Its data
-lands later, and its accesses end only at a wait.
+A copy counts its bytes as soon as it starts, which is one of the times at which it may end. Its
+data lands later, and its accesses end only at a wait.
 """
 
 from __future__ import annotations
@@ -210,8 +210,8 @@ class MBarrier:
         notes = [] if phase.last_expectation is None else [phase.last_expectation.note("expects")]
         copied = phase.expected_bytes - self._bytes
         message = (
-            f"leaves {self.name} with a wrong byte count: the arrivals of phase {self.phase} expect "
-            f"{phase.expected_bytes:,} bytes, and its copies bring {copied:,}"
+            f"leaves {self.name} with a wrong byte count: the arrivals of phase {self.phase} "
+            f"expect {phase.expected_bytes:,} bytes, and its copies bring {copied:,}"
         )
         return moment.fault(message, notes if self._bytes < 0 else [], Kind.SEMAPHORE)
 

@@ -12,7 +12,8 @@ Kernels compute with addresses, so each memory has a made-up one:
 | Memory | Its first byte |
 |---|---|
 | Buffer `i` of the call | `(i + 1) << 40` |
-| A block's dynamic shared memory | `rank << 24 | 0x400`, as on the GPU. A generic pointer adds `SHARED_WINDOW` |
+| A block's dynamic shared memory | `(rank << 24) + 0x400`, as on the GPU |
+| The same, as a generic pointer | That plus `SHARED_WINDOW` |
 | A thread's own allocations | `LOCAL_WINDOW` |
 """
 
@@ -45,8 +46,8 @@ def buffer_address(number: int) -> int:
 class Memory:
     """Some bytes: one buffer, one block's shared or tensor memory, or a warp's local memory.
 
-    Beside each byte it keeps a mask of the undefined bits, and their origin. Both are stored so that
-    zeros mean "as at the start". So the system gives them pages only where a kernel writes.
+    Beside each byte it keeps a mask of the undefined bits, and their origin. Both are stored so
+    that zeros mean "as at the start". So the system gives them pages only where a kernel writes.
     """
 
     def __init__(self, name: str, size: int, *, contents: Array | None = None) -> None:
@@ -97,7 +98,7 @@ class Memory:
         _put(self._bytes, items, piece, data.bits)
         if data.shadow is None:
             if self._masks is not None:
-                defined = np.full(piece, self._first_mask, np.uint8).view(_ITEMS[piece])
+                defined: Array = np.full(piece, self._first_mask, np.uint8).view(_ITEMS[piece])
                 self._masks.view(_ITEMS[piece])[items] = defined[0]
             return
         if self._masks is None:
@@ -167,5 +168,5 @@ def _take(flat: Array, items: Array, piece: int) -> Array:
 
 
 def _put(flat: Array, items: Array, piece: int, data: Array) -> None:
-    pieces = np.ascontiguousarray(data).reshape(-1).view(_ITEMS[piece])
+    pieces: Array = np.ascontiguousarray(data).reshape(-1).view(_ITEMS[piece])
     flat.view(_ITEMS[piece])[items] = pieces.reshape(items.shape)

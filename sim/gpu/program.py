@@ -3,7 +3,7 @@
 | Function | It runs | Its ops |
 |---|---|---|
 | The host's | Once | Those before the `gpu.launch` |
-| The prologue | Once for each warp of a cluster | Those that depend on nothing but where in its cluster the thread is |
+| The prologue | Once for each warp of a cluster | Those that are the same in every cluster |
 | The body | In every warp of the grid | The rest |
 
 Over half of the ops that JAX writes compute a thread's indices, again and again. So taking the
@@ -21,7 +21,7 @@ from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.pipelines import copy_kernel, run_in_place
 from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir.dialects import arith, builtin, gpu
+from mosaic_opt.mlir.dialects import arith, builtin
 from mosaic_opt.sim.concurrency.agent import Blocking
 from mosaic_opt.sim.errors import Fault, Report, Site, raise_fault
 from mosaic_opt.sim.gpu import host, ops
@@ -149,7 +149,7 @@ def _simplified(kernel: Kernel) -> Kernel:
     copy = copy_kernel(kernel)
     body = HostFunction(copy.module).launch.body.blocks[0]
     with ir.InsertionPoint.at_block_begin(body):  # A launch with no effect would be erased too.
-        effect = gpu.BarrierOp()
+        effect = ir.Operation.create("gpu.barrier")
     run_in_place(copy, "cse")
     _cancel_casts(copy.module)
     _erase_unused_loads(copy.module)
@@ -166,7 +166,10 @@ def _cancel_casts(module: ir.Operation) -> None:
     """Removes the chains of casts that end at the types that they began with."""
     casts = (op for op in nested_ops(module) if op.name == "builtin.unrealized_conversion_cast")
     for last in casts:
-        wanted, cast = list(last.results.types), last.opview
+        wanted, cast = (
+            list(last.results.types),
+            definition(last.results[0]) if last.results else None,
+        )
         while isinstance(cast, builtin.UnrealizedConversionCastOp) and len(cast.operands):
             sources = list(cast.operands)
             if [source.type for source in sources] == wanted:
@@ -192,9 +195,10 @@ def _erase_unused_loads(module: ir.Operation) -> None:
 def _sink_vectors(source: HostFunction) -> None:
     """Moves the constants that are vectors into the launch. In a dump, they fit no one thread."""
     for op in list(source.block):
-        if isinstance(op, arith.ConstantOp) and isinstance(op.result.type, ir.VectorType):
-            if all(use.owner.operation.parent != source.function for use in op.result.uses):
-                op.move_before(source.launch.body.blocks[0].operations[0])
+        if not isinstance(op, arith.ConstantOp) or not isinstance(op.result.type, ir.VectorType):
+            continue
+        if all(use.owner.operation.parent != source.function for use in op.result.uses):
+            op.move_before(source.launch.body.blocks[0].operations[0])
 
 
 def _hoist(launch: ir.OpView, given: Iterable[ir.Value]) -> list[ir.OpView]:

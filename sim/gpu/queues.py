@@ -1,7 +1,7 @@
 """Asynchronous work, and the queues in which a thread waits for its own.
 
-The race detector hears of a job's accesses when it starts. Its data moves when it *lands*, at a time
-that the seed picks, and at the latest in the wait that proves it done.
+The race detector hears of a job's accesses when it starts. Its data moves when it *lands*, at a
+time that the seed picks, and at the latest in the wait that proves it done.
 """
 
 from collections import deque

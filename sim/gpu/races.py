@@ -4,9 +4,10 @@
 |---|---|
 | Two loads or stores | A barrier between them, or their being in one warp |
 | A store, then TMA or a tensor core | A proxy fence after the store, and then the same |
-| A load, then TMA or a tensor core | The same, but the fence is asked for only under `--strict-ordering` |
+| A load, then TMA or a tensor core | The same, but only `--strict-ordering` asks for the fence |
 | Asynchronous work, then anything | A wait that proves it done, and then a barrier |
-| Two `tcgen05.mma` of one thread | Having one accumulator and one shape. An `mma` also follows a `cp` |
+| Two `tcgen05.mma` of one thread | Having one accumulator and one shape |
+| A `tcgen05.cp`, then an `mma` | Being of one thread |
 | Anything, then the end of its memory's life | Any barrier, even a relaxed one |
 """
 
@@ -64,7 +65,7 @@ class GpuAccess(Access):
     event: str = ""
     """For the start or the end of a memory's life, a verb phrase such as "frees"."""
     may_outlive_block: bool = False
-    """Whether its block may exit before it is over. JAX's kernels do so to their last TMA stores."""
+    """Whether its block may exit before it is over, as JAX's do with their last TMA stores."""
 
     def is_over(self, view: Viewpoint) -> bool:
         clock, domain = view.clock, self.domain
@@ -125,13 +126,10 @@ def _find_remedy(earlier: GpuAccess, access: GpuAccess, view: Viewpoint) -> Note
     if earlier.domain is not access.domain:
         return None, "only a semaphore orders blocks that are not in one cluster"
     has_begun = view.clock.has_seen(earlier.domain, Row.CONTROL, filter(None, [earlier.issued]))
-    if access.awaited_by and access.writes and not (earlier.writes or has_begun):
-        if earlier.issued or not earlier.awaited_by:
-            wait = f"to see this write, that must first wait {access.awaited_by}"
-            return (
-                None,
-                f"nothing orders the two; {wait}, and to come before it, it needs a barrier",
-            )
+    is_load = not earlier.writes and (earlier.issued or not earlier.awaited_by)
+    if access.awaited_by and is_load and not has_begun:
+        wait = f"to see this write, that must first wait {access.awaited_by}"
+        return None, f"nothing orders the two; {wait}, and to come before it, it needs a barrier"
     is_awaited = any(column != earlier.pipe for column, _ in earlier.ends)
     if earlier.awaited_by and not is_awaited:
         return None, f"that may still be in flight; first wait {earlier.awaited_by}"

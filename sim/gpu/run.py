@@ -10,6 +10,7 @@ import math
 import re
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import Any
 
 from mosaic_opt.core.findings import Kind
 from mosaic_opt.core.locations import source_position
@@ -82,9 +83,7 @@ class Run:
         self._machine = machine
         plan, progress = machine.plan, machine.options.progress
         clusters, self._count = choose_clusters(plan, machine.options.blocks)
-        self._queue: Iterator[Triple] = (
-            iter(progress(clusters, self._count)) if progress else clusters
-        )  # type: ignore[arg-type]
+        self._queue: Iterator[Any] = iter(progress(clusters, self._count)) if progress else clusters
         self._resident: dict[Cluster, list[Warp]] = {}
         blocks = target.sm_count * blocks_per_sm(plan.threads, plan.shared_bytes)
         self._room = max(blocks // plan.cluster_size, 1)

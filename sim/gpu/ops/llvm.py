@@ -67,7 +67,7 @@ def extend(op: Op) -> Compute:
 
 
 def space_of(pointer: ir.Value) -> Space:
-    number = pointer.type.address_space
+    number = llvm.PointerType(pointer.type).address_space
     expect(number in list(Space), f"uses the address space {number}, which cannot be simulated")
     return Space(number)
 
@@ -84,7 +84,7 @@ def change_space(op: Op[llvm.AddrSpaceCastOp]) -> Compute:
 # Structs and arrays.
 
 
-def _field_types(type: ir.Type) -> Sequence[ir.Type]:
+def _field_types(type: llvm.StructType | llvm.ArrayType) -> Sequence[ir.Type]:
     if isinstance(type, llvm.StructType):
         return type.body
     expect(type.size <= _MAX_FIELDS, f"uses {type}, which is too large for a thread")

@@ -49,10 +49,14 @@ def _row_major(sizes: Sequence[Number]) -> list[Number]:
 def _as_typed(type: ir.MemRefType) -> Callable[[MemRef], MemRef]:
     """Returns a function that puts in the numbers that a type states, as the lowering would."""
     try:
-        strides, offset = type.get_strides_and_offset()
+        stated_strides, stated_offset = type.get_strides_and_offset()
     except RuntimeError:
         raise Fault(f"uses the layout {type.layout}, which cannot be simulated") from None
-    sizes, strides, (offset,) = _static(type.shape), _static(strides), _static([offset])
+    sizes, strides, (offset,) = (
+        _static(type.shape),
+        _static(stated_strides),
+        _static([stated_offset]),
+    )
 
     def prefer(static: Sequence[int | None], known: Sequence[Number]) -> list[Number]:
         return [b if a is None else a for a, b in zip(static, known, strict=True)]
@@ -68,15 +72,17 @@ def _as_typed(type: ir.MemRefType) -> Callable[[MemRef], MemRef]:
 # Allocations.
 
 
-def _bytes_of(value: ir.Value) -> int:
+def _bytes_of(op: memref.AllocaOp | llvm.AllocaOp) -> int:
     """Returns the room that an allocation takes, which keeps the next one aligned."""
-    if isinstance(value.type, ir.MemRefType):
-        expect(value.type.has_static_shape, "needs a static shape")
-        size = -(-math.prod(value.type.shape) * _width(value.type) // 8)
+    if isinstance(op, memref.AllocaOp):
+        type = ir.MemRefType(op.result.type)
+        expect(type.has_static_shape, "needs a static shape")
+        size = -(-math.prod(type.shape) * _width(type) // 8)
     else:
-        count = getattr(definition(value.owner.arraySize), "value", None)
-        expect(isinstance(count, ir.IntegerAttr) and count.value >= 0, "needs a constant size")
-        size = count.value * size_of(value.owner.elem_type.value)
+        count = getattr(definition(op.arraySize), "value", None)
+        if not isinstance(count, ir.IntegerAttr) or count.value < 0:
+            raise Fault("needs a constant size")
+        size = count.value * size_of(op.elem_type.value)
     return -(-size // _LOCAL_ALIGNMENT) * _LOCAL_ALIGNMENT
 
 
@@ -85,7 +91,7 @@ def allocate(op: Op) -> Compute:
     """Each such op has one address in every thread, whose memory is its own."""
     interpreter, result = op.interpreter, op.view.result
     address = LOCAL_WINDOW + interpreter.allocated_bytes
-    interpreter.allocated_bytes += _bytes_of(result)
+    interpreter.allocated_bytes += _bytes_of(op.view)
     limit = f"more than {_MAX_LOCAL_BYTES:,} bytes, which is the limit"
     expect(interpreter.allocated_bytes <= _MAX_LOCAL_BYTES, f"gives a thread {limit}")
     if not isinstance(result.type, ir.MemRefType):
@@ -143,7 +149,8 @@ def reinterpret(op: Op[memref.ReinterpretCastOp]) -> Compute:
 
 def _kept_dimensions(view: memref.SubViewOp) -> list[int]:
     """Returns the dimensions that a slice keeps. Those that it drops have a size of 1."""
-    wanted, kept = list(view.result.type.shape), []
+    wanted = list(view.result.type.shape)
+    kept: list[int] = []
     for dim, size in reversed(list(enumerate(view.static_sizes))):
         if wanted and size == wanted[-1]:
             kept.insert(0, dim)
@@ -237,7 +244,7 @@ def size_along(op: Op[memref.DimOp]) -> Compute:
 
 @RULES.add("memref.load", "vector.load")
 def load(op: Op) -> Compute:
-    source, type = op.source.operands[0].type, op.result
+    source, type = ir.MemRefType(op.source.operands[0].type), op.result
     expect(len(type.shape) <= 2, "can be simulated only for one dimension")
     space, width, size = space_of(source), _width(source), stored_bytes(type)
 
@@ -251,9 +258,9 @@ def load(op: Op) -> Compute:
 @RULES.add("memref.store", "vector.store")
 def store(op: Op) -> Compute:
     stored, target, *_ = op.source.operands
-    type = op.type(stored)
+    type, memory = op.type(stored), ir.MemRefType(target.type)
     expect(len(type.shape) <= 2, "can be simulated only for one dimension")
-    space, width, size = space_of(target.type), _width(target.type), stored_bytes(type)
+    space, width, size = space_of(memory), _width(memory), stored_bytes(type)
 
     def compute(frame: Frame[Warp], value: Value, view: MemRef, *indices: Value) -> None:
         address = view.address(frame.agent, indices, width, size)

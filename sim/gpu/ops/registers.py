@@ -10,7 +10,7 @@ from mosaic_opt.layout.gpu.targets import LANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import arith, vector
 from mosaic_opt.sim import ops
-from mosaic_opt.sim.elements import Type
+from mosaic_opt.sim.elements import Array, Type
 from mosaic_opt.sim.errors import expect
 from mosaic_opt.sim.gpu.lanes import renaming
 from mosaic_opt.sim.gpu.warp import Warp
@@ -113,7 +113,8 @@ def _read_position(
     warp: Warp, static: Sequence[int | None], dynamic: Sequence[Value], shape: Sequence[int]
 ) -> tuple[Any, ...]:
     """Returns an index into a vector. It has an array where the lanes differ."""
-    remaining, position = iter(dynamic), []
+    remaining = iter(dynamic)
+    position: list[int | Array] = []
     for given, size in zip(static, shape, strict=False):
         if given is not None:
             expect(0 <= given < size, f"uses position {given} of a vector of {size}")

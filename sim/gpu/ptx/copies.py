@@ -116,7 +116,7 @@ def _combine(target: Pieces, piece: int, data: Value, reduction: Reduction) -> V
     def update(old: Value, rows: Array) -> Value:
         return to_bytes(combine(from_bytes(old, width), new[rows]), width)
 
-    update_in_turn(target.memory, starts, piece, update)
+    update_in_turn(target.memory, starts, piece, update, np.arange(len(starts)))
     return target.memory.read(starts, piece)
 
 

@@ -7,13 +7,13 @@ A rule takes an `Instruction`, reads its modifiers, and returns the function tha
         type = instruction.type()
         return lambda warp, x: ...
 
-`operands` has a letter for each operand: `d` is a destination, `s` a register or a number, `l` a list
-of those in braces, `v` either, `a` an address, and `t` a descriptor's address with its coordinates.
-Those after a `?` are optional, and a `*` takes any. The function gets all but the destinations, and
-returns those.
+`operands` has a letter for each operand: `d` is a destination, `s` a register or a number, `l` a
+list of those in braces, `v` either, `a` an address, and `t` a descriptor's address with its
+coordinates. Those after a `?` are optional, and a `*` takes any. The function gets all but the
+destinations, and returns those.
 
-A modifier that the rule has not taken makes the instruction one that cannot be simulated. So none is
-ever ignored in silence.
+A modifier that the rule has not taken makes the instruction one that cannot be simulated. So none
+is ever ignored in silence.
 """
 
 import inspect

@@ -151,11 +151,15 @@ def atomic(instruction: Instruction) -> Execute:
 
 
 def update_in_turn(
-    memory: Memory, starts: Array, piece: int, update: Callable[[Value, Array], Value]
+    memory: Memory,
+    starts: Array,
+    piece: int,
+    update: Callable[[Value, Array], Value],
+    labels: Array,
 ) -> Value:
     """Updates each row of `starts` after the earlier rows at its address. Returns the old bytes.
 
-    `update` takes the bytes of some rows, and their numbers.
+    `update` takes the bytes of some rows, and their `labels`.
     """
     rows = np.arange(len(starts))
     before = Value(np.zeros((len(starts), starts.shape[1] * piece), np.uint8))
@@ -163,7 +167,7 @@ def update_in_turn(
         _, firsts = np.unique(starts[rows, 0], return_index=True)
         turn, rows = rows[firsts], np.delete(rows, firsts)
         old = memory.read(starts[turn], piece).reshape((turn.size, -1))
-        memory.write(starts[turn], piece, update(old, turn))
+        memory.write(starts[turn], piece, update(old, labels[turn]))
         before = place(old, turn, before)
     return before
 
@@ -188,9 +192,7 @@ def _atomically(
         memory.note(starts, piece, own, Viewpoint(warp.known))
         old = now = memory.read(starts, piece).reshape((-1, size))
         if update:
-            old = update_in_turn(
-                memory, starts, piece, lambda data, rows: update(data, lanes[rows])
-            )
+            old = update_in_turn(memory, starts, piece, update, lanes)
             now = memory.read(starts, piece)
             if region.block is None:
                 access.note_global_store(warp, memory, now)

@@ -21,7 +21,7 @@ _ALL = (1 << LANES) - 1
 def _members(warp: Warp, mask: Value) -> np.ndarray:
     """Returns the lanes that take part with each lane: (lanes, lanes). All must be there."""
     masks = warp.defined(mask, "a mask of lanes").astype(np.int64) & _ALL
-    members = (masks[:, np.newaxis] & _LANE_BITS) != 0
+    members: np.ndarray = (masks[:, np.newaxis] & _LANE_BITS) != 0
     if not warp.active.is_all and (members[warp.active.numbers] & ~warp.active.mask).any():
         count = warp.active.numbers.size
         raise Fault(f"must be run by all the lanes in its mask, but only {count} reach it")

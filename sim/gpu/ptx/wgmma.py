@@ -40,7 +40,7 @@ class Factor(NamedTuple):
 
     numbers: Array
     shadows: Array | None
-    """The worst shadow in each row, since one undefined element spoils a whole line of the result."""
+    """The worst shadow in each row, since one undefined element spoils a line of the result."""
 
     @classmethod
     def of(cls, elements: Value, type: PtxType) -> "Factor":
