@@ -84,7 +84,7 @@ def require_hooked_jax(caller: str, remedy: str = "install one of those") -> Mod
 
     jax = _import_jax(caller)
     first, last = HOOKED_RELEASES
-    if not version_numbers(first) <= tuple(jax.__version_info__[:3]) <= version_numbers(last):
+    if not version_numbers(first) <= version_numbers(jax.__version__) <= version_numbers(last):
         message = f"this knows JAX {first} to {last}, and not {jax.__version__}"
         raise MosaicError.at(caller, f"{message}; {remedy}")
     return jax

@@ -14,7 +14,7 @@ import inspect
 import math
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from typing import Any
@@ -81,6 +81,11 @@ def refine_shapes(module: ir.Module) -> ir.Module:
     except ValueError as error:
         raise ValueError(str(error.__cause__)) from None
     return ir.Module.parse(mlir.module_to_bytecode(refined), module.context)
+
+
+def evaluate_size(size: Any, sizes: Mapping[str, int]) -> int:
+    """Returns an entry of a symbolic shape, at some values of its variables."""
+    return size if isinstance(size, int) else int(size._evaluate(sizes))
 
 
 def cpu_devices(count: int | None, caller: str) -> Sequence[Any]:

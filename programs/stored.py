@@ -63,8 +63,9 @@ def evaluate_shape(shape: str, sizes: Mapping[str, int]) -> tuple[int, ...]:
     >>> evaluate_shape("8*b, floordiv(b, 2), 128", {"b": 5})
     (40, 2, 128)
     """
-    fixed = re.sub(r"[A-Za-z_]\w*+(?!\()", lambda name: str(sizes[name[0]]), shape)
-    return tuple(jax.export.symbolic_shape(fixed))
+    return tuple(
+        jax_internals.evaluate_size(size, sizes) for size in jax.export.symbolic_shape(shape)
+    )
 
 
 @contextmanager
