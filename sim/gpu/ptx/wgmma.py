@@ -174,7 +174,7 @@ def written_by_hand(warp: Warp, values: Sequence[Value]) -> list[Value]:
 
 
 def _check_fence(warp: Warp, registers: Sequence[Value]) -> None:
-    """ptxas mends this by itself, at the price of running the `wgmma`s one by one."""
+    """ptxas fixes this by itself, at the price of running the `wgmma`s one by one."""
     guard = registers[0].guard if isinstance(registers[0], Guarded) else _Written(fences=0)
     if isinstance(guard, _Written) and guard.fences == warp.wgmma_fences:
         message = "has registers that were written with no wgmma.fence after that"
