@@ -1,12 +1,13 @@
 """Rule sets, the way that a compute is called, and whose fault an error is."""
 
 import functools
+import os
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from support import simulate
+from support import PYTHON_PATH, simulate
 
 import mosaic_opt
 from mosaic_opt import MosaicError
@@ -209,7 +210,11 @@ print([name for name in sys.modules if name.startswith("mosaic_opt.sim.tpu")])
 
 def test_upstream_ops_run_with_no_module_of_the_tpu_simulator():
     ran = subprocess.run(
-        [sys.executable, "-c", ALONE], input=SUM_OF_SQUARES, capture_output=True, text=True
+        [sys.executable, "-c", ALONE],
+        input=SUM_OF_SQUARES,
+        env=os.environ | {"PYTHONPATH": str(PYTHON_PATH)},
+        capture_output=True,
+        text=True,
     )
     assert ran.stdout.split() == [str(sum(x * x + x for x in range(1, 5))), "[]"], ran.stderr
     assert not [name for name in upstream.RULES.names if name.startswith("tpu.")]
