@@ -49,6 +49,8 @@ def main(*pythons):
         }
         if version_numbers(name) >= version_numbers(FIRST_WITH_COMMIT_INTRINSICS):
             own["known"].add(features.COMMITS_BY_INTRINSIC)
+        if "nvvm.mbarrier.test.wait scope" in own["known"]:  # One release gained both.
+            own["known"].add(features.NEWER_BARRIER_FORMS)
     write_table("gpu", answers)
 
 

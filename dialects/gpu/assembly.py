@@ -83,7 +83,8 @@ def _writes(*names: str) -> Callable[[_Writer], _Writer]:
     return register
 
 
-def _space(pointer: ir.Value) -> str:
+def space_modifier(pointer: ir.Value) -> str:
+    """Returns how an opcode names a pointer's address space. A generic one has no name."""
     return _SPACES.get(llvm.PointerType(pointer.type).address_space, "")
 
 
@@ -122,36 +123,36 @@ for _name, _text in {
 
 @_writes("nvvm.mbarrier.init")
 def _initialize(op: Any, name: _Names) -> str:
-    return f"mbarrier.init{_space(op.addr)}.b64 [$0], $1"
+    return f"mbarrier.init{space_modifier(op.addr)}.b64 [$0], $1"
 
 
 @_writes("nvvm.mbarrier.arrive")
 def _arrive(op: Any, name: _Names) -> str:
     operands = f"{name.result}, [{name(op.addr)}]{name.optional(op.count)}"
-    return f"mbarrier.arrive{_order(op)}{_space(op.addr)}.b64 {operands}"
+    return f"mbarrier.arrive{_order(op)}{space_modifier(op.addr)}.b64 {operands}"
 
 
 @_writes("nvvm.mbarrier.arrive.nocomplete")
 def _arrive_early(op: Any, name: _Names) -> str:
-    return f"mbarrier.arrive.noComplete{_space(op.addr)}.b64 $0, [$1], $2"
+    return f"mbarrier.arrive.noComplete{space_modifier(op.addr)}.b64 $0, [$1], $2"
 
 
 @_writes("nvvm.mbarrier.arrive.expect_tx")
 def _arrive_expecting(op: Any, name: _Names) -> str:
     operands = f"{name.result}, [{name(op.addr)}], {name(op.txcount)}"
-    return f"mbarrier.arrive.expect_tx{_order(op)}{_space(op.addr)}.b64 {operands}"
+    return f"mbarrier.arrive.expect_tx{_order(op)}{space_modifier(op.addr)}.b64 {operands}"
 
 
 @_writes("nvvm.mbarrier.try_wait.parity")
 def _wait(op: Any, name: _Names) -> str:
     """This op loops until `try_wait` passes, which no one instruction does. The opcode is ours."""
-    return f"mbarrier.wait.parity{_space(op.addr)}.b64 [$0], $1"
+    return f"mbarrier.wait.parity{space_modifier(op.addr)}.b64 [$0], $1"
 
 
 @_writes("nvvm.mbarrier.test.wait")
 def _test(op: Any, name: _Names) -> str:
     parity = ".parity" if op.stateOrPhase.type.width == 32 else ""
-    return f"mbarrier.test_wait{parity}{_order(op)}{_space(op.addr)}.b64 $0, [$1], $2"
+    return f"mbarrier.test_wait{parity}{_order(op)}{space_modifier(op.addr)}.b64 $0, [$1], $2"
 
 
 @_writes("nvvm.fence.proxy")
@@ -182,7 +183,7 @@ def _wait_for_copies(op: Any, name: _Names) -> str:
 @_writes("nvvm.cp.async.mbarrier.arrive")
 def _arrive_after_copies(op: Any, name: _Names) -> str:
     keeps_count = ".noinc" if op.noinc.value else ""
-    return f"cp.async.mbarrier.arrive{keeps_count}{_space(op.addr)}.b64 [$0]"
+    return f"cp.async.mbarrier.arrive{keeps_count}{space_modifier(op.addr)}.b64 [$0]"
 
 
 @_writes("nvvm.cp.async.bulk.wait_group")
@@ -245,7 +246,7 @@ def _matrix_form(op: Any, count: int) -> str | None:
     if op.shape != ir.Attribute.parse("#nvvm.ld_st_matrix_shape<m = 8, n = 8>", op.context):
         return None
     transpose = ".trans" if enum_case(op.layout) == "col" else ""
-    return f"sync.aligned.m8n8.x{count}{transpose}{_space(op.ptr)}.{enum_case(op.eltType)}"
+    return f"sync.aligned.m8n8.x{count}{transpose}{space_modifier(op.ptr)}.{enum_case(op.eltType)}"
 
 
 @_writes("nvvm.ldmatrix")
@@ -270,7 +271,7 @@ def _wait_for_wgmma(op: Any, name: _Names) -> str:
 
 @_writes("nvvm.tcgen05.alloc")
 def _allocate(op: Any, name: _Names) -> str:
-    return f"tcgen05.alloc{_group(op)}.sync.aligned{_space(op.addr)}.b32 [$0], $1"
+    return f"tcgen05.alloc{_group(op)}.sync.aligned{space_modifier(op.addr)}.b32 [$0], $1"
 
 
 @_writes("nvvm.tcgen05.dealloc")

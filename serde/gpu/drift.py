@@ -32,6 +32,16 @@ def _refuse(op: SerializedOp, what: str) -> OpError:
     return OpError(op.original, upstream.cannot_express(op.name, what))
 
 
+def become_assembly(op: SerializedOp, text: str, constraints: str) -> None:
+    """Turns an op into inline PTX, with the same operands and results."""
+    op.name = "llvm.inline_asm"
+    op.attributes = {
+        "asm_string": ir.StringAttr.get(text),
+        "constraints": ir.StringAttr.get(constraints),
+        "has_side_effects": ir.UnitAttr.get(),
+    }
+
+
 @respell("gpu.launch", reading=False)
 def launch_with_an_empty_segment(op: SerializedOp) -> None:
     op.set_segments(*op.segments(LAUNCH_SEGMENTS), [])
@@ -100,9 +110,4 @@ def load_of_one_cell_by_assembly(op: SerializedOp) -> None:
     is_plain = len(op.operands) == 1 and "pack" not in op
     has_the_shape = op.attributes.get("shape") == ir.Attribute.parse(ONE_CELL_A_LANE)
     if is_plain and has_the_shape and list(op.result_types) == [ir.Type.parse("vector<1xi32>")]:
-        op.name = "llvm.inline_asm"
-        op.attributes = {
-            "asm_string": ir.StringAttr.get(LOAD_OF_ONE_CELL),
-            "constraints": ir.StringAttr.get("=r,r"),
-            "has_side_effects": ir.UnitAttr.get(),
-        }
+        become_assembly(op, LOAD_OF_ONE_CELL, "=r,r")

@@ -19,6 +19,8 @@ COMMIT_INTRINSIC = "llvm.nvvm.tcgen05.commit"
 """How the names of these intrinsics begin. A release checks a name only when it compiles."""
 COMMITS_BY_INTRINSIC = f"{COMMIT_INTRINSIC} on a shared address"
 NEWER_REDUCTION_KIND = "#nvvm.reduction_kind"
+NEWER_BARRIER_FORMS = "a test of a parity, or an arrival with a count or no result"
+"""Before MLIR 22 the ops of the same names took only a state, and always gave one."""
 
 DEFAULTS = {
     "isCTAOnly": ("false",),
@@ -60,8 +62,17 @@ def is_commit_intrinsic(op: ir.Operation) -> bool:
     return isinstance(name, ir.StringAttr) and name.value.startswith(COMMIT_INTRINSIC)
 
 
+def is_newer_barrier_form(op: ir.Operation, name: str) -> bool:
+    if name == "nvvm.mbarrier.test.wait":
+        parity = ir.IntegerType.get_signless(32, op.context)
+        return any(operand.type == parity for operand in op.operands)
+    return name == "nvvm.mbarrier.arrive" and (len(op.operands) > 1 or not op.results)
+
+
 def _of_op(op: ir.Operation, name: str) -> Iterator[str]:
     yield name
+    if is_newer_barrier_form(op, name):
+        yield NEWER_BARRIER_FORMS
     if name == "llvm.call_intrinsic" and is_commit_intrinsic(op):
         yield COMMITS_BY_INTRINSIC
 

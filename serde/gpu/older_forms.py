@@ -4,14 +4,14 @@ import io
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import nested_ops
-from mosaic_opt.dialects.gpu.assembly import commit_text_of_intrinsic
+from mosaic_opt.dialects.gpu.assembly import commit_text_of_intrinsic, space_modifier
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import mosaic_gpu
 from mosaic_opt.serde.framework.format import TooNew
 from mosaic_opt.serde.framework.releases import Release, version_numbers
 from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp
 from mosaic_opt.serde.gpu import features, versions
-from mosaic_opt.serde.gpu.drift import SHARED_WITH_NO_VERSION
+from mosaic_opt.serde.gpu.drift import SHARED_WITH_NO_VERSION, become_assembly
 from mosaic_opt.serde.gpu.versions import ENVELOPE, MOSAIC_GPU
 
 _FIRST_WITH_BYTECODE = "0.8.1"
@@ -45,6 +45,9 @@ def fit(module: ir.Operation, release: Release) -> None:
 
 
 def _fit_op(op: SerializedOp, release: Release) -> None:
+    is_newer_form = features.is_newer_barrier_form(op.original, op.name)
+    if is_newer_form and not release.knows(features.NEWER_BARRIER_FORMS):
+        _barrier_by_assembly(op)
     if op.name in SHARED_WITH_NO_VERSION and release.knows(f"{op.name}.shared"):
         versions.name_shared_memory(op)
     for key, defaults in features.DEFAULTS.items():
@@ -64,12 +67,24 @@ def _commit_by_assembly(op: SerializedOp) -> None:
     text = commit_text_of_intrinsic(op.pop("intrin", ir.StringAttr).value)
     if text is None:
         raise TooNew("with this kind of commit")
-    op.name = "llvm.inline_asm"
-    op.attributes = {
-        "asm_string": ir.StringAttr.get(text),
-        "constraints": ir.StringAttr.get("r,h" if len(op.operands) > 1 else "r"),
-        "has_side_effects": ir.UnitAttr.get(),
-    }
+    become_assembly(op, text, "r,h" if len(op.operands) > 1 else "r")
+
+
+def _barrier_by_assembly(op: SerializedOp) -> None:
+    """Replaces a test or an arrival that the older op cannot state by its instruction."""
+    versions.drop_default(op, "scope", "#nvvm.mem_scope<cta>")
+    versions.drop_default(op, "relaxed", "false")
+    is_test = op.name == "nvvm.mbarrier.test.wait"
+    space = space_modifier(op.operands[0])
+    constraints = ["=b" if is_test else "=l" for _ in op.result_types]
+    result = "$0" if constraints else "_"
+    operands = [result, f"[${len(constraints)}]"]
+    constraints.append("r" if space else "l")
+    if len(op.operands) > 1:
+        operands.append(f"${len(constraints)}")
+        constraints.append("r")
+    opcode = "mbarrier.test_wait.parity" if is_test else "mbarrier.arrive"
+    become_assembly(op, f"{opcode}{space}.b64 {', '.join(operands)};", ",".join(constraints))
 
 
 def _drop_notes(module: ir.Operation) -> None:
