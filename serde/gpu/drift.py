@@ -2,7 +2,6 @@
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import SEGMENTS
-from mosaic_opt.dialects.gpu.assembly import LOAD_OF_ONE_CELL, ONE_CELL_A_LANE
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import upstream
 from mosaic_opt.serde.framework import upstream_rules
@@ -107,6 +106,9 @@ def matrices_state_their_shape(op: SerializedOp) -> None:
 @respell("nvvm.tcgen05.ld", writing=False)
 def load_of_one_cell_by_assembly(op: SerializedOp) -> None:
     """MLIR 22's op cannot give a vector of one element, so this becomes its instruction."""
+    # Every command imports this file, and a TPU's run should not pay for LLVM's op classes.
+    from mosaic_opt.dialects.gpu.assembly import LOAD_OF_ONE_CELL, ONE_CELL_A_LANE
+
     is_plain = len(op.operands) == 1 and "pack" not in op
     has_the_shape = op.attributes.get("shape") == ir.Attribute.parse(ONE_CELL_A_LANE)
     if is_plain and has_the_shape and list(op.result_types) == [ir.Type.parse("vector<1xi32>")]:

@@ -7,7 +7,6 @@ old kernel, so every edit renews it. Up to JAX 0.5.3 the config was one string: 
 the module as text.
 """
 
-import hashlib
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -115,6 +114,8 @@ class DictionaryCodec:
 
 
 def _hash(new: Replacement) -> bytes:
+    import hashlib  # It loads OpenSSL, which only an edit needs.
+
     return hashlib.sha256(new.body).digest()
 
 

@@ -73,6 +73,16 @@ def test_bad_input_raises_a_located_error(job, message):
     assert message in str(raised.value)
 
 
+def test_a_tpu_kernel_needs_no_op_class_of_a_gpu():
+    code = f"""
+import sys, mosaic_opt as m
+kernel = m.run_pipeline(m.load({str(SOFTMAX)!r}), "tpu-compile{{target=v5e}}")
+m.run(kernel, m.random_operands(kernel))
+dialects = "gpu", "llvm", "mosaic_gpu", "nvvm"
+print([name for name in dialects if f"mosaic_opt.mlir.dialects.{{name}}" in sys.modules])"""
+    assert run_python(code) == "[]"
+
+
 def test_serde_does_not_import_numpy():
     code = f"import sys, mosaic_opt as m; m.serialize(m.load({str(SOFTMAX)!r}), 3)"
     assert run_python(f"{code}; print('numpy' in sys.modules)") == "False"
