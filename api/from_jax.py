@@ -11,6 +11,7 @@ from mosaic_opt.api.kernels import deserialize, open_bytes
 from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.serde.hosts.host import InputFile
 from mosaic_opt.serde.hosts.programs import STABLEHLO_TEXT, TextProgram, find_configs
 from mosaic_opt.serde.hosts.stored_kernel import open_kernels
@@ -80,7 +81,6 @@ def experimental_lowering(target: str) -> Iterator[None]:
 
 def require_hooked_jax(caller: str, remedy: str = "install one of those") -> ModuleType:
     """Returns JAX, if it is a release whose private names we know. The error is at `caller`."""
-    from mosaic_opt.serde.framework.releases import version_numbers
 
     jax = _import_jax(caller)
     first, last = HOOKED_RELEASES

@@ -13,8 +13,8 @@ from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.pipelines import run_pipeline
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.serde.framework.payload import Replacement
-from mosaic_opt.serde.framework.releases import version_numbers
 from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.stored_kernel import StoredKernel, open_kernels
 

@@ -135,7 +135,10 @@ def _add_entry(name: str, anchor: str, cls: type) -> RegisteredPass:
         raise ValueError(f"a pass's name has only letters, digits and dashes, unlike {name!r}")
     if bridge.is_registered_pass(name):
         raise ValueError(f"there already is a pass named {name}")
-    if "__dataclass_fields__" not in vars(cls):
+    # Making a dataclass is slow, and most of our passes only inherit their options.
+    adds_options = bool(cls.__annotations__) or "__post_init__" in vars(cls)
+    is_complete = "__dataclass_fields__" in vars(cls) or not adds_options
+    if not (dataclasses.is_dataclass(cls) and is_complete):
         dataclasses.dataclass(frozen=True)(cls)
     PASSES[name] = RegisteredPass(name, anchor, cls, options_of(cls))
     return PASSES[name]

@@ -7,9 +7,9 @@ import sys
 
 from survey_releases import ask_release, example_files, op_names, write_table
 
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.mlir.dialects import mosaic_gpu
 from mosaic_opt.serde.framework.features import SMALL_FLOATS
-from mosaic_opt.serde.framework.releases import version_numbers
 from mosaic_opt.serde.gpu import drift, features, versions
 
 DIALECTS = ("arith", "cf", "func", "gpu", "llvm", "math", "memref", "nvvm", "scf", "ub", "vector")

@@ -13,7 +13,6 @@ from mosaic_opt.api.kernels import DriverInput, prepare_for_driver
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import display_name, read_input, replacing
 from mosaic_opt.core.ir import bridge
-from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.registry import load_passes, raise_pending_interrupt
 from mosaic_opt.core.version import VERSION
 from mosaic_opt.mlir import ir
@@ -126,6 +125,7 @@ def _make_observer(name: str, flags: _Flags, given: DriverInput) -> Observer | N
     from mosaic_opt.api.comparison import Tolerance
     from mosaic_opt.api.npz import open_operands
     from mosaic_opt.api.verification import Verifier
+    from mosaic_opt.core.launch import RunOptions
 
     args = flags.text("verify-args")
     verifier = Verifier(

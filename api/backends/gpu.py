@@ -9,9 +9,7 @@ from mosaic_opt.core.backend import Retargeted
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
 from mosaic_opt.core.ir import is_for_a_gpu
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import Launch, RunOptions
 from mosaic_opt.core.pipelines import copy_kernel
-from mosaic_opt.core.report import ExplainOptions, Report
 from mosaic_opt.core.signature import Operand, Signature
 from mosaic_opt.layout.gpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
@@ -20,6 +18,8 @@ from mosaic_opt.serde.gpu.wire import WIRE_FORMAT
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from mosaic_opt.core.launch import Launch, RunOptions
+    from mosaic_opt.core.report import ExplainOptions, Report
     from mosaic_opt.core.sections import Picture
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
 

@@ -13,9 +13,8 @@ from mosaic_opt.core.backend import Retargeted
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
 from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import Launch, RunOptions
 from mosaic_opt.core.pipelines import copy_kernel, run_pipeline
-from mosaic_opt.core.report import ExplainOptions, Report
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
 from mosaic_opt.dialects.tpu.convention import (
     KernelFunction,
@@ -38,6 +37,8 @@ from mosaic_opt.serde.tpu.wire import WIRE_FORMAT
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from mosaic_opt.core.launch import Launch, RunOptions
+    from mosaic_opt.core.report import ExplainOptions, Report
     from mosaic_opt.core.sections import Picture
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
 
@@ -105,7 +106,6 @@ class TpuBackend:
     def retarget(self, kernel: Kernel, release: Release, version: int) -> Retargeted:
         """Rewrites the ops that the release lacks, downgrades, and undoes unversioned changes."""
         from mosaic_opt.passes.tpu.older_ops import rewrite_for
-        from mosaic_opt.serde.framework.releases import version_numbers
         from mosaic_opt.serde.tpu import older_forms
 
         kernel = copy_kernel(kernel)

@@ -7,19 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.framework import features
 
 _RELEASE_NAME = re.compile(r"\d{1,4}\.\d{1,4}\.\d{1,4}([.a-z][\w.+]*)?")
-
-
-def version_numbers(version: str) -> tuple[int, ...]:
-    """Returns the first three numbers of a version, by which versions compare.
-
-    >>> version_numbers("0.10.2.dev20260101")
-    (0, 10, 2)
-    """
-    return tuple(map(int, re.findall(r"\d+", version)[:3]))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ import io
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import nested_ops
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.dialects.gpu.assembly import commit_text_of_intrinsic, space_modifier
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import mosaic_gpu
 from mosaic_opt.serde.framework.format import TooNew
-from mosaic_opt.serde.framework.releases import Release, version_numbers
+from mosaic_opt.serde.framework.releases import Release
 from mosaic_opt.serde.framework.serialized_op import Route, SerializedOp
 from mosaic_opt.serde.gpu import features, versions
 from mosaic_opt.serde.gpu.drift import SHARED_WITH_NO_VERSION, become_assembly

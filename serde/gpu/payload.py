@@ -14,11 +14,11 @@ from typing import Any
 from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat.container import Container
 from mosaic_opt.serde.compat.tokens import escape_for_mlir, unescape
 from mosaic_opt.serde.framework.payload import Payload, Replacement
-from mosaic_opt.serde.framework.releases import version_numbers
 from mosaic_opt.serde.gpu.dictionaries import Dictionaries
 
 _MODULE, _HASH = b"module", b"kernel_hash"

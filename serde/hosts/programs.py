@@ -26,7 +26,6 @@ from mosaic_opt.serde.hosts.host import (
     TextHost,
 )
 from mosaic_opt.serde.hosts.outline import Outline, read_outline
-from mosaic_opt.serde.hosts.unfilled import find_undefined_operands
 
 _BEFORE_CONFIG = re.compile(rb'backend_config\s*=\s*(?:(?P<quote>")|(?=\{))')
 _STRING_CONTENTS = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
@@ -87,6 +86,8 @@ class TextProgram(TextHost):
 
     @cached_property
     def _undefined_operands(self) -> dict[int, list[int]]:
+        from mosaic_opt.serde.hosts.unfilled import find_undefined_operands
+
         return find_undefined_operands(self.file.data)
 
 

@@ -4,8 +4,6 @@ jaxlib does that in another process. Its reader trusts its input as ours does, a
 not pay for loading it unless a kernel's call is asked for.
 """
 
-import importlib.util
-import subprocess
 import sys
 
 _TIMEOUT_SECONDS = 120
@@ -29,6 +27,9 @@ class Unreadable(Exception):
 
 def print_program(bytecode: bytes) -> bytes:
     """Returns the text of a program, without its large constants."""
+    import importlib.util
+    import subprocess
+
     if importlib.util.find_spec("jaxlib") is None:
         raise Unreadable("install this package with its `jax` extra")
     command = [sys.executable, "-P", "-c", _PRINTER]

@@ -18,9 +18,9 @@ from mosaic_opt.core.call import Call
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.core.kernel import Kernel
+from mosaic_opt.core.version import version_numbers
 from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
 from mosaic_opt.mlir.dialects import tpu
-from mosaic_opt.serde.framework.releases import version_numbers
 
 KEY = "custom_call_config"
 Config = Mapping[str, Any]
