@@ -127,6 +127,24 @@ def test_a_sparse_core_kernel_runs():
         np.testing.assert_array_equal(swap_halves(X), np.roll(X, 16, 0))
 
 
+@pytest.mark.filterwarnings("ignore:.*core_map is deprecated")
+def test_each_core_of_a_core_map_runs():
+    make_mesh = getattr(pltpu, "TensorCoreMesh", None) or pltpu.create_tensorcore_mesh
+
+    @pl.run_state
+    def swap_halves(refs):
+        x_ref, out_ref = refs
+
+        @pl.core_map(make_mesh(axis_name="core", num_cores=2))
+        def _():
+            core = jax.lax.axis_index("core")
+            pltpu.sync_copy(x_ref.at[pl.ds(16 * core, 16)], out_ref.at[pl.ds(16 - 16 * core, 16)])
+
+    with mosaic_opt.simulate("v5p"):
+        _, result = jax.jit(swap_halves)((X, np.zeros_like(X)))
+    np.testing.assert_array_equal(result, np.roll(X, 16, 0))
+
+
 def test_a_finding_is_our_own_error_and_can_be_allowed():
     with mosaic_opt.simulate("v5e"):
         with pytest.raises(

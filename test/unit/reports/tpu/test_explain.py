@@ -66,6 +66,15 @@ def test_spills_decide_a_matmul_whose_buffers_just_fit():
     assert report(MATMUL, "v6e")["memory"]["verdict"] == "fits"
 
 
+@pytest.mark.parametrize(
+    ("headroom", "verdict"), [(-1, "cannot fit"), (0, "may not fit"), (1 << 20, "fits")]
+)
+def test_buffers_fit_only_with_headroom(headroom, verdict):
+    total = report(SOFTMAX, memory_only=True)["memory"]["vmem"]["total_bytes"]
+    limited = report(SOFTMAX, memory_only=True, vmem_limit=total + headroom)
+    assert limited["memory"]["verdict"] == verdict
+
+
 def test_an_accumulator_shrinks_with_its_window():
     (item,) = report(MATMUL, memory_only=True, vmem_limit=12 << 20)["advice"]
     assert re.search(r"shrink dimension . of .*, and with it .*out0.*", item["remedy"])
