@@ -16,11 +16,12 @@ include(cmake/AddDialect.cmake)
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
-set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes programs reports serde sim tools)
+set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes programs reports runtime serde sim tools)
 set(MOSAIC_COMMANDS explain opt run translate)
 
 add_subdirectory(dialects)
 add_subdirectory(core/bridge)
+add_subdirectory(core/nvptx)
 add_subdirectory(python bindings)
 
 foreach(command IN LISTS MOSAIC_COMMANDS)
