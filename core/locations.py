@@ -22,8 +22,19 @@ class StackFrame:
 
 def source_position(location: ir.Location) -> str | None:
     """Returns the `file:line:column` of a location's innermost call, if it names a file."""
-    found = _innermost_file_location(location)
+    found = source_location(location)
     return None if found is None else f"{found.filename}:{found.start_line}:{found.start_col}"
+
+
+def source_location(location: ir.Location) -> ir.Location | None:
+    """Returns a location's innermost call as a location of its own, if it names a file."""
+    return next((found for found, _ in _file_locations(location)), None)
+
+
+def first_source_location(root: AnyOp) -> ir.Location | None:
+    """Returns the `source_location` of an op, or else that of the first op inside it with one."""
+    found = (source_location(op.location) for op in [root, *nested_ops(root)])
+    return next((location for location in found if location is not None), None)
 
 
 def call_stack(location: ir.Location) -> list[StackFrame]:
@@ -39,7 +50,7 @@ def nearest_location(op: AnyOp) -> ir.Location:
 
     JAX gives no location to some ops that it adds itself, and strips it from others.
     """
-    if _innermost_file_location(op.location) is not None:
+    if source_location(op.location) is not None:
         return op.location
     function = op.operation
     while function.name not in ("func.func", "builtin.module") and function.parent is not None:
@@ -47,14 +58,14 @@ def nearest_location(op: AnyOp) -> ir.Location:
     ops = [function, *nested_ops(function)]
     own = ops.index(op.operation)
     for position in sorted(range(len(ops)), key=lambda position: abs(position - own)):
-        if _innermost_file_location(ops[position].location) is not None:
+        if source_location(ops[position].location) is not None:
             return ops[position].location
     return op.location
 
 
 def source_line(location: ir.Location) -> tuple[str, int] | None:
     """Returns the file and line of a location's innermost call, if it names a file."""
-    found = _innermost_file_location(location)
+    found = source_location(location)
     return None if found is None else (found.filename, found.start_line)
 
 
@@ -71,10 +82,6 @@ def without_first_use(location: ir.Location) -> ir.Location:
         if primitive in scopes and inner.is_a_callsite():
             return inner.caller
     return location
-
-
-def _innermost_file_location(location: ir.Location) -> ir.Location | None:
-    return next((found for found, _ in _file_locations(location)), None)
 
 
 def _file_locations(location: ir.Location) -> Iterator[tuple[ir.Location, str | None]]:

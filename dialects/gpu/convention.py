@@ -14,6 +14,7 @@ from mosaic_opt.core.ir import Effect, constant_integer, definition, effects, is
 from mosaic_opt.core.signature import Operand, Role, Signature, is_operand_name
 from mosaic_opt.dialects.gpu import host_calls, ptx
 from mosaic_opt.dialects.gpu.assembly import OP_NAMES, read_assembly
+from mosaic_opt.layout.gpu.launch import DESCRIPTOR_SIZE
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import builtin, gpu, llvm, mosaic_gpu
 
@@ -48,19 +49,54 @@ class HostFunction:
         for op in self.block:
             if isinstance(op, builtin.UnrealizedConversionCastOp) and len(op.operands) == 1:
                 is_memref = len(op.results) == 1 and isinstance(op.result.type, ir.MemRefType)
-                if is_memref and (number := self._table_entry(op.operands[0])) is not None:
+                if is_memref and (number := self._buffer_number(op.operands[0])) is not None:
                     found.setdefault(number, op.result)
         return found
 
-    def _table_entry(self, value: ir.Value) -> int | None:
+    def _buffer_number(self, value: ir.Value) -> int | None:
         """Returns the entry of the table that a memref's descriptor was built from."""
         op = definition(value)
         while isinstance(op, llvm.InsertValueOp):
             op = definition(op.value if list(op.position) == [1] else op.container)
-        if not isinstance(op, llvm.LoadOp):
-            return None
-        base, number = base_and_offset(op.addr)
+        return self.table_entry(op) if isinstance(op, llvm.LoadOp) else None
+
+    def table_entry(self, load: llvm.LoadOp) -> int | None:
+        """Returns the number of the buffer whose address a load reads, if it reads one."""
+        base, number = base_and_offset(load.addr)
         return number if base == self.block.arguments[1] and 0 <= number < MAX_BUFFERS else None
+
+    @property
+    def pointer_count(self) -> int:
+        """The entries of the table, up to the last that the kernel uses."""
+        return max(self.buffers, default=-1) + 1
+
+    @cached_property
+    def descriptor_calls(self) -> list[ir.OpView]:
+        """The calls that make TMA descriptors. The first operand of each is where it goes."""
+        names = (host_calls.TILED, host_calls.IM2COL)
+        return [op for op in self.block if host_calls.callee(op.operation) in names and op.operands]
+
+    @cached_property
+    def descriptor_storage(self) -> ir.Value | None:
+        """The address of the one array that holds the descriptors, if there are any."""
+        bases = [base_and_offset(call.operands[0])[0] for call in self.descriptor_calls]
+        for call, base in zip(self.descriptor_calls, bases, strict=True):
+            if base != bases[0]:
+                raise OpError(call, "all of a kernel's TMA descriptors must be in one array")
+        return bases[0] if bases else None
+
+    @property
+    def descriptor_bytes(self) -> int:
+        """The size of that array, up to the end of its last descriptor."""
+        positions = [base_and_offset(call.operands[0])[1] for call in self.descriptor_calls]
+        return max(positions) + DESCRIPTOR_SIZE if positions else 0
+
+    def check_body(self) -> None:
+        """Fails unless the launch's body has the form that JAX gives it."""
+        blocks = self.launch.body.blocks
+        if len(blocks) != 1 or any(True for argument in blocks[0].arguments for _ in argument.uses):
+            problem = "must have one block that uses none of its arguments; use gpu.thread_id"
+            raise OpError(self.launch, f"'gpu.launch' {problem}")
 
     def signature(self, call: Call, given: Collection[str] = ()) -> Signature[Operand]:
         """Names the buffers. `given` has the names of the arrays that the user has for them."""
@@ -69,7 +105,7 @@ class HostFunction:
             max((int(name[len(kind) :]) + 1 for name in names if name.startswith(kind)), default=0)
             for kind in ("in", "out")
         )
-        count = max(self.buffers, default=-1) + 1
+        count = self.pointer_count
         if call.arrays is None and any(name.startswith("out") for name in given):
             inputs = max(inputs, count - outputs)
         elif call.arrays is None:
@@ -96,9 +132,7 @@ class HostFunction:
         """The buffers that some op writes, as far as addresses can be followed back."""
         numbers = {memref: number for number, memref in self.buffers.items()}
         descriptors = {
-            base_and_offset(op.operands[0])[1]: op.operands[1]
-            for op in self.block
-            if host_calls.callee(op.operation) in (host_calls.TILED, host_calls.IM2COL)
+            base_and_offset(call.operands[0])[1]: call.operands[1] for call in self.descriptor_calls
         }
         pending = [value for op in nested_ops(self.launch) for value in _written_by(op.opview)]
         written, seen = set(), set(pending)

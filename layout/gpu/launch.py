@@ -20,15 +20,18 @@ PORTABLE_CLUSTER = 8
 """A cluster of more blocks needs `CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED`."""
 SWIZZLES = (16, 32, 64, 128)
 """The first means none."""
+BUFFER_ALIGNMENT = 256
+"""XLA starts each buffer at a multiple of this many bytes, and a kernel may count on it."""
+DESCRIPTOR_SIZE = 128
+DESCRIPTOR_ALIGNMENT = 64
 
 _MAX_CLUSTER = 16
 _MAX_GRID = ((1 << 31) - 1, 65_535, 65_535)
 _MAX_BLOCK = (1024, 1024, 64)
-_MAX_RANK = 5
-_MAX_BOX = 256
+MAX_RANK = 5
+MAX_BOX = 256
 _MAX_PIXELS = 1024
 _MAX_STEP = 8
-_DESCRIPTOR_ALIGNMENT = 64
 
 
 class Windows(NamedTuple):
@@ -69,8 +72,8 @@ class Descriptor:
 
     def broken_rules(self) -> Iterator[str]:
         """Yields what the driver would refuse, as phrases that follow "it has"."""
-        if not 1 <= len(self.sizes) <= _MAX_RANK:
-            yield f"a rank of {len(self.sizes)}, which must be from 1 to {_MAX_RANK}"
+        if not 1 <= len(self.sizes) <= MAX_RANK:
+            yield f"a rank of {len(self.sizes)}, which must be from 1 to {MAX_RANK}"
             return
         yield from self._broken_rules_of_tensor()
         yield from self._broken_rules_of_box()
@@ -80,8 +83,8 @@ class Descriptor:
             for dim, step in enumerate(self.windows.steps, 1):
                 if not 1 <= step <= _MAX_STEP:
                     yield f"a step of {step} in dimension {dim}, which must be 1 to {_MAX_STEP}"
-        if self.position % _DESCRIPTOR_ALIGNMENT:
-            multiple = f"which must be a multiple of {_DESCRIPTOR_ALIGNMENT}"
+        if self.position % DESCRIPTOR_ALIGNMENT:
+            multiple = f"which must be a multiple of {DESCRIPTOR_ALIGNMENT}"
             yield f"its own address at byte {self.position}, {multiple}"
 
     def _broken_rules_of_tensor(self) -> Iterator[str]:
@@ -100,7 +103,7 @@ class Descriptor:
             yield f"its base at byte {self.start}, which must be a multiple of {CHUNK}"
 
     def _broken_rules_of_box(self) -> Iterator[str]:
-        limits = (_MAX_PIXELS, _MAX_BOX) if self.windows else (_MAX_BOX,) * len(self.box)
+        limits = (_MAX_PIXELS, MAX_BOX) if self.windows else (MAX_BOX,) * len(self.box)
         for dim, (size, limit) in enumerate(zip(self.box, limits, strict=True)):
             if not 1 <= size <= limit:
                 yield f"a box of {size} in dimension {dim}, which must be from 1 to {limit}"

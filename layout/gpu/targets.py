@@ -1,6 +1,7 @@
 """The GPUs that we simulate, with the limits that NVIDIA's programming guide gives for them."""
 
-from typing import NamedTuple
+import re
+from typing import NamedTuple, Self
 
 from mosaic_opt.core.backend import JaxDevice
 
@@ -65,6 +66,40 @@ BLACKWELL = Target(
     has_tensor_memory=True,
 )
 TARGETS = {target.name: target for target in (HOPPER, BLACKWELL)}
+
+
+class Architecture(NamedTuple):
+    """What PTX is compiled for. There are many more of these than of targets that we simulate."""
+
+    number: int
+    """Ten times the compute capability."""
+    suffix: str
+    """`a` adds the instructions of this very chip, and `f` those of its family."""
+
+    @classmethod
+    def parse(cls, name: str) -> Self:
+        """Reads `sm_90a`, or a target's other name. Raises `ValueError` for anything else.
+
+        >>> Architecture.parse("sm_120f"), Architecture.parse("H100").name
+        (Architecture(number=120, suffix='f'), 'sm_90a')
+        """
+        if found := re.fullmatch(r"sm_([1-9][0-9]{1,2})([af]?)", name.lower()):
+            return cls(int(found[1]), found[2])
+        for target in TARGETS.values():
+            if name.lower() in target.other_names:
+                return cls.parse(target.name)
+        raise ValueError(f"takes an architecture such as sm_90a or sm_100a, not '{name}'")
+
+    @property
+    def name(self) -> str:
+        return f"sm_{self.number}{self.suffix}"
+
+
+def check_entry_name(name: str | None) -> None:
+    """Raises `ValueError` for a kernel's name that PTX does not take."""
+    if name is not None and not re.fullmatch(r"[A-Za-z]\w*|_\w+", name, re.ASCII):
+        rule = "letters, digits and underscores, and starts with no digit"
+        raise ValueError(f"takes a kernel's name that has only {rule}, unlike {name!r}")
 
 
 def blocks_per_sm(threads: int, shared_bytes: int) -> int:

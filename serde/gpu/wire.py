@@ -2,7 +2,12 @@
 
 from mosaic_opt.serde.compat.quirks import Quirks
 from mosaic_opt.serde.framework.wire_format import WireFormat
-from mosaic_opt.serde.gpu import drift, spellings, versions  # noqa: F401  # `drift` adds rules.
+from mosaic_opt.serde.gpu import (  # noqa: F401  # Two of these register rules and a pass.
+    drift,
+    serde_pass,
+    spellings,
+    versions,
+)
 from mosaic_opt.serde.gpu.payload import DictionaryCodec
 
 QUIRKS = Quirks(

@@ -14,7 +14,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import definition, erase_dead_ops, nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import RunOptions
@@ -125,11 +124,7 @@ class Program(Host):
     def __init__(self, kernel: Kernel, options: RunOptions) -> None:
         super().__init__(kernel, options)
         launch = self.source.launch
-        if len(launch.body.blocks) != 1 or any(
-            True for argument in launch.body.blocks[0].arguments for _ in argument.uses
-        ):
-            problem = "must have one block that uses none of its arguments; use gpu.thread_id"
-            raise OpError(launch, f"'gpu.launch' {problem}")
+        self.source.check_body()
         prologue = _hoist(launch, self.given)
         results = (result for op in prologue for result in op.results)
         captured = [value for value in (*self.given, *results) if _is_used_inside(value, launch)]
