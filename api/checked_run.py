@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from mosaic_opt.api.backends import backend_of
 from mosaic_opt.api.comparison import (
     F32_ROUNDING,
     Arrays,
@@ -30,6 +31,8 @@ class CheckedRun:
     expected: Arrays | None = None
     other: Launch | None = None
     """A second one that should compute the same."""
+    other_goes_first: bool = False
+    """Whether the other is the reference, which must run with no error before the subject may."""
     rounding: float = 0
     """How far floats may differ from the other's, if there is no `tolerance`."""
     tolerance: Tolerance | None = None
@@ -44,7 +47,13 @@ class CheckedRun:
 
     @cached_property
     def results(self) -> Results:
+        if self.other_goes_first:
+            _ = self._other_results
         return self.subject.run(self.operands)
+
+    @cached_property
+    def _other_results(self) -> Results:
+        return Results() if self.other is None else self.other.run(self.operands)
 
     def unexpected_results(self) -> list[str]:
         """Returns a report for each output that is not as `expected` has it."""
@@ -56,8 +65,10 @@ class CheckedRun:
         """Runs `other`, and returns a report for each output that differs."""
         if self.other is None:
             return []
-        theirs, rounding = self.other.run(self.operands), self.rounding
-        return list(find_changes(theirs, self.results, tolerance=self.tolerance, rounding=rounding))
+        want, got = self.results, self._other_results
+        if self.other_goes_first:
+            want, got = got, want
+        return list(find_changes(got, want, tolerance=self.tolerance, rounding=self.rounding))
 
 
 def check_kernel(
@@ -71,6 +82,30 @@ def check_kernel(
     return CheckedRun(
         subject=launch(kernel, options),
         other=launch(other, _silently(options)),
+        rounding=rounding_of(kernel),
+        **rest,
+    )
+
+
+def check_on_gpu(
+    kernel: Kernel, other: Kernel | None, options: RunOptions, *, simulates: bool, **rest: Any
+) -> CheckedRun:
+    """Returns the run of a kernel on this machine's GPU, perhaps beside another or the simulator.
+
+    The simulator goes first, so that a kernel with a race or a deadlock never reaches the GPU.
+    """
+    subject = backend_of(kernel).launch_on_chip(kernel, options)
+    if simulates:
+        reference = launch(kernel, _silently(options))
+    elif other is not None:
+        other = other if other.call.arrays is not None else replace(other, call=kernel.call)
+        reference = backend_of(other).launch_on_chip(other, options)
+    else:
+        return CheckedRun(subject=subject, **rest)
+    return CheckedRun(
+        subject=subject,
+        other=reference,
+        other_goes_first=simulates,
         rounding=rounding_of(kernel),
         **rest,
     )

@@ -10,7 +10,8 @@ from mosaic_opt.core.files import replacing
 from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.stored_kernel import KernelErrors, StoredKernel, open_kernels
 
-_SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64", "json": ".json"}
+_SUFFIXES = {"text": ".mlir", "bytecode": ".mlirbc", "base64": ".b64"}
+"""Any other form is its own suffix."""
 _MAX_STEM = 100
 """The most characters of a kernel's name in its file's, well under any file system's limit."""
 
@@ -36,11 +37,12 @@ def extract_kernels(
         for stored in open_kernels(host, choice):
             stem = _choose_stem(stored, taken)
             taken.add(stem.lower())
-            files[folder / f"{stem}{_SUFFIXES[form]}"] = translation.emit(stored, form)
+            suffix = _SUFFIXES.get(form, f".{form}")
+            files[folder / f"{stem}{suffix}"] = translation.emit(stored, form)
     except KernelErrors as error:
         unopened = error
     for path, data in files.items():
-        _write_inside_folder(path, data)
+        write_inside_folder(path, data)
         on_written(path)
     if unopened:
         raise unopened
@@ -55,7 +57,8 @@ def _choose_stem(stored: StoredKernel, taken: set[str]) -> str:
     return f"{stem}.{stored.number}" if stem.lower() in taken else stem
 
 
-def _write_inside_folder(path: Path, data: bytes) -> None:
+def write_inside_folder(path: Path, data: bytes) -> None:
+    """Writes a file, and makes its folder if that is missing."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_symlink():  # It could lead out of the folder.

@@ -1,14 +1,16 @@
 """Changing the kernels of a file, and writing them back into it or out of it."""
 
 import base64
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mosaic_opt.api.backends import backend_of, backend_of_stored
-from mosaic_opt.api.kernels import deserialize, write_bytecode
+from mosaic_opt.api.kernels import as_kernel, deserialize, write_bytecode
 from mosaic_opt.api.retargeting import find_release, readers_of, retarget_to_first
 from mosaic_opt.core.backend import Retargeted, resolve_target
+from mosaic_opt.core.call import Aliases
+from mosaic_opt.core.code import CodeForm, CodeOptions
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.ir import functions, nested_ops
 from mosaic_opt.core.kernel import Kernel
@@ -18,7 +20,7 @@ from mosaic_opt.serde.framework.payload import Replacement
 from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.stored_kernel import StoredKernel, open_kernels
 
-OutputForm = Literal["text", "bytecode", "base64", "json"]
+OutputForm = Literal["text", "bytecode", "base64", "json", "ptx", "cubin"]
 """The forms in which one kernel is written alone."""
 
 
@@ -31,6 +33,10 @@ class Translation:
     """Passes to run, written as for `--pass-pipeline`."""
     compile_for: str | None = None
     """The name of the chip to lower for."""
+    entry_name: str | None = None
+    """The kernel's name in the PTX."""
+    alias: Aliases = ()
+    """The operands and results that a launcher makes one buffer, besides those of the call."""
     strip_locations: bool = False
     for_jax: str | None = None
     """The name of the release of JAX that is to read the result."""
@@ -69,6 +75,9 @@ class Translation:
 
     def emit(self, stored: StoredKernel, form: OutputForm) -> bytes:
         """Returns one translated kernel alone. Only text can be left deserialized."""
+        if form == "ptx" or form == "cubin":
+            (code,) = self.generate_code(stored, form).values()
+            return code
         new = self._translate(
             stored, as_text=form == "text", serializes=form != "text", has_config=form == "json"
         )
@@ -78,6 +87,16 @@ class Translation:
         if form == "base64":
             return base64.b64encode(new.body) + b"\n"
         return new.body
+
+    def generate_code(self, stored: StoredKernel, form: CodeForm) -> Mapping[str, bytes]:
+        """Returns the files that one kernel compiles to, by their names."""
+        assert self.compile_for, "the command has checked it"
+        kernel = _read_kernel(stored, with_call=form == "launcher")
+        kernel, _ = replace(self, compile_for=None)._run_passes(kernel)
+        options = CodeOptions(
+            form=form, architecture=self.compile_for, entry_name=self.entry_name, warn=self.warn
+        )
+        return backend_of(kernel).generate_code(as_kernel(kernel, self.alias, ()), options)
 
     def _translate(
         self, stored: StoredKernel, *, as_text: bool, serializes: bool, has_config: bool

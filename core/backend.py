@@ -16,6 +16,7 @@ from mosaic_opt.core.diagnostics import MosaicError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from mosaic_opt.core.code import CodeOptions
     from mosaic_opt.core.kernel import Kernel
     from mosaic_opt.core.launch import Launch, RunOptions
     from mosaic_opt.core.report import ExplainOptions, Report
@@ -110,6 +111,12 @@ class Backend(Protocol):
 
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         """Readies the kernel for the simulator."""
+
+    def launch_on_chip(self, kernel: Kernel, options: RunOptions) -> Launch:
+        """Readies the kernel for the chip in this machine."""
+
+    def generate_code(self, kernel: Kernel, options: CodeOptions) -> Mapping[str, bytes]:
+        """Compiles the kernel for use without JAX, and returns each file's contents by its name."""
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:
         """Works out whether the kernel fits, what it costs, and what to change."""

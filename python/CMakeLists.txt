@@ -115,4 +115,4 @@ file(WRITE "${metadata}/entry_points.txt" "[pytest11]\nmosaic = mosaic_opt_pytes
 list(TRANSFORM MOSAIC_PYTHON_FOLDERS PREPEND "${MOSAIC_PACKAGE_DIR}/" OUTPUT_VARIABLE linked)
 add_custom_target(mosaic-package ALL
   COMMAND Python::Interpreter -m compileall -q "${MOSAIC_PACKAGE_DIR}" ${linked}
-  DEPENDS mosaic-modules mosaic-trial)
+  DEPENDS mosaic-modules mosaic-trial MosaicNVPTX)

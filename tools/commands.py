@@ -55,6 +55,16 @@ class Chip(click.ParamType):
             self.fail(f"{value!r} is not one of {self.name.replace('|', ', ')}")
 
 
+class ChipOrArchitecture(Chip):
+    """A chip, or any architecture of NVIDIA's, which the code generator then checks."""
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context | None = None) -> str:
+        return f"[{self.name}|sm_...]"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return value if value.lower().startswith("sm_") else super().convert(value, param, ctx)
+
+
 def warn(message: object) -> None:
     click.echo(printable(str(message)), err=True)
 

@@ -10,7 +10,7 @@ import click
 import numpy as np
 
 from mosaic_opt.api import npz
-from mosaic_opt.api.checked_run import check_kernel, check_program
+from mosaic_opt.api.checked_run import check_kernel, check_on_gpu, check_program
 from mosaic_opt.api.comparison import Tolerance
 from mosaic_opt.api.kernels import as_kernel, load
 from mosaic_opt.core.diagnostics import MosaicError
@@ -130,6 +130,12 @@ _tolerance = click.FloatRange(min=0)
     is_flag=True,
     help="On a GPU, also ask for the fences and waits that PTX wants and JAX leaves out.",
 )
+@click.option("--gpu", "on_gpu", is_flag=True, help="Run on this machine's GPU, with no checks.")
+@click.option(
+    "--compare-simulator",
+    is_flag=True,
+    help="With --gpu: simulate first, and compare the GPU's results with those.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Write the findings to stdout as JSON.")
 @version_option
 def command(
@@ -149,6 +155,8 @@ def command(
     rtol: float | None,
     atol: float | None,
     prints: bool,
+    on_gpu: bool,
+    compare_simulator: bool,
     as_json: bool,
     **run_options: Any,
 ) -> None:
@@ -164,7 +172,12 @@ def command(
     if program and any([kernel_name, alias, undefined, *for_one_kernel]):
         flags = "--kernel, --alias, --undefined, --function, --devices, --trace and --blocks"
         raise click.UsageError(f"{flags} are for one kernel, and not for --program.")
-    if (rtol is not None or atol is not None) and not (expect or compare):
+    if compare_simulator and (compare or not on_gpu):
+        raise click.UsageError("--compare-simulator needs --gpu, and takes the place of --compare.")
+    if on_gpu and (program or any(run_options[name] for name in ("function", "devices", "blocks"))):
+        raise click.UsageError("--gpu runs one whole kernel: no --program, --devices or --blocks.")
+    compares = bool(expect or compare or compare_simulator)
+    if (rtol is not None or atol is not None) and not compares:
         warn("mosaic-run: warning: --rtol and --atol do nothing without --expect or --compare")
     with _Outcome(as_json) as outcome:
         progress = _show_progress if sys.stderr.isatty() else None
@@ -180,15 +193,19 @@ def command(
         else:
             kernel = as_kernel(load(kernel_path, name=kernel_name), alias, undefined)
             other = load(compare, name=kernel_name) if compare else None
-            job = check_kernel(kernel, other, options, **checks)
+            if on_gpu:
+                job = check_on_gpu(kernel, other, options, simulates=compare_simulator, **checks)
+            else:
+                job = check_kernel(kernel, other, options, **checks)
         if save_args:  # Before the run, since a failed one is what users want to repeat.
             npz.save(save_args, job.operands)
         outcome.results = job.results
-        if prints or not (output or expect or compare or as_json):
+        if prints or not (output or compares or as_json):
             for name, array in job.results.items():
                 click.echo(_format_result(name, array, whole=prints))
         problems = [f"{expect}: error: {problem}" for problem in job.unexpected_results()]
-        problems += [f"{compare}: error: {problem}" for problem in job.differences_from_other()]
+        where = compare or "--compare-simulator"
+        problems += [f"{where}: error: {problem}" for problem in job.differences_from_other()]
         if problems:
             raise MosaicError("\n".join(problems))
         if output:

@@ -1,23 +1,24 @@
 """The `mosaic-translate` command."""
 
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import click
 
 from mosaic_opt.api.backends import WIRE_FORMATS
-from mosaic_opt.api.extraction import extract_kernels
+from mosaic_opt.api.extraction import extract_kernels, write_inside_folder
 from mosaic_opt.api.kernels import open_bytes, open_file
 from mosaic_opt.api.listing import Listing, list_kernels
 from mosaic_opt.api.program_edits import ProgramEdit, parse_sizes
 from mosaic_opt.api.retargeting import find_release
 from mosaic_opt.api.translation import OutputForm, Translation
+from mosaic_opt.core.code import CodeForm
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.serde.hosts.recognition import require_kernels
 from mosaic_opt.serde.hosts.stored_kernel import select_kernel
 from mosaic_opt.tools.commands import (
     SETTINGS,
-    Chip,
+    ChipOrArchitecture,
     alias_option,
     kernel_option,
     output_option,
@@ -45,7 +46,7 @@ def _check_release(name: str) -> str:
 @click.option("--extract", metavar="FOLDER", help="Write each kernel to a file of its own there.")
 @click.option(
     "--emit",
-    type=click.Choice(get_args(OutputForm)),
+    type=click.Choice([*get_args(OutputForm), "launcher"]),
     help="Write one kernel alone, in this form. For --extract, the default is text.",
 )
 @output_option
@@ -74,9 +75,10 @@ def _check_release(name: str) -> str:
 @click.option(
     "--compile",
     "target",
-    type=Chip(),
-    help="Put our lowering for this chip in each kernel's place.",
+    type=ChipOrArchitecture(),
+    help="Put our lowering for this TPU in each kernel's place, or compile for this GPU.",
 )
+@click.option("--kernel-name", "entry_name", metavar="NAME", help="Name the kernel so in its PTX.")
 @click.option("--platform", metavar="NAME", help="Keep only this platform of a program's.")
 @click.option("--sizes", metavar="b=64,k=8", help="Fix a program's symbolic sizes.")
 @click.option(
@@ -93,7 +95,7 @@ def command(
     lists: bool,
     as_json: bool,
     extract: str | None,
-    emit: OutputForm | None,
+    emit: OutputForm | Literal["launcher"] | None,
     output: str | None,
     in_place: bool,
     for_jax: str | None,
@@ -102,6 +104,7 @@ def command(
     pass_files: tuple[str, ...],
     strip_locations: bool,
     target: str | None,
+    entry_name: str | None,
     platform: str | None,
     sizes: str | None,
     propagate_memory_kinds: bool,
@@ -114,6 +117,8 @@ def command(
     translation = Translation(
         pipeline=pass_pipeline,
         compile_for=target,
+        entry_name=entry_name,
+        alias=alias,
         strip_locations=strip_locations,
         for_jax=for_jax,
         version=target_version,
@@ -134,8 +139,17 @@ def command(
         raise click.UsageError("--list changes nothing.")
     if as_json and not lists:
         raise click.UsageError("--json is for --list; --emit=json writes a backend_config.")
-    if (alias or undefined) and not lists:
-        raise click.UsageError("--alias and --undefined are for --list; they change no kernel.")
+    if not lists and (undefined or (alias and emit != "launcher")):
+        raise click.UsageError(
+            "--alias and --undefined are for --list; they change no kernel. "
+            "A launcher takes --alias."
+        )
+    if emit in get_args(CodeForm) and (not target or translation.retargets or in_place):
+        raise click.UsageError(f"--emit={emit} needs --compile, and no -i or version to write.")
+    if entry_name is not None and emit not in get_args(CodeForm):
+        raise click.UsageError("--kernel-name is for --emit=ptx, cubin or launcher.")
+    if emit == "launcher" and output in (None, "-"):
+        raise click.UsageError("A launcher is a folder; give -o FOLDER.")
     if in_place:
         output = path
 
@@ -154,6 +168,10 @@ def command(
         _show_listing(
             list_kernels(host, kernel_name, alias=alias, undefined=undefined), as_json, output
         )
+    elif emit == "launcher":
+        files = translation.generate_code(select_kernel(host, kernel_name), emit)
+        for name, data in files.items():
+            write_inside_folder(Path(output or "", name), data)
     elif extract:
         extract_kernels(
             host,

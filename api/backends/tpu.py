@@ -37,6 +37,7 @@ from mosaic_opt.serde.tpu.wire import WIRE_FORMAT
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from mosaic_opt.core.code import CodeOptions
     from mosaic_opt.core.launch import Launch, RunOptions
     from mosaic_opt.core.report import ExplainOptions, Report
     from mosaic_opt.core.sections import Picture
@@ -125,6 +126,13 @@ class TpuBackend:
         from mosaic_opt.sim.tpu.simulation import Simulation
 
         return Simulation(kernel, options)
+
+    def launch_on_chip(self, kernel: Kernel, options: RunOptions) -> Launch:
+        raise MosaicError.at(kernel.source_name, "this kernel is for a TPU, and not for a GPU")
+
+    def generate_code(self, kernel: Kernel, options: CodeOptions) -> Mapping[str, bytes]:
+        message = f"--emit={options.form} is for a GPU's kernel, and this one is for a TPU"
+        raise MosaicError.at(kernel.source_name, message)
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:
         from mosaic_opt.reports.tpu.explanation import explain

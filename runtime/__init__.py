@@ -1,0 +1,1 @@
+"""Running a compiled kernel on a real chip."""
