@@ -29,7 +29,9 @@ _KEEP_COMMON_DIVISORS = (
     arith.MinSIOp,
     arith.MaxSIOp,
     arith.RemSIOp,
+    arith.RemUIOp,
     arith.IndexCastOp,
+    arith.IndexCastUIOp,
 )
 """Whatever divides all the operands of one of these ops divides its result."""
 
@@ -88,7 +90,8 @@ class Divisibility:
         if isinstance(op, arith.ShLIOp):
             least_shift = min(max(constant_integer(op.rhs) or 0, 0), _MAX_SHIFT)
             return self.divisor(op.lhs, depth) << least_shift
-        if isinstance(op, arith.DivSIOp) and (denominator := constant_integer(op.rhs)):
+        divides = isinstance(op, arith.DivSIOp | arith.DivUIOp)
+        if divides and (denominator := constant_integer(op.operands[1])):
             quotient, remainder = divmod(self.divisor(op.lhs, depth), abs(denominator))
             return 1 if remainder else quotient
         if (promise := self._read_promise(op)) is not None:
