@@ -66,12 +66,20 @@ class StridedLayout:
             raise LayoutError(
                 f"{size} elements are no multiple of {run}, a register in each thread"
             )
-        _check_size(size // THREADS)
+        check_size(size // THREADS)
         return np.arange(size).reshape(-1, THREADS, self.vector_size).swapaxes(0, 1)
 
 
-Layout = TiledLayout | StridedLayout
+class SplatLayout:
+    """Every thread holds the first element, which stands for all."""
 
+    def table(self, shape: Shape) -> Table:
+        return np.zeros((THREADS, 1, 1), np.int64)
+
+
+Layout = TiledLayout | StridedLayout | SplatLayout
+
+SPLAT = SplatLayout()
 ACCUMULATOR = TiledLayout(((64, 8), (16, 8), (8, 8), (2,)), (-7,), (-3, -2), -1)
 
 
@@ -79,14 +87,14 @@ def _format(shape: Shape) -> str:
     return "x".join(map(str, shape)) or "()"
 
 
-def _check_size(elements_per_thread: int) -> None:
+def check_size(elements_per_thread: int) -> None:
     if elements_per_thread > MAX_ELEMENTS_PER_THREAD:
         raise LayoutError(f"a thread would hold over {MAX_ELEMENTS_PER_THREAD:,} elements")
 
 
 @lru_cache(maxsize=256)
 def _tiled_table(layout: TiledLayout, shape: Shape) -> Table:
-    _check_size(math.prod(shape) // THREADS)
+    check_size(math.prod(shape) // THREADS)
     if not math.prod(shape) or len(shape) + sum(map(len, layout.tiles)) > 32:
         raise LayoutError("it has no elements, or too many dimensions")
     flat = np.arange(math.prod(shape)).reshape(shape)
@@ -108,7 +116,7 @@ def _tiled_table(layout: TiledLayout, shape: Shape) -> Table:
     ordered = flat.transpose(*named[:-1], *others, named[-1])
     distinct = [1 if isinstance(dim, Copies) else flat.shape[dim] for dim in threads]
     ordered = ordered.reshape(*distinct, -1, flat.shape[layout.vector_dim])
-    _check_size(math.prod(ordered.shape[-2:]))
+    check_size(math.prod(ordered.shape[-2:]))
     table = np.broadcast_to(ordered, (*sizes, *ordered.shape[-2:]))
     return table.reshape(THREADS, *ordered.shape[-2:])
 
