@@ -49,6 +49,8 @@ class Picture(NamedTuple):
     caption: str
     shape: tuple[int, ...]
     panels: Sequence[Panel]
+    has_rows_of_slots: bool = False
+    """Whether a row is what one of a GPU's lanes holds, in which neighbours may lie far apart."""
 
 
 class Figure(NamedTuple):

@@ -1,10 +1,24 @@
-"""How names, sizes and counts are written, wherever a report is shown."""
+"""How names, sizes and counts are written, wherever a report is shown, and how a shape is read."""
 
+import math
+import re
 from collections.abc import Iterable
 
+from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.ir import Shape
 from mosaic_opt.core.sections import LineRow
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
+
+_SHAPE = re.compile(
+    r"""(?:\w+<)?                                 # vector< or memref<
+        (?P<sizes>\d{1,9}(?:[x,]\d{1,9}){0,11})   # 5x200 or 5,200
+        (?:x[a-z]+\d+\w*)?                        # xf32
+        >?""",
+    re.VERBOSE,
+)
+_SHAPE_ELEMENT_LIMIT = 1 << 40
+"""A typed shape has fewer elements than this, so that no index overflows in numpy."""
 
 
 def printable_line(text: str) -> str:
@@ -49,3 +63,11 @@ def format_line_cells(line: LineRow) -> list[str]:
     """Returns a line's ops on each unit, and then its padding. A zero is left blank."""
     counts = [f"{count:,}" if count else "" for count in line.counts]
     return [*counts, f"{line.padding:.0%}" if line.padding else ""]
+
+
+def parse_shape(text: str) -> Shape:
+    if found := _SHAPE.fullmatch(text.replace(" ", "")):
+        shape = tuple(map(int, re.split("[x,]", found["sizes"])))
+        if 0 < math.prod(shape) < _SHAPE_ELEMENT_LIMIT:
+            return shape
+    raise MosaicError.at("<shape>", f"'{printable_line(text)}' is no shape; write one as in 5x200")

@@ -40,7 +40,12 @@ class Span(NamedTuple):
 
 def _find_spans(picture: Picture, panel: Panel, row: int) -> list[Span]:
     spans, lane = [], 0
-    for code, run in groupby(panel.contents[row].tolist()):
+    runs = np.zeros(panel.contents.shape[1], int)
+    if picture.has_rows_of_slots:
+        elements = panel.elements[row]
+        runs[1:] = np.cumsum((np.diff(elements) != 1) | (elements[1:] % picture.shape[-1] == 0))
+        runs[panel.contents[row] == Content.PADDING] = -1
+    for (code, _), run in groupby(zip(panel.contents[row].tolist(), runs.tolist(), strict=True)):
         content, count = Content(code), len(list(run))
         first_and_last = panel.elements[row, [lane, lane + count - 1]]
         spans.append(Span(lane, count, content, _label(content, first_and_last, picture.shape)))
@@ -63,6 +68,10 @@ def _label(content: Content, first_and_last: np.ndarray, shape: tuple[int, ...])
     return f"copies of [{index}]" if content == Content.COPY else f"[{index}]"
 
 
+def _unit(picture: Picture) -> str:
+    return "slots" if picture.has_rows_of_slots else "lanes"
+
+
 def _element_labels(spans: list[Span]) -> list[str]:
     return [span.label for span in spans if span.content != Content.PADDING]
 
@@ -70,7 +79,7 @@ def _element_labels(spans: list[Span]) -> list[str]:
 def render_text(picture: Picture) -> str:
     """Draws each row of each panel as a bar, followed by the elements that it holds."""
     key = "  ".join(f"{glyph} {content.name.lower()}" for content, glyph in _GLYPHS.items())
-    lines = [picture.caption, f"{key}; a character is {_LANES_PER_GLYPH} lanes"]
+    lines = [picture.caption, f"{key}; a character is {_LANES_PER_GLYPH} {_unit(picture)}"]
     for panel in picture.panels:
         lines += ["", panel.title]
         for row, contents in enumerate(panel.contents):
@@ -165,12 +174,13 @@ def _lay_out_rows(picture: Picture, panel: Panel, top: int, row_height: int) -> 
         for span in spans:
             array_row = int(panel.elements[row, span.first_lane]) // array_columns
             last_lane = span.first_lane + span.lane_count - 1
+            places = f"{_unit(picture)} {span.first_lane} to {last_lane}"
             boxes.append(
                 SvgBox(
                     left=_LEFT_MARGIN + span.first_lane * _LANE_WIDTH,
                     width=span.lane_count * _LANE_WIDTH,
                     fill=_fill(span.content, array_row),
-                    hint=f"row {row}, lanes {span.first_lane} to {last_lane}: {span.label}",
+                    hint=f"row {row}, {places}: {span.label}",
                 )
             )
         label = None

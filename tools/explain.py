@@ -153,15 +153,17 @@ def explain_command(
     metavar="N",
     type=click.IntRange(2, 1024),
     default=8,
-    help="The most vregs to draw.",
+    help="The most vregs, or warps, to draw.",
 )
 @output_option
 def layout_command(
     *, layout: str, shape: str, as_svg: bool, max_panels: int, output: str | None
 ) -> None:
-    """Draw where the elements of a #tpu.vpad or #tpu.tiled layout sit.
+    """Draw where the elements of a #tpu.vpad, #tpu.tiled or #mosaic_gpu layout sit.
 
     For example: mosaic-explain layout '32,{3,*},(8,128)' 10x200
+
+    For a GPU's tensor memory, SHAPE is a type: 'memref<128x64xf32, #mosaic_gpu.tmem>'.
     """
     from mosaic_opt.reports import pictures
 

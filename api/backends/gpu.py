@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 from mosaic_opt.core.backend import Retargeted
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
-from mosaic_opt.core.ir import is_for_a_gpu, nested_ops
+from mosaic_opt.core.ir import is_for_a_gpu
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.pipelines import copy_kernel, run_pipeline
+from mosaic_opt.core.pipelines import copy_kernel
 from mosaic_opt.core.signature import Operand, Signature
 from mosaic_opt.layout.gpu.targets import TARGETS, Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.gpu import passes  # noqa: F401  # It registers the passes.
+from mosaic_opt.passes.gpu.pipelines import for_single_threads
 from mosaic_opt.serde.gpu.wire import WIRE_FORMAT
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class GpuBackend:
         return kernel
 
     def lower(self, kernel: Kernel, target: str) -> Kernel:
-        return _for_single_threads(kernel)
+        return for_single_threads(kernel)
 
     def compile(self, kernel: Kernel, target: str) -> Kernel | None:
         message = "JAX takes no compiled Mosaic GPU kernel; give --emit=ptx, cubin or launcher"
@@ -70,7 +71,7 @@ class GpuBackend:
         from mosaic_opt.dialects.gpu.host_calls import pass_type_codes
         from mosaic_opt.serde.gpu import older_forms
 
-        kernel = copy_kernel(_for_single_threads(kernel))
+        kernel = copy_kernel(for_single_threads(kernel))
         with locating_errors(kernel.module, kernel.source_name):
             pass_type_codes(kernel.module)
         kernel = self.wire.serialize(kernel, version, released_only=True)
@@ -85,17 +86,17 @@ class GpuBackend:
     def launch(self, kernel: Kernel, options: RunOptions) -> Launch:
         from mosaic_opt.sim.gpu.simulation import Simulation
 
-        return Simulation(_for_single_threads(kernel), options)
+        return Simulation(for_single_threads(kernel), options)
 
     def launch_on_chip(self, kernel: Kernel, options: RunOptions) -> Launch:
         from mosaic_opt.runtime.gpu.device_run import DeviceRun
 
-        return DeviceRun(_for_single_threads(kernel), options)
+        return DeviceRun(for_single_threads(kernel), options)
 
     def generate_code(self, kernel: Kernel, options: CodeOptions) -> Mapping[str, bytes]:
         from mosaic_opt.runtime.gpu.compiled import generate_files
 
-        return generate_files(_for_single_threads(kernel), options)
+        return generate_files(for_single_threads(kernel), options)
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:
         from mosaic_opt.reports.gpu.explanation import explain
@@ -103,11 +104,8 @@ class GpuBackend:
         return explain(kernel, options)
 
     def draw_layout(self, layout: str, shape: str, max_panels: int) -> Picture | None:
-        return None
+        if not layout.lstrip().startswith("#mosaic_gpu."):
+            return None
+        from mosaic_opt.reports.gpu.layouts import draw_from_text
 
-
-def _for_single_threads(kernel: Kernel) -> Kernel:
-    """Lowers a dump. JAX has already lowered any other kernel."""
-    if any(op.name.startswith("mosaic_gpu.") for op in nested_ops(kernel.module)):
-        return run_pipeline(kernel, "mosaic-gpu-lower")
-    return kernel
+        return draw_from_text(layout, shape, max_panels)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.diagnostics import InternalError, MosaicError
 from mosaic_opt.core.findings import Severity
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import RunOptions
@@ -14,6 +14,8 @@ from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.layout.gpu import targets
 from mosaic_opt.layout.gpu.launch import CHUNK, PORTABLE_CLUSTER
 from mosaic_opt.layout.gpu.targets import MAX_SHARED_BYTES, TMEM_COLUMN_BYTES, TMEM_COLUMNS, Target
+from mosaic_opt.passes.gpu import toolkit
+from mosaic_opt.passes.gpu.pipelines import compile_to_ptx, for_single_threads
 from mosaic_opt.reports.formatting import format_bytes
 from mosaic_opt.reports.gpu import survey
 from mosaic_opt.reports.gpu.schema import (
@@ -26,22 +28,32 @@ from mosaic_opt.reports.gpu.schema import (
     TensorUsageJson,
 )
 from mosaic_opt.reports.gpu.sections import make_section
-from mosaic_opt.reports.schema import SCHEMA, UsageJson, place_of
+from mosaic_opt.reports.schema import SCHEMA, PlaceJson, UsageJson, place_of
 from mosaic_opt.sim.findings import FindingLog
 from mosaic_opt.sim.gpu.program import Host
 from mosaic_opt.sim.sessions import as_errors
 
 
 def explain(kernel: Kernel, options: ExplainOptions) -> Report:
-    """Returns the report. A kernel that breaks a rule of the driver's still gets one."""
+    """Returns the report. A kernel that breaks a rule of the driver's still gets one.
+
+    So does a dump that cannot be lowered, though it has no descriptors.
+    """
     if options.vmem_limit is not None:
         raise MosaicError.at(kernel.source_name, "--vmem-limit is not for a GPU, which has no VMEM")
+    try:
+        lowered, not_lowered = for_single_threads(kernel), None
+    except InternalError:
+        raise
+    except MosaicError as error:
+        lowered, not_lowered = kernel, str(error)
     with as_errors(kernel, FindingLog(kernel.source_name, RunOptions()), lambda: kernel.module):
         cards = possible_targets(kernel.module)
         if options.target is not None or len(cards) == 1:
             cards = [choose_target(kernel.module, options.target)]
-        host = Host(kernel, RunOptions())
-        buffers = [*survey.shared_buffers(host), *survey.tensor_buffers(host)]
+        host = Host(lowered, RunOptions())
+        as_written = host if lowered is kernel else Host(kernel, RunOptions())
+        buffers = [*survey.shared_buffers(as_written), *survey.tensor_buffers(host)]
         refusals = [
             str(MosaicError.of_findings([fault.to_finding(kernel.source_name, Severity.ERROR)]))
             for fault in host.broken_rules(with_memory=False)
@@ -56,6 +68,11 @@ def explain(kernel: Kernel, options: ExplainOptions) -> Report:
             "multicasts": [] if refusals else survey.multicasts(host),
             "targets": [_explain_for(card, host, buffers, refusals) for card in cards],
         }
+    for card in json["targets"]:
+        if not_lowered:
+            card["advice"].append(_not_compiled(not_lowered))
+        elif not refusals and toolkit.find_ptxas():
+            _add_registers(lowered, card)
     return Report(
         kernel_name=kernel.name,
         json=json,
@@ -112,6 +129,7 @@ def _explain_for(
         "target": card.name,
         "card": card.card,
         "memory": memory,
+        "registers": None,
         "blocks_per_sm": blocks,
         "waves": -(-math.prod(plan.grid) // (blocks * card.sm_count)) if blocks else None,
         "refusal": "\n".join(refusals) or None,
@@ -137,3 +155,39 @@ def _advise(host: Host, memory: MemoryJson) -> Iterator[AdviceJson]:
             "CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, as JAX does",
             **place,
         }
+
+
+def _not_compiled(error: str) -> AdviceJson:
+    return {
+        "kind": "not_compiled",
+        "message": f"its registers are unknown: {error.partition(': error: ')[2].splitlines()[0]}",
+        "remedy": "mosaic-translate --compile shows the whole error",
+        "file": None,
+        "line": None,
+    }
+
+
+def _add_registers(kernel: Kernel, card: TargetJson) -> None:
+    """Compiles and assembles the kernel, and adds what ptxas says of it."""
+    try:
+        ptx = compile_to_ptx(kernel, card["target"]).ptx
+        assembled = toolkit.assemble(ptx, card["target"], kernel.source_name)
+    except InternalError:
+        raise
+    except MosaicError as error:
+        card["advice"].append(_not_compiled(str(error)))
+        return
+    card["registers"] = {
+        "count": assembled.registers,
+        "stack_bytes": assembled.stack_bytes,
+        "spill_store_bytes": assembled.spill_store_bytes,
+        "spill_load_bytes": assembled.spill_load_bytes,
+    }
+    nowhere: PlaceJson = {"file": None, "line": None}
+    if size := assembled.spill_store_bytes:
+        message = f"each thread spills {format_bytes(size)} of registers to local memory"
+        remedy = "keep smaller arrays in registers, or share the work among more warpgroups"
+        card["advice"].append({"kind": "spills", "message": message, "remedy": remedy, **nowhere})
+    for remark in assembled.remarks:
+        message, remedy = f"ptxas says: {remark}", "mosaic-translate --emit=ptx shows what it read"
+        card["advice"].append({"kind": "ptxas", "message": message, "remedy": remedy, **nowhere})

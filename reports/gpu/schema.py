@@ -11,7 +11,7 @@ from mosaic_opt.reports.schema import PlaceJson, UsageJson
 class AdviceJson(PlaceJson):
     """Something to change, and how."""
 
-    kind: Literal["too_large", "non_portable_cluster"]
+    kind: Literal["too_large", "non_portable_cluster", "spills", "ptxas", "not_compiled"]
     message: str
     remedy: str
 
@@ -62,12 +62,22 @@ class MemoryJson(TypedDict):
     tmem: TensorUsageJson | None
 
 
+class RegistersJson(TypedDict):
+    """What ptxas gives each thread."""
+
+    count: int
+    stack_bytes: int
+    spill_store_bytes: int
+    spill_load_bytes: int
+
+
 class TargetJson(TypedDict):
     """All that is said of one architecture."""
 
     target: str
     card: str
     memory: MemoryJson
+    registers: RegistersJson | None
     blocks_per_sm: int
     waves: int | None
     refusal: str | None

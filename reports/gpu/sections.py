@@ -25,6 +25,10 @@ def make_section(report: ReportJson, card: TargetJson) -> Section:
         "blocks per SM": f"at most {card['blocks_per_sm']}",
         "waves": f"at least {card['waves']:,}" if card["waves"] else "",
     }
+    if registers := card["registers"]:
+        summary["registers"] = f"{registers['count']} for each thread"
+        spilled = registers["spill_store_bytes"]
+        summary["spills"] = format_bytes(spilled) if spilled else "none"
     return Section(
         target=card["target"],
         verdict=Verdict(memory["verdict"]),

@@ -4,7 +4,6 @@ A panel has a row for each subelement of each sublane, so a vreg of `bf16` has 1
 """
 
 import math
-import re
 
 import numpy as np
 
@@ -17,17 +16,7 @@ from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.layout.tpu.vector import LANES, SUBLANES, VectorLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
-from mosaic_opt.reports.formatting import printable_line
-
-_SHAPE = re.compile(
-    r"""(?:\w+<)?                                 # vector< or memref<
-        (?P<sizes>\d{1,9}(?:[x,]\d{1,9}){0,11})   # 5x200 or 5,200
-        (?:x[a-z]+\d+\w*)?                        # xf32
-        >?""",
-    re.VERBOSE,
-)
-_SHAPE_ELEMENT_LIMIT = 1 << 40
-"""A typed shape has fewer elements than this, so that no index overflows in numpy."""
+from mosaic_opt.reports.formatting import parse_shape
 
 
 def padding_share(layout: VectorLayout, shape: Shape) -> float:
@@ -127,7 +116,7 @@ def _plural(count: int, noun: str) -> str:
 
 def draw_from_text(layout_text: str, shape_text: str, max_panels: int) -> Picture:
     """Draws a layout and a shape as a user typed them. Raises `MosaicError` if either is bad."""
-    shape = _parse_shape(shape_text)
+    shape = parse_shape(shape_text)
     layout = _parse_layout(layout_text, shape)
     if isinstance(layout, VectorLayout):
         if len(shape) + len(layout.implicit) < 2:
@@ -144,14 +133,6 @@ def draw_from_text(layout_text: str, shape_text: str, max_panels: int) -> Pictur
         message = f"it has more than {MAX_PICTURE_ELEMENTS} elements, which is the limit"
         raise MosaicError.at("<shape>", message)
     return draw_memory(layout, shape, packing, max_panels)
-
-
-def _parse_shape(text: str) -> Shape:
-    if found := _SHAPE.fullmatch(text.replace(" ", "")):
-        shape = tuple(map(int, re.split("[x,]", found["sizes"])))
-        if 0 < math.prod(shape) < _SHAPE_ELEMENT_LIMIT:
-            return shape
-    raise MosaicError.at("<shape>", f"'{printable_line(text)}' is no shape; write one as in 5x200")
 
 
 def _parse_layout(text: str, shape: Shape) -> VectorLayout | TiledLayout:

@@ -9,15 +9,13 @@ import numpy as np
 
 from mosaic_opt.core.code import CodeOptions
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import RunOptions
-from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.core.signature import Operand, Role
 from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.layout.gpu.launch import Descriptor, LaunchPlan
 from mosaic_opt.layout.gpu.targets import Architecture, check_entry_name
-from mosaic_opt.mlir import ir
+from mosaic_opt.passes.gpu.pipelines import compile_to_ptx
 from mosaic_opt.passes.gpu.toolkit import assemble
 from mosaic_opt.runtime.gpu import launch
 from mosaic_opt.sim.elements import read_builtin_element
@@ -133,16 +131,11 @@ def compile_kernel(
     kernel: Kernel, architecture: Architecture, entry: str | None = None
 ) -> Compiled:
     """Compiles a kernel of single threads. One that the driver would refuse is an error."""
-    name = f" kernel-name={entry}" if entry else ""
-    module = run_pipeline(kernel, f"gpu-compile{{target={architecture.name}{name}}}").module
-    binary = module.regions[0].blocks[0].operations[0]
-    parts = bridge.inner_attributes(ir.ArrayAttr(binary.attributes["objects"])[0])
-    ptx = next(part.value_bytes for part in parts if isinstance(part, ir.StringAttr))
+    entry, ptx = compile_to_ptx(kernel, architecture.name, entry)
     log = FindingLog(kernel.source_name, RunOptions())
     with as_errors(kernel, log, lambda: kernel.module):
         host = Host(kernel, RunOptions())
         log.fail_with_any(host.broken_rules())
-    entry = ir.StringAttr(binary.attributes["sym_name"]).value
     return Compiled(kernel, architecture, host.plan, entry, ptx)
 
 

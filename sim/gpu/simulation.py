@@ -7,7 +7,6 @@ from functools import cached_property
 from numpy.typing import ArrayLike
 
 from mosaic_opt.core.diagnostics import MosaicError, OpError
-from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import Results, RunOptions
 from mosaic_opt.dialects.gpu.architecture import choose_target
@@ -76,12 +75,6 @@ class Simulation:
         module = self._kernel.module
         if op := self._host.find_use_of_other_gpus():
             raise OpError(op, "this kernel is for several GPUs, and only one can be simulated")
-        for op in nested_ops(module):
-            if op.name.startswith("mosaic_gpu."):
-                remedy = "run the serialized kernel, in which JAX has lowered it"
-                raise OpError(
-                    op, f"'{op.name}' acts for a warpgroup, and cannot be simulated; {remedy}"
-                )
         target = choose_target(module, self._options.target)
         return Program(self._kernel, self._options), target
 

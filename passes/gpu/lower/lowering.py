@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mosaic_opt.core.ir import AnyOp, Shape, element_type, is_vector, shape_of
+from mosaic_opt.dialects.gpu.layouts import read_layout
 from mosaic_opt.layout.gpu.registers import (
     SPLAT,
     THREADS,
@@ -17,7 +18,6 @@ from mosaic_opt.layout.gpu.registers import (
 from mosaic_opt.layout.gpu.targets import LANES
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.divisibility import Divisibility, Promise
-from mosaic_opt.passes.gpu.layouts import read_layout
 from mosaic_opt.passes.gpu.lower.descriptors import Descriptors
 from mosaic_opt.passes.gpu.lower.threads import Threads, shuffle
 from mosaic_opt.passes.gpu.lower.writer import (

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mosaic_opt.core.ir import definition, element_type, shape_of
+from mosaic_opt.dialects.gpu.layouts import read_layout
 from mosaic_opt.layout.gpu.cells import Cells
 from mosaic_opt.layout.gpu.registers import LayoutError, TiledLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import memref, mosaic_gpu
-from mosaic_opt.passes.gpu.layouts import read_layout
 from mosaic_opt.passes.gpu.lower.lowering import NOT_INFERRED, Lowering
 from mosaic_opt.passes.gpu.lower.views import ASSUME_MULTIPLE, mixed
 from mosaic_opt.passes.gpu.lower.writer import Int, Refusal, bit_width, require
