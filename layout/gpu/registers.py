@@ -20,7 +20,7 @@ from mosaic_opt.layout.gpu.targets import LANES, WARPGROUP
 THREADS = WARPGROUP * LANES
 THREAD_BITS = THREADS.bit_length() - 1
 LANE_BITS = LANES.bit_length() - 1
-MAX_ELEMENTS_PER_THREAD = 2048
+MAX_ELEMENTS_PER_THREAD = 8192
 """A thread has 255 registers, so far fewer already spill."""
 
 Shape = tuple[int, ...]

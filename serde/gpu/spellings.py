@@ -24,6 +24,8 @@ OLDER_NAMES = {
 """For each enum that is now written `#dialect.name<case>`, the name in `#dialect<name case>`."""
 
 _VALUE = r"%[\w$.#-]+"
+_HINT = rf"(?: l2_cache_hint = {_VALUE})?"
+_CONVERGENT = r"(llvm\.inline_asm (?:(?!convergent)[\w=<>]+ )*+)convergent ((?:[\w=<>]+ )*+)"
 _MATRIX = r"layout = <(?P<layout>\w+)>, shape = (?P<shape><[^>]*>), element_type = <(?P<type>\w+)>"
 _MATRIX_ENTRIES = (
     r"layout = #nvvm.mma_layout<\g<layout>>, shape = #nvvm.ld_st_matrix_shape\g<shape>, "
@@ -34,10 +36,16 @@ _REWRITES = {
         rf"#{re.escape(name)}<(\w+)>": rf"#{name.partition('.')[0]}<{older} \1>"
         for name, older in OLDER_NAMES.items()
     },
+    # MLIR 22 lacks `convergent`, so it goes into the dictionary, which follows the keywords.
+    rf"{_CONVERGENT}\{{": r"\1\2{convergent, ",
+    _CONVERGENT: r"\1\2{convergent} ",
     r"#nvvm<reduction_kind (\w+)>": r"#nvvm<redux_kind \1>",
     r"#gpu\.barrier_scope<(\w+)>": r'"\1"',  # MLIR 22 has no such attribute; see `drift.py`.
     r"(nvvm\.cp\.async\.bulk\.wait_group \d+) read": r"\1 {read}",
     rf"(nvvm\.cp\.async\.mbarrier\.arrive {_VALUE}) (noinc = \w+)": r"\1 {\2}",
+    rf"(nvvm\.cp\.async\.bulk\.tensor\.global\.shared\.cta [^\]\n]*\]{_HINT}) (predicate =)": (
+        r"\1, \2"
+    ),
     r"nvvm\.fence\.proxy <([\w.]+)>, space = <(\w+)>": (
         r"nvvm.fence.proxy {kind = #nvvm.proxy_kind<\1>, space = #nvvm.shared_space<\2>}"
     ),
@@ -81,11 +89,6 @@ rewrites = Rules()
 
 @rewrites("llvm.inline_asm", if_any=("convergent",))
 def convergent_becomes_discardable(op: OpText) -> None:
-    """Keeps `convergent`, which MLIR 22 lacks, as a discardable attribute."""
+    """Does for the generic form what `respell_text` does for the keyword."""
     if op.take_property("convergent"):
         op.add_attribute("convergent")
-    for keyword, following in zip(op.head, op.head[1:], strict=False):
-        if keyword.text == "convergent" and following.text.startswith("{"):
-            op.replace(keyword, following, f"{{convergent, {op.text_of([following])[1:]}")
-        elif keyword.text == "convergent":  # This op's dictionary stands before its strings.
-            op.replace(keyword, keyword, "{convergent}")

@@ -16,11 +16,10 @@ from mosaic_opt.passes.gpu.lower.views import (
     read_transforms,
     transforms_of,
 )
-from mosaic_opt.passes.gpu.lower.writer import WORD, elements_of, require
+from mosaic_opt.passes.gpu.lower.writer import CAST, WORD, elements_of, require
 from mosaic_opt.passes.rewrite import integer_type, vector_type
 
-_CAST = "builtin.unrealized_conversion_cast"
-ALWAYS_LOWERED = (_CAST, "memref.load", "memref.store")
+ALWAYS_LOWERED = (CAST, "memref.load", "memref.store")
 """The ops whose rules must look at them even if they have no layouts."""
 
 
@@ -146,12 +145,15 @@ def _inline(w: Lowering, ops: Sequence[ir.OpView]) -> None:
 
 @lowers("mosaic_gpu.warp_map")
 def lower_warp_map(op: mosaic_gpu.WarpMapOp, w: Lowering) -> Sequence[Result]:
+    """The warps meet before and after it, since the warpgroup acts as one thread outside."""
     require(not w.kernel.is_per_warp, "cannot be inside another")
     block = op.body.blocks[0]
     _bind(w, list(block.arguments), list(op.inputs))
+    w.synchronize()
     w.kernel.is_per_warp = True
     _inline(w, list(block))
     w.kernel.is_per_warp = False
+    w.synchronize()
     return []
 
 
@@ -184,7 +186,7 @@ def _returned(w: Lowering, vector: ir.Value, table: Table) -> Registers:
     return Registers.of(table, list(cast.operands))
 
 
-@lowers(_CAST)
+@lowers(CAST)
 def lower_cast(op: builtin.UnrealizedConversionCastOp, w: Lowering) -> Sequence[Result] | None:
     """Gives a thread's own code a vector's registers, or a buffer as it really is stored."""
     if len(op.operands) != 1:
@@ -219,7 +221,7 @@ def _memref_at(w: Lowering, source: ir.Value, type: ir.MemRefType) -> ir.Value:
     for position, value in fields.items():
         place = ir.DenseI64ArrayAttr.get(position)
         struct = w.op("llvm.insertvalue", struct.type, struct, value, position=place)
-    return w.op(_CAST, type, struct)
+    return w.op(CAST, type, struct)
 
 
 def plain_slice(op: mosaic_gpu.SliceSMEMOp, w: Lowering) -> ir.Value:

@@ -9,10 +9,8 @@ from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.layout.gpu.launch import DESCRIPTOR_ALIGNMENT, DESCRIPTOR_SIZE, Descriptor
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import builtin, llvm
-from mosaic_opt.passes.gpu.lower.writer import Constants, Refusal, Writer, pointer_type
+from mosaic_opt.passes.gpu.lower.writer import CAST, Constants, Refusal, Writer, pointer_type
 from mosaic_opt.passes.rewrite import integer_attribute, integer_type
-
-_CAST = "builtin.unrealized_conversion_cast"
 
 
 class Descriptors:
@@ -34,7 +32,7 @@ class Descriptors:
             self._positions[descriptor] = self._size, w.old.location
             self._size += DESCRIPTOR_SIZE
         if self._array is None:
-            self._array = self._prologue.op(_CAST, pointer_type())
+            self._array = self._prologue.op(CAST, pointer_type())
         return w.offset_pointer(self._array, self._positions[descriptor][0])
 
     def finish(self) -> None:
@@ -51,7 +49,7 @@ class Descriptors:
             for op in w.created[first:]:
                 op.location = location
         loaded = w.op("llvm.load", type, storage)
-        pointer = Writer(self._array.owner, constants).op(_CAST, pointer_type(), loaded)
+        pointer = Writer(self._array.owner, constants).op(CAST, pointer_type(), loaded)
         self._array.replace_all_uses_with(pointer)
         if self._old_storage is not None:
             _replace_storage(self._old_storage, storage, pointer)
@@ -99,7 +97,7 @@ def struct_type(memref: ir.MemRefType, space: int) -> ir.Type:
 
 def pointer_of(w: Writer, memref: ir.Value, space: int = 0) -> ir.Value:
     """Returns the pointer from which a memref's offset counts."""
-    struct = w.op(_CAST, struct_type(ir.MemRefType(memref.type), space), memref)
+    struct = w.op(CAST, struct_type(ir.MemRefType(memref.type), space), memref)
     position = ir.DenseI64ArrayAttr.get([1])
     return w.op("llvm.extractvalue", pointer_type(space), struct, position=position)
 

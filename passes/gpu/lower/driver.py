@@ -11,7 +11,7 @@ from mosaic_opt.core.ir import erase_dead_ops, is_vector, nested_ops
 from mosaic_opt.dialects.gpu.convention import HostFunction
 from mosaic_opt.layout.gpu.registers import LayoutError
 from mosaic_opt.mlir import ir
-from mosaic_opt.mlir.dialects import mosaic_gpu
+from mosaic_opt.mlir.dialects import llvm, mosaic_gpu
 from mosaic_opt.passes.gpu.lower import (  # noqa: F401  # They add their rules.
     accesses,
     barriers,
@@ -29,7 +29,7 @@ from mosaic_opt.passes.gpu.lower.descriptors import Descriptors
 from mosaic_opt.passes.gpu.lower.lowering import RULES, KernelState, Lowering, Registers
 from mosaic_opt.passes.gpu.lower.threads import Threads
 from mosaic_opt.passes.gpu.lower.views import VIEW_OPS, is_transformed, space_of
-from mosaic_opt.passes.gpu.lower.writer import Constants, Refusal, Writer
+from mosaic_opt.passes.gpu.lower.writer import CAST, Constants, Refusal, Writer
 from mosaic_opt.passes.rewrite import OpWriter
 
 _LAYOUTS = ("in_layouts", "out_layouts")
@@ -85,6 +85,7 @@ class _Driver:
                 if name in op.attributes:
                     del op.attributes[name]
         erase_dead_ops(self._host.launch)
+        _check_descriptors_are_made(self._host)
 
     def _lower_ops(self, ops: Sequence[ir.OpView]) -> None:
         for op in ops:
@@ -160,3 +161,13 @@ def _take_in_vectors(host: HostFunction) -> list[ir.OpView]:
         if op.operation.name == "arith.constant" and is_vector(op.result):
             op.move_before(body.operations[0])
     return list(body)
+
+
+def _check_descriptors_are_made(host: HostFunction) -> None:
+    """Inline code makes its own copies, but JAX adds their descriptors only after the dump."""
+    for op in nested_ops(host.launch):
+        type = op.operands[0].type if len(op.operands) == 1 else None
+        if op.name == CAST and isinstance(type, llvm.ArrayType) and not type.size:
+            user = next(use.owner for use in op.result.uses)
+            problem = "uses a TMA descriptor that the dump does not have, as inline code does"
+            raise OpError(user, f"'{user.operation.name}' {problem}; run the serialized kernel")

@@ -12,6 +12,7 @@ from mosaic_opt.passes.rewrite import OpWriter, integer_type, vector_type
 Int = int | ir.Value
 """An integer that is known now, or else the value that has it when the kernel runs."""
 Flag = bool | ir.Value
+CAST = "builtin.unrealized_conversion_cast"
 WORD = 32
 """The bits of a register."""
 
