@@ -153,7 +153,7 @@ def _encode(descriptor: Descriptor, address: int) -> bytes:
     """Returns the 128 bytes of a TMA descriptor, for a buffer at this address."""
     cuda = _driver()
     tensor = (
-        cuda.CUtensorMapDataType[descriptor["data_type"]],
+        getattr(cuda.CUtensorMapDataType, descriptor["data_type"]),
         len(descriptor["sizes"]),
         address + descriptor["start"],
         [cuda.cuuint64_t(size) for size in descriptor["sizes"]],
@@ -162,7 +162,7 @@ def _encode(descriptor: Descriptor, address: int) -> bytes:
     storage = (
         [cuda.cuuint32_t(step) for step in descriptor["element_strides"]],
         cuda.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        cuda.CUtensorMapSwizzle[descriptor["swizzle"]],
+        getattr(cuda.CUtensorMapSwizzle, descriptor["swizzle"]),
         cuda.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_NONE,
         cuda.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
     )

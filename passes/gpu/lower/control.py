@@ -230,7 +230,11 @@ def plain_slice(op: mosaic_gpu.SliceSMEMOp, w: Lowering) -> ir.Value:
     if not isinstance(type.layout, ir.AffineMapAttr):
         return _memref_at(w, op.result, type)
     offset = w.constant(ir.IndexType.get(), op.offset.value)
-    return w.op("memref.view", type, w.threads.shared_memory, offset)
+    if not isinstance(type.element_type, mosaic_gpu.BarrierType):
+        return w.op("memref.view", type, w.threads.shared_memory, offset)
+    # JAX can compile a barrier's type only on casts that cancel.
+    words = ir.MemRefType.get(type.shape, integer_type(64), memory_space=type.memory_space)
+    return w.op(CAST, type, w.op("memref.view", words, w.threads.shared_memory, offset))
 
 
 @lowers("mosaic_gpu.with_transforms")
