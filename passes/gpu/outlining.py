@@ -165,5 +165,8 @@ def _is_inside(op: ir.Operation, function: ir.Operation) -> bool:
 
 def _keep_only_lines(function: ir.Operation) -> None:
     """Cuts each op's call stack down to the line that errors name, which PTX then names too."""
+    lines: dict[ir.Attribute, ir.Location] = {}
     for op in nested_ops(function):
-        op.location = source_location(op.location) or ir.Location.unknown()
+        if (stack := op.location.attr) not in lines:
+            lines[stack] = source_location(op.location) or ir.Location.unknown()
+        op.location = lines[stack]

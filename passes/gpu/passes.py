@@ -47,6 +47,20 @@ class Outline:
         outline(op, self.kernel_name)
 
 
+@register_pass("gpu-poll-barriers")
+class PollBarriers:
+    """Wait for mbarriers without JAX's hint that the thread may sleep for 10 ms.
+
+    **Needs** nothing. **Leaves** each `nvvm.mbarrier.try_wait.parity` as a loop of inline PTX,
+    which cannot be simulated. It changes no result, and speeds up kernels that often wait.
+    """
+
+    def run(self, op: ir.Operation) -> None:
+        from mosaic_opt.passes.gpu.polling import poll_barriers
+
+        poll_barriers(op)
+
+
 @register_pass("gpu-convert-to-llvm")
 class ConvertToLLVM:
     """Convert an outlined kernel to the `llvm` and `nvvm` dialects, by MLIR's own passes.
@@ -99,8 +113,9 @@ class EmitPtx:
 class Compile:
     """Compile a Mosaic GPU kernel to PTX, whether it is serialized, deserialized or a dump.
 
-    It runs `gpu-deserialize`, `mosaic-gpu-lower`, `gpu-outline`, `gpu-convert-to-llvm`,
-    `gpu-set-abi` and `gpu-emit-ptx`. `mosaic-translate --emit=ptx` writes the PTX alone.
+    It runs `gpu-deserialize`, `mosaic-gpu-lower`, `gpu-outline`, `gpu-poll-barriers`,
+    `gpu-convert-to-llvm`, `gpu-set-abi` and `gpu-emit-ptx`. `mosaic-translate --emit=ptx` writes
+    the PTX alone.
     """
 
     target: str = option("sm_90a", _TARGET_HELP)
@@ -113,6 +128,6 @@ class Compile:
     def expand(self) -> str:
         name = f"{{kernel-name={self.kernel_name}}}" if self.kernel_name else ""
         return (
-            f"gpu-deserialize,mosaic-gpu-lower,gpu-outline{name},gpu-convert-to-llvm,gpu-set-abi,"
-            f"gpu-emit-ptx{{target={self.target}}}"
+            f"gpu-deserialize,mosaic-gpu-lower,gpu-outline{name},gpu-poll-barriers,"
+            f"gpu-convert-to-llvm,gpu-set-abi,gpu-emit-ptx{{target={self.target}}}"
         )
