@@ -92,7 +92,7 @@ class Divisibility:
             return self.divisor(op.lhs, depth) << least_shift
         divides = isinstance(op, arith.DivSIOp | arith.DivUIOp)
         if divides and (denominator := constant_integer(op.operands[1])):
-            quotient, remainder = divmod(self.divisor(op.lhs, depth), abs(denominator))
+            quotient, remainder = divmod(self.divisor(op.operands[0], depth), abs(denominator))
             return 1 if remainder else quotient
         if (promise := self._read_promise(op)) is not None:
             return math.lcm(self.divisor(promise.value, depth), promise.multiple)

@@ -64,11 +64,11 @@ class Cells(NamedTuple):
 
     @property
     def columns(self) -> int:
-        return self.table.shape[1]
+        return int(self.table.shape[1])
 
     @property
     def packing(self) -> int:
-        return self.table.shape[2]
+        return int(self.table.shape[2])
 
     def column_step(self) -> tuple[int, int] | None:
         """Returns how many columns of the matrix take how many of memory, if they go in turn."""

@@ -59,9 +59,9 @@ class Axis(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """`count` instructions, each `step` further along an axis and `shared_step` further in."""
+    """That many instructions, each `step` further along an axis and `shared_step` further in."""
 
-    count: int
+    times: int
     axis: tuple[int, bool]
     step: int
     shared_step: int
@@ -78,7 +78,7 @@ class CopyPlan(NamedTuple):
 
     def instructions(self) -> Iterator[tuple[list[int], int]]:
         """Yields each one's shift along the axes, and its byte offset in the buffer."""
-        for counts in itertools.product(*(range(repeat.count) for repeat in self.repeats)):
+        for counts in itertools.product(*(range(repeat.times) for repeat in self.repeats)):
             steps = list(zip(counts, self.repeats, strict=True))
             shifts = [
                 sum(n * r.step for n, r in steps if r.axis == axis.name) for axis in self.axes
@@ -89,10 +89,10 @@ class CopyPlan(NamedTuple):
         """Divides the work among as many of the blocks as it can, for a multicast."""
         axes, repeats, shares = list(self.axes), list(self.repeats), []
         for n, repeat in enumerate(repeats):
-            parts = math.gcd(blocks, repeat.count)
-            repeats[n] = own = repeat._replace(count=repeat.count // parts)
+            parts = math.gcd(blocks, repeat.times)
+            repeats[n] = own = repeat._replace(times=repeat.times // parts)
             shares.append(
-                Repeat(parts, own.axis, own.count * own.step, own.count * own.shared_step)
+                Repeat(parts, own.axis, own.times * own.step, own.times * own.shared_step)
             )
             blocks //= parts
         for n, axis in enumerate(axes[: None if may_split_rows else -1]):
@@ -107,7 +107,7 @@ class CopyPlan(NamedTuple):
         return self._replace(
             axes=tuple(axes),
             repeats=tuple(repeats),
-            shares=tuple(share for share in shares if share.count > 1),
+            shares=tuple(share for share in shares if share.times > 1),
         )
 
 
@@ -132,9 +132,9 @@ def plan_copy(slices: Sequence[Slice], buffer: Storage, *, bits: int) -> CopyPla
     element_bytes = max(bits // 8, 1)
     axes, more = _fit_boxes(axes, element_bytes)
     plan = CopyPlan(tuple(axes), (*repeats, *more), element_bytes)
-    if math.prod(repeat.count for repeat in plan.repeats) > MAX_INSTRUCTIONS:
+    if math.prod(repeat.times for repeat in plan.repeats) > MAX_INSTRUCTIONS:
         raise LayoutError(f"would take over {MAX_INSTRUCTIONS} instructions")
-    if any(r.count > 1 and r.shared_step * element_bytes % SHARED_ALIGNMENT for r in plan.repeats):
+    if any(r.times > 1 and r.shared_step * element_bytes % SHARED_ALIGNMENT for r in plan.repeats):
         raise LayoutError(f"needs pieces that start at no multiple of {SHARED_ALIGNMENT} bytes")
     return plan
 

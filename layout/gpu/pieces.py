@@ -74,8 +74,8 @@ def plan_matrix_moves(
         slots, moves, first = np.arange(offsets.shape[1]).reshape(-1, packing), [], 0
         while first < len(slots):
             count = min(_MOST_MATRICES, 1 << (len(slots) - first).bit_length() - 1)
-            rows = elements[:, first : first + count, :, 0].reshape(WARPGROUP, -1)
-            rows = np.tile(rows, LANES // rows.shape[1]).ravel()
+            starts = elements[:, first : first + count, :, 0].reshape(WARPGROUP, -1)
+            rows = np.tile(starts, LANES // starts.shape[1]).ravel()
             moves.append(MatrixMove(slots[first : first + count], rows, is_transposed))
             first += count
         return moves

@@ -176,7 +176,7 @@ def find_sources(held: np.ndarray, wanted: np.ndarray) -> Sources | None:
 
 def with_bit_flipped(table: np.ndarray, bit: int) -> np.ndarray:
     """Returns for each thread the row of the thread whose number differs in one bit."""
-    return table[np.arange(THREADS) ^ (1 << bit)]
+    return np.take(table, np.arange(THREADS) ^ (1 << bit), axis=0)
 
 
 def copy_bits(table: Table) -> int:

@@ -28,8 +28,8 @@ class Dim(NamedTuple):
 
     def offset(self, index: np.ndarray) -> np.ndarray:
         if self.tile is None:
-            return index * self.stride
-        return index // self.tile * self.tile_stride + index % self.tile * self.stride
+            return np.asarray(index * self.stride)
+        return np.asarray(index // self.tile * self.tile_stride + index % self.tile * self.stride)
 
     def simplified(self) -> "Dim":
         """Returns the same dimension without its tile, if that changes no offset."""

@@ -53,8 +53,8 @@ def outline(module: ir.Operation, name: str | None) -> None:
             entry.append(op)
         ir.Operation.create("gpu.return", ip=ir.InsertionPoint(entry))
     _Captures(host, entry).replace_all()
-    for op in old_ops:
-        op.erase()
+    for old in old_ops:
+        old.erase()
     _keep_only_lines(entry.owner.operation)
 
 
@@ -70,7 +70,7 @@ def _make_function(host: HostFunction, name: str) -> ir.Block:
     launch = host.launch
     sizes = list(map(constant_integer, (launch.blockSizeX, launch.blockSizeY, launch.blockSizeZ)))
     if None not in sizes:
-        attributes["known_block_size"] = ir.DenseI32ArrayAttr.get(sizes)
+        attributes["known_block_size"] = ir.DenseI32ArrayAttr.get([size or 0 for size in sizes])
     if host.descriptor_bytes:
         i64 = ir.IntegerType.get_signless(64)
         attributes[DESCRIPTOR_BYTES] = ir.IntegerAttr.get(i64, host.descriptor_bytes)

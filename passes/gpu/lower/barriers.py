@@ -53,12 +53,12 @@ def lower_expect(op: mosaic_gpu.ArriveExpectTxOp, w: Lowering) -> Sequence[Resul
         shared_address(w, op.barrier),
         "mbarrier.arrive.expect_tx.shared.b64 _, [?], ?;",
     )
-    if element_type(op.barrier).orders_tensor_core:
+    if mosaic_gpu.BarrierType(element_type(op.barrier)).orders_tensor_core:
         w.ptx(expect, barrier, op.expect_tx, when=w.is_leader)
         return []
     if w.kernel.is_per_warp:
         w.ptx("mbarrier.arrive.shared.b64 _, [?], ?;", barrier, WARPGROUP - 1)
-    w.ptx(expect, barrier, w.select(w.is_leader, op.expect_tx, w.value(0)))
+    w.ptx(expect, barrier, w.select(w.flag_value(w.is_leader), op.expect_tx, w.value(0)))
     return []
 
 

@@ -214,7 +214,11 @@ def _memref_at(w: Lowering, source: ir.Value, type: ir.MemRefType) -> ir.Value:
     is_static = not any(map(ir.ShapedType.is_dynamic_size, (*type.shape, *strides)))
     require(is_static, f"cannot give {type}, whose shape or strides are dynamic")
     pointer = view.pointer(w, view.start(w, -offset))
-    fields = {(0,): pointer, (1,): pointer, (2,): w.value(offset, 64)}
+    fields: dict[tuple[int, ...], ir.Value] = {
+        (0,): pointer,
+        (1,): pointer,
+        (2,): w.value(offset, 64),
+    }
     for dim, (size, stride) in enumerate(zip(type.shape, strides, strict=True)):
         fields |= {(3, dim): w.value(size, 64), (4, dim): w.value(stride, 64)}
     struct = w.op("llvm.mlir.undef", struct_type(type, view.space))

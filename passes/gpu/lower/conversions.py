@@ -10,7 +10,7 @@ from mosaic_opt.passes.gpu.lower.lowering import Lowering, Registers
 from mosaic_opt.passes.gpu.lower.writer import Element, Output, Refusal, bit_width, require
 from mosaic_opt.passes.rewrite import integer_type
 
-PTX_NAMES = {
+PTX_NAMES: dict[type[ir.Type], str] = {
     ir.F16Type: "f16",
     ir.BF16Type: "bf16",
     ir.F32Type: "f32",
@@ -89,6 +89,7 @@ def _narrow(w: Lowering, pair: list[ir.Value], type: ir.Type) -> list[Element]:
     rounding = "rn"
     if name == "ue8m0":
         mode = w.old.attributes.get("roundingmode")
-        rounding = "rp" if mode is not None and mode.value == arith.RoundingMode.upward else "rz"
+        is_upward = isinstance(mode, ir.IntegerAttr) and mode.value == arith.RoundingMode.upward
+        rounding = "rp" if is_upward else "rz"
     template = f"cvt.{rounding}.satfinite.{name}x2.f32 ?, ?, ?;"
     return w.from_words(w.ptx(template, both, pair[1], pair[0], is_pure=True), type)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from mosaic_opt.core.ir import is_vector
 from mosaic_opt.layout.gpu.launch import Windows
 from mosaic_opt.layout.gpu.registers import LayoutError
 from mosaic_opt.layout.gpu.storage import Storage
@@ -25,7 +24,7 @@ from mosaic_opt.passes.gpu.lower.writer import Refusal, require
 
 def _copy(w: Lowering, transfer: Transfer) -> None:
     """Uses a descriptor where it can, since that clips the copy at the tensor's edges."""
-    if any(isinstance(start, ir.Value) and is_vector(start) for start in transfer.starts):
+    if transfer.gathers:
         copy_rows(w, transfer)
         return
     if transfer.is_misaligned and copy_bytes(w, transfer):
@@ -39,7 +38,8 @@ def _copy(w: Lowering, transfer: Transfer) -> None:
 
 def _axes(w: Lowering, collective: ir.ArrayAttr) -> list[int]:
     """Returns those of the cluster's axes along which there are several blocks."""
-    return [axis.value for axis in collective if w.threads.cluster[axis.value] > 1]
+    axes = (ir.IntegerAttr(axis).value for axis in collective)
+    return [axis for axis in axes if w.threads.cluster[axis] > 1]
 
 
 @lowers("mosaic_gpu.async_load")
@@ -68,7 +68,7 @@ def lower_load(op: mosaic_gpu.AsyncLoadOp, w: Lowering) -> Sequence[Result]:
 def _for_a_pair(w: Lowering, transfer: Transfer, sharing: ir.Attribute) -> Transfer:
     is_pair = transfer.axes == [0] and w.threads.cluster[0] == 2
     require(is_pair, "is tracked by a leader, and so must be collective over 2 blocks along x")
-    barrier = in_block(w, transfer.barrier, w.mask(w.threads.rank, ~1))
+    barrier = in_block(w, transfer.barrier or 0, w.mask(w.threads.rank, ~1))
     transfer = replace(transfer, barrier=barrier, is_for_a_pair=True)
     if isinstance(sharing, mosaic_gpu.CopyReplicatedAttr):
         return transfer
@@ -78,7 +78,7 @@ def _for_a_pair(w: Lowering, transfer: Transfer, sharing: ir.Attribute) -> Trans
     halved = [dim for dim, size in sizes if lengths[dim] == 2 * size]
     require(len(halved) == 1, "is partitioned, so its destination must be half of one dimension")
     (dim,) = halved
-    require(not is_vector(starts[dim]), "cannot partition the rows that it gathers")
+    require(dim or not transfer.gathers, "cannot partition the rows that it gathers")
     lengths[dim] //= 2
     starts[dim] = w.add(starts[dim], w.multiply(w.threads.block_in_cluster[0], lengths[dim]))
     return replace(transfer, starts=starts, lengths=lengths, axes=[])
@@ -117,7 +117,7 @@ def lower_prefetch(op: mosaic_gpu.AsyncPrefetchOp, w: Lowering) -> Sequence[Resu
         is_prefetch=True,
     )
     with suppress(Refusal, LayoutError):
-        (copy_rows if any(map(is_vector, op.indices)) else copy_box)(w, transfer)
+        (copy_rows if transfer.gathers else copy_box)(w, transfer)
     return []
 
 

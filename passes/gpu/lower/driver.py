@@ -26,7 +26,7 @@ from mosaic_opt.passes.gpu.lower import (  # noqa: F401  # They add their rules.
     wgmma,
 )
 from mosaic_opt.passes.gpu.lower.descriptors import Descriptors
-from mosaic_opt.passes.gpu.lower.lowering import RULES, KernelState, Lowering, Registers
+from mosaic_opt.passes.gpu.lower.lowering import RULES, KernelState, Lowering, Registers, inferred
 from mosaic_opt.passes.gpu.lower.threads import Threads
 from mosaic_opt.passes.gpu.lower.views import VIEW_OPS, is_transformed, space_of
 from mosaic_opt.passes.gpu.lower.writer import CAST, Constants, Refusal, Writer
@@ -98,7 +98,7 @@ class _Driver:
         name, vectors = op.operation.name, self._kernel.vectors
         if isinstance(op, _NAMES_OF_MEMORY):
             self._names_of_memory.append(op)
-        has_layouts = any(len(op.attributes.get(layouts, ())) for layouts in _LAYOUTS)
+        has_layouts = any(inferred(op, layouts) for layouts in _LAYOUTS)
         is_for_all = has_layouts or any(operand in vectors for operand in op.operands)
         is_ours = name.startswith(_PREFIX)
         needs_rule = is_ours or is_for_all or name in control.ALWAYS_LOWERED
@@ -126,11 +126,11 @@ class _Driver:
         for op in self._replaced:
             for position in range(len(op.operands)):
                 op.operands[position] = unrelated
-        for op in reversed(self._names_of_memory):
-            if user := next((use.owner for use in op.result.uses), None):
-                self._keep(op, user)
+        for name in reversed(self._names_of_memory):
+            if user := next((use.owner for use in name.result.uses), None):
+                self._keep(name, user)
             else:
-                op.erase()
+                name.erase()
         for op in self._replaced:
             for result in op.results:
                 if user := next((use.owner for use in result.uses), None):

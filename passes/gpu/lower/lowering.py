@@ -129,8 +129,8 @@ class Lowering(Writer):
     def tables(self, attribute: str, values: Sequence[ir.Value]) -> list[Table]:
         """Returns the table of each vector among the values, from the old op's list of layouts."""
         vectors = [value for value in values if is_vector(value)]
-        layouts = self.old.attributes.get(attribute, ())
-        count = len(layouts) if isinstance(layouts, ir.ArrayAttr) else 0
+        layouts = inferred(self.old, attribute)
+        count = len(layouts)
         remedy = f"; {NOT_INFERRED}" if not count else ""
         require(
             count == len(vectors), f"has {count} {attribute} for {len(vectors)} vectors{remedy}"
@@ -209,6 +209,12 @@ class Lowering(Writer):
                 element = Element(self.select(is_own, *choices))
             elements.append(element)
         return elements
+
+
+def inferred(op: AnyOp, name: str) -> list[ir.Attribute]:
+    """Returns one of the lists that layout inference puts on an op, such as `out_layouts`."""
+    attribute = op.attributes.get(name)
+    return list(attribute) if isinstance(attribute, ir.ArrayAttr) else []
 
 
 def table_of(layout: ir.Attribute, shape: Shape) -> Table:

@@ -25,7 +25,8 @@ def _move(
         return [parts[0] if is_vector(result) else w.scalar(parts[0].elements[0])]
     is_single = math.prod(shape_of(result)) == 1
     require(table.any() or is_single, "cannot give a splat, as its elements may differ")
-    numbered, held, elements, first = [], [], [], 0
+    elements: list[Element] = []
+    numbered, held, first = [], [], 0
     for source, part in zip(sources, parts, strict=True):
         shape = shape_of(source)
         own = np.zeros(shape, np.int64) if part.is_splat else np.arange(math.prod(shape))
@@ -67,7 +68,7 @@ def lower_transpose(op: vector.TransposeOp, w: Lowering) -> Sequence[Result]:
 
 
 def _window(offsets: ir.ArrayAttr, sizes: Sequence[int]) -> tuple[slice, ...]:
-    starts = [offset.value for offset in offsets]
+    starts = [ir.IntegerAttr(offset).value for offset in offsets]
     return tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=False))
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from mosaic_opt.core.ir import is_vector
 from mosaic_opt.layout.gpu.launch import CHUNK
 from mosaic_opt.layout.gpu.pieces import deal_out, first_holders, plan_pieces
 from mosaic_opt.layout.gpu.registers import THREADS
@@ -91,7 +90,7 @@ def _clip(w: Lowering, transfer: Transfer, size: int) -> tuple[Int, Flag]:
 
 def copy_by_threads(w: Lowering, transfer: Transfer) -> None:
     """Writes a group of `cp.async`s, in which each thread copies its own pieces."""
-    is_plain = not transfer.axes and not any(map(is_vector, transfer.starts))
+    is_plain = not transfer.axes and not transfer.gathers
     require(is_plain and not w.kernel.is_per_warp, "needs a barrier to be collective, or to gather")
     is_inside = transfer.is_promised_inside or _is_surely_inside(w, transfer)
     require(is_inside, "has no barrier, and so must promise that its slice is in bounds")

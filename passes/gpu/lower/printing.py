@@ -12,8 +12,8 @@ from mosaic_opt.layout.gpu.registers import THREADS
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import mosaic_gpu
 from mosaic_opt.passes.gpu.lower.conversions import is_narrow_float
-from mosaic_opt.passes.gpu.lower.lowering import NOT_INFERRED, Lowering, Result, lowers
-from mosaic_opt.passes.gpu.lower.writer import require
+from mosaic_opt.passes.gpu.lower.lowering import NOT_INFERRED, Lowering, Result, inferred, lowers
+from mosaic_opt.passes.gpu.lower.writer import bit_width, require
 from mosaic_opt.passes.rewrite import integer_type
 
 
@@ -37,7 +37,7 @@ def lower_print(op: mosaic_gpu.DebugPrintOp, w: Lowering) -> Sequence[Result]:
         inside = w.only_if(w.threads.flag(w, is_first))
         place = [inside.value(inside.by_thread(x)) for x in np.unravel_index(own, shape)[:dims]]
         type = ir.F64Type.get() if is_float else integer_type(64)
-        number = inside.resize(inside.scalar(element), type, signed=registers.type.width > 1)
+        number = inside.resize(inside.scalar(element), type, signed=bit_width(registers.type) > 1)
         inside.create("gpu.printf", [], [*place, number], {"format": line})
     return []
 
@@ -45,7 +45,7 @@ def lower_print(op: mosaic_gpu.DebugPrintOp, w: Lowering) -> Sequence[Result]:
 @lowers("mosaic_gpu.print_layout")
 def lower_print_layout(op: mosaic_gpu.PrintLayoutOp, w: Lowering) -> Sequence[Result]:
     """It prints to standard error, since the module may go to standard output."""
-    layouts = op.attributes.get("in_layouts" if is_vector(op.value) else "in_tmem_layouts")
-    require(isinstance(layouts, ir.ArrayAttr) and len(layouts), f"has no layout; {NOT_INFERRED}")
+    layouts = inferred(op, "in_layouts" if is_vector(op.value) else "in_tmem_layouts")
+    require(layouts, f"has no layout; {NOT_INFERRED}")
     print(printable(op.format.value.replace("{}", str(layouts[0]))), file=sys.stderr)
     return []

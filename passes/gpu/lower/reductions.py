@@ -21,6 +21,7 @@ from mosaic_opt.passes.gpu.lower.threads import shuffle
 from mosaic_opt.passes.gpu.lower.views import SHARED
 from mosaic_opt.passes.gpu.lower.writer import (
     Element,
+    Refusal,
     bit_width,
     pointer_type,
     require,
@@ -78,14 +79,15 @@ def _across_warps(
     Each distinct partial result has a place, and as many as fit go through at a time.
     """
     offset, size = (w.old.attributes.get(name) for name in ("offset", "scratch_size"))
-    has_scratch = isinstance(offset, ir.IntegerAttr) and isinstance(size, ir.IntegerAttr)
-    require(has_scratch, f"needs the offset and scratch_size of some shared memory; {NOT_INFERRED}")
+    if not isinstance(offset, ir.IntegerAttr) or not isinstance(size, ir.IntegerAttr):
+        raise Refusal(f"needs the offset and scratch_size of some shared memory; {NOT_INFERRED}")
     type, threads = totals[0].type, np.arange(THREADS)
-    word = integer_type(max(bit_width(type), 8))
+    word_bytes = max(bit_width(type) // 8, 1)
+    word = integer_type(8 * word_bytes)
     labels = np.unique(plan.results, axis=0, return_inverse=True)[1].ravel()
     labels = labels * THREADS + threads // LANES
-    places = np.unique(labels, return_inverse=True)[1] * word.width // 8
-    row, share = int(places.max()) + word.width // 8, size.value // w.threads.warpgroups // 8 * 8
+    places = np.unique(labels, return_inverse=True)[1] * word_bytes
+    row, share = int(places.max()) + word_bytes, size.value // w.threads.warpgroups // 8 * 8
     require(row <= share, f"needs {row} bytes of scratch for each warpgroup, and has {share}")
     start = w.add(w.threads.shared_address, offset.value, w.multiply(w.threads.warpgroup, share))
 

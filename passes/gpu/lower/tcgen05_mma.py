@@ -13,6 +13,7 @@ from mosaic_opt.layout.gpu.targets import LANES, TMEM_LANES
 from mosaic_opt.layout.gpu.tensor_cores import InstructionDescriptor
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import mosaic_gpu
+from mosaic_opt.passes.gpu.lower.conversions import PTX_NAMES
 from mosaic_opt.passes.gpu.lower.lowering import Lowering, Result, lowers
 from mosaic_opt.passes.gpu.lower.matrices import SharedOperand
 from mosaic_opt.passes.gpu.lower.tensor_memory import cta_group, is_row_by_lane
@@ -33,6 +34,13 @@ _INPUTS = {
     "e2m1": ("mxf4", 1),
 }
 """For each type of A and B, the instruction's kind, and the type's code in that kind."""
+_SCALED_KINDS = {
+    ("f8f6f4", 1, "ue8m0"): "mxf8f6f4",
+    ("mxf4", 2, "ue8m0"): "mxf4",
+    ("mxf4", 4, "ue8m0"): "mxf4nvf4",
+    ("mxf4", 4, "e4m3"): "mxf4nvf4",
+}
+"""The kind with scales, by that of the inputs, the scales of one instruction, and their type."""
 _TOTAL_CODES = {"f16": 0, "f32": 1, "s32": 2}
 
 
@@ -77,7 +85,7 @@ def _in_shared(w: Lowering, name: str, value: ir.Value, *, k_dim: int) -> Shared
     require(view.swizzle != CHUNK, f"needs a swizzle of 32, 64 or 128 for {name}")
     tile, per_row = [dim.tile for dim in view.storage.dims], 8 * view.swizzle // view.width
     problem = f"has {name} in tiles of {tuple(tile)}, which must be (8, {per_row}) or its transpose"
-    require(None in tile or sorted(tile) == sorted([8, per_row]), problem)
+    require(None in tile or tile in ([8, per_row], [per_row, 8]), problem)
     k = view.storage.shape[k_dim]
     problem = f"has a K of {k}, which must be a multiple of {per_row} for the swizzle of {name}"
     require(name != "a" or k % per_row == 0, problem)
@@ -87,16 +95,14 @@ def _in_shared(w: Lowering, name: str, value: ir.Value, *, k_dim: int) -> Shared
 class _Scales:
     """Those of A and B. Each cell has four along K, and one instruction takes 1, 2 or all 4."""
 
-    def __init__(self, w: Lowering, op: mosaic_gpu.TcGen05MMAOp, kind: str, steps: int) -> None:
-        self._w, self._tensors = w, [find_tensor(w, x) for x in (op.a_scale, op.b_scale)]
-        count, type = shape_of(op.a_scale)[1], element_type(op.a_scale)
+    def __init__(self, w: Lowering, a: ir.Value, b: ir.Value, *, kind: str, steps: int) -> None:
+        self._w, self._tensors = w, [find_tensor(w, x) for x in (a, b)]
+        count, type = shape_of(a)[1], element_type(a)
         self._per_step, is_e8m0 = count // steps, isinstance(type, ir.Float8E8M0FNUType)
-        forms = {("f8f6f4", 1, True): "mxf8f6f4", ("mxf4", 2, True): "mxf4"}
-        forms |= {("mxf4", 4, is_e8m0 or not isinstance(type, ir.Float8E4M3FNType)): "mxf4nvf4"}
-        own = forms.get((kind, self._per_step, is_e8m0))
-        is_alike = shape_of(op.b_scale)[1] == count and element_type(op.b_scale) == type
+        own = _SCALED_KINDS.get((kind, self._per_step, PTX_NAMES.get(type.__class__, "")))
+        is_alike = shape_of(b)[1] == count and element_type(b) == type
         if own is None or count % steps or count % _SCALES_IN_CELL or not is_alike:
-            raise Refusal(f"cannot scale {element_type(op.a)} by {count} of {type} in each row")
+            raise Refusal(f"cannot scale kind::{kind} by {count} of {type} in each row")
         self.kind = f"{own}.block_scale.scale_vec::{self._per_step}X"
         self.type_code, self._cells_along_k = int(is_e8m0), count // _SCALES_IN_CELL
 
@@ -129,7 +135,9 @@ def lower_mma(op: mosaic_gpu.TcGen05MMAOp, w: Lowering) -> Sequence[Result]:
         require(is_packed, "needs a in tensor memory to have 128 packed rows")
     require(stored_k % step == 0, f"has a K of {stored_k}, which must be a multiple of {step}")
     b = _in_shared(w, "b", op.b, k_dim=0)
-    scales = None if op.a_scale is None else _Scales(w, op, kind, stored_k // step)
+    scales = None
+    if op.a_scale is not None and op.b_scale is not None:
+        scales = _Scales(w, op.a_scale, op.b_scale, kind=kind, steps=stored_k // step)
     metadata = None if op.a_sparse_metadata is None else find_tensor(w, op.a_sparse_metadata)
     require(scales or kind != "mxf4", f"needs scales for {element_type(op.a)}")
     require(not scales or total_name == "f32", "has scales, and so must accumulate in f32")
@@ -145,6 +153,7 @@ def lower_mma(op: mosaic_gpu.TcGen05MMAOp, w: Lowering) -> Sequence[Result]:
     b_step = step * (2 if metadata else 1)
     for group in groups:
         for number in range(stored_k // step):
+            left: Int
             if isinstance(a, SharedOperand):
                 left, flips_a = a.piece(range(m), range(number * step, (number + 1) * step))
             else:

@@ -27,6 +27,11 @@ from mosaic_opt.passes.gpu.lower.writer import (
 )
 from mosaic_opt.passes.rewrite import integer_type
 
+_CopyOp = (
+    mosaic_gpu.AsyncStoreSmemToTmemOp
+    | mosaic_gpu.AsyncStoreScalesSmemToTmemOp
+    | mosaic_gpu.AsyncStoreSparseMetadataSmemToTmemOp
+)
 _LEAST_COLUMNS = 32
 _CHUNK_COLUMNS = 8 * CHUNK // CELL_BITS
 
@@ -136,7 +141,7 @@ def is_row_by_lane(cells: Cells) -> bool:
     return rows == TMEM_LANES and np.array_equal(cells.table.ravel(), np.arange(rows * columns))
 
 
-def _copy_in(w: Lowering, op: ir.OpView, form: str, address: Int, descriptor: ir.Value) -> None:
+def _copy_in(w: Lowering, op: _CopyOp, form: str, address: Int, descriptor: ir.Value) -> None:
     instruction = f"tcgen05.cp.{cta_group(w, op.collective)}.{form} [?], ?;"
     w.ptx(instruction, address, descriptor, when=w.is_leader)
 
@@ -161,7 +166,7 @@ def lower_copy(op: mosaic_gpu.AsyncStoreSmemToTmemOp, w: Lowering) -> Sequence[R
     "mosaic_gpu.async_store_scales_smem_to_tmem",
     "mosaic_gpu.async_store_sparse_metadata_smem_to_tmem",
 )
-def lower_copy_of_tiles(op: ir.OpView, w: Lowering) -> Sequence[Result]:
+def lower_copy_of_tiles(op: _CopyOp, w: Lowering) -> Sequence[Result]:
     """The source has a grid of tiles, whose rows of 16 bytes already are as the lanes need them."""
     tensor, view = find_tensor(w, op.destination), find_view(w, op.source)
     row_tiles, k_tiles, rows, length = view.storage.shape

@@ -10,7 +10,7 @@ from mosaic_opt.layout.gpu.cells import Cells
 from mosaic_opt.layout.gpu.registers import LayoutError, TiledLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import memref, mosaic_gpu
-from mosaic_opt.passes.gpu.lower.lowering import NOT_INFERRED, Lowering
+from mosaic_opt.passes.gpu.lower.lowering import NOT_INFERRED, Lowering, inferred
 from mosaic_opt.passes.gpu.lower.views import ASSUME_MULTIPLE, mixed
 from mosaic_opt.passes.gpu.lower.writer import Int, Refusal, bit_width, require
 
@@ -36,9 +36,9 @@ def _cells(layout: ir.Attribute | TiledLayout, value: ir.Value) -> Cells:
 
 
 def inferred_cells(op: ir.OpView) -> Cells:
-    layouts = op.attributes.get("out_tmem_layouts")
+    layouts = inferred(op, "out_tmem_layouts")
     problem = f"needs the out_tmem_layouts of its '{op.operation.name}'; {NOT_INFERRED}"
-    require(isinstance(layouts, ir.ArrayAttr) and len(layouts) == 1, problem)
+    require(len(layouts) == 1, problem)
     return _cells(layouts[0], op.result)
 
 

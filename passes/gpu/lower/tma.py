@@ -16,7 +16,7 @@ from mosaic_opt.passes.gpu.lower.conversions import PTX_NAMES
 from mosaic_opt.passes.gpu.lower.lowering import Lowering
 from mosaic_opt.passes.gpu.lower.threads import linear_index
 from mosaic_opt.passes.gpu.lower.views import ASSUME_MULTIPLE, View
-from mosaic_opt.passes.gpu.lower.writer import Flag, Int, PtxOperand, require
+from mosaic_opt.passes.gpu.lower.writer import Flag, Int, PtxOperand, Refusal, require
 
 COMPLETES = "mbarrier::complete_tx::bytes"
 _ROWS_AT_ONCE = 4
@@ -41,6 +41,11 @@ class Transfer:
     is_promised_inside: bool = False
     """Whether the op promises that the slice is in bounds."""
     reduction: str | None = None
+
+    @property
+    def gathers(self) -> bool:
+        """Whether it has a vector of indices."""
+        return any(isinstance(start, ir.Value) and is_vector(start) for start in self.starts)
 
     @property
     def is_misaligned(self) -> bool:
@@ -172,12 +177,12 @@ def copy_box(w: Lowering, transfer: Transfer) -> None:
         for axis in plan.axes
     }
     address = 0 if transfer.is_prefetch else near.start(w)
-    workers = math.prod(share.count for share in plan.shares)
+    workers = math.prod(share.times for share in plan.shares)
     issues = w.both(
         transfer.predicate, w.is_leader, workers == blocks or is_below(w, block, workers)
     )
     for share in plan.shares:
-        own, block = w.remainder(block, share.count), w.divide(block, share.count)
+        own, block = w.remainder(block, share.times), w.divide(block, share.times)
         corner[share.axis] = w.add(corner[share.axis], w.multiply(own, share.step))
         address = w.add(address, w.multiply(own, share.shared_step * plan.element_bytes))
     for shifts, offset in plan.instructions():
@@ -200,10 +205,11 @@ def _row_pieces(near: View) -> tuple[int, np.ndarray]:
 def copy_rows(w: Lowering, transfer: Transfer) -> None:
     """Gathers or scatters. Each warp copies the rows whose indices it holds, four at a time."""
     far, near = transfer.far, transfer.near
-    is_by_rows = len(transfer.starts) == 2 and is_vector(transfer.starts[0])
-    require(is_by_rows, "can gather or scatter only the rows of a matrix")
+    row_indices = transfer.starts[0]
+    if len(transfer.starts) != 2 or isinstance(row_indices, int) or not is_vector(row_indices):
+        raise Refusal("can gather or scatter only the rows of a matrix")
     require(not transfer.reduction, "cannot both scatter and reduce")
-    indices = w.held(transfer.starts[0])
+    indices = w.held(row_indices)
     held = indices.table.reshape(WARPGROUP, LANES, -1)
     first_rows = held[:, 0, ::_ROWS_AT_ONCE]
     in_fours = (first_rows[..., np.newaxis] + np.arange(_ROWS_AT_ONCE)).reshape(WARPGROUP, 1, -1)

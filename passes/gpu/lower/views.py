@@ -6,7 +6,7 @@ as long as any other op uses them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from mosaic_opt.core.ir import constant_integer, definition, shape_of
@@ -15,7 +15,7 @@ from mosaic_opt.layout.gpu.storage import Dim, Storage
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import builtin, llvm, memref, mosaic_gpu
 from mosaic_opt.passes.gpu.lower.descriptors import pointer_of
-from mosaic_opt.passes.gpu.lower.lowering import Lowering
+from mosaic_opt.passes.gpu.lower.lowering import Lowering, inferred
 from mosaic_opt.passes.gpu.lower.threads import SHARED_SPACE, linear_index
 from mosaic_opt.passes.gpu.lower.writer import (
     WORD,
@@ -136,11 +136,12 @@ def offset_along(w: Lowering, dim: Dim, index: Int) -> Int:
 def read_transforms(transforms: ir.Attribute) -> tuple[tuple[int, ...], int]:
     """Returns the tile and the swizzle."""
     listed = list(transforms) if isinstance(transforms, ir.ArrayAttr) else [transforms]
-    tile, swizzle = (), CHUNK
+    tile: tuple[int, ...] = ()
+    swizzle = CHUNK
     if listed and isinstance(listed[0], mosaic_gpu.TileTransformAttr):
-        tile = tuple(listed.pop(0).tiling)
+        tile = tuple(mosaic_gpu.TileTransformAttr(listed.pop(0)).tiling)
     if listed and isinstance(listed[0], mosaic_gpu.SwizzleTransformAttr):
-        swizzle = listed.pop(0).swizzle
+        swizzle = mosaic_gpu.SwizzleTransformAttr(listed.pop(0)).swizzle
     require(
         not listed, f"has the transforms {transforms}, and may have one tile and then a swizzle"
     )
@@ -148,10 +149,8 @@ def read_transforms(transforms: ir.Attribute) -> tuple[tuple[int, ...], int]:
 
 
 def transforms_of(op: mosaic_gpu.SliceSMEMOp) -> tuple[tuple[int, ...], int]:
-    lists = op.attributes.get("out_transforms")
-    if isinstance(lists, ir.ArrayAttr) and len(lists):
-        return read_transforms(lists[0])
-    return (), CHUNK
+    lists = inferred(op, "out_transforms")
+    return read_transforms(lists[0]) if lists else ((), CHUNK)
 
 
 def space_of(value: ir.Value) -> int | None:
@@ -166,7 +165,7 @@ def space_of(value: ir.Value) -> int | None:
 
 def view_chain(value: ir.Value) -> tuple[ir.Value, list[ir.OpView]]:
     """Returns the memref that another is a view of, and the ops that lead from it to that."""
-    chain = []
+    chain: list[ir.OpView] = []
     while isinstance(op := definition(value), VIEW_OPS):
         chain.append(op)
         value = op.operands[0]
@@ -193,7 +192,6 @@ def _root_view(w: Lowering, root: ir.Value) -> View:
         raise Refusal(f"cannot reach the memory space {type.memory_space}")
     require(type.has_static_shape, "uses a memref of a dynamic shape")
     strides, offset = _strides_and_offset(type)
-    require(None not in strides, "uses a memref whose strides are dynamic")
     storage = Storage(tuple(map(Dim, type.shape, strides)))
     view = View(
         root=root, space=space, base=0, type=type.element_type, storage=storage, alignment=8
@@ -207,13 +205,15 @@ def _root_view(w: Lowering, root: ir.Value) -> View:
         alignment = 8 * math.gcd(op.offset.value, 1024)
         return replace(view, base=base, storage=storage, swizzle=swizzle, alignment=alignment)
 
-    is_cast = isinstance(op, builtin.UnrealizedConversionCastOp) and len(op.operands) == 1
-    if is_cast and isinstance(op.operands[0].type, llvm.PointerType):
-        base, offset = op.operands[0], 0
+    sources = list(op.operands) if isinstance(op, builtin.UnrealizedConversionCastOp) else []
+    if len(sources) == 1 and isinstance(sources[0].type, llvm.PointerType):
+        base, offset = sources[0], 0
     else:
         base = pointer_of(w, root, space)
     if offset is None:
-        types = [ir.MemRefType.get([], type.element_type, memory_space=type.memory_space)]
+        types: list[ir.Type] = [
+            ir.MemRefType.get([], type.element_type, memory_space=type.memory_space)
+        ]
         types += [ir.IndexType.get()] * (1 + 2 * type.rank)
         metadata = w.create("memref.extract_strided_metadata", types, [root], {})
         offset = w.value(metadata.results[1], 64 if space == GLOBAL else WORD)
@@ -225,18 +225,19 @@ def _root_view(w: Lowering, root: ir.Value) -> View:
     return replace(view, base=base, offset=offset, alignment=alignment)
 
 
-def _strides_and_offset(type: ir.MemRefType) -> tuple[list[int | None], Int | None]:
+def _strides_and_offset(type: ir.MemRefType) -> tuple[list[int], Int | None]:
     try:
         strides, offset = type.get_strides_and_offset()
     except RuntimeError:
         raise Refusal(
             f"uses a memref with the layout {type.layout}, which has no strides"
         ) from None
-    *strides, offset = (None if ir.ShapedType.is_dynamic_size(n) else n for n in (*strides, offset))
-    return strides, offset
+    is_dynamic = ir.ShapedType.is_dynamic_size
+    require(not any(map(is_dynamic, strides)), "uses a memref whose strides are dynamic")
+    return strides, None if is_dynamic(offset) else offset
 
 
-def mixed(static: ir.Attribute, dynamic: Sequence[ir.Value]) -> list[Int]:
+def mixed(static: Iterable[int], dynamic: Sequence[ir.Value]) -> list[Int]:
     """Returns a list that an op keeps partly in an attribute, and partly in operands."""
     values = iter(dynamic)
     numbers = [next(values) if ir.ShapedType.is_dynamic_size(n) else n for n in static]

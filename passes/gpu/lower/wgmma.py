@@ -54,7 +54,7 @@ def _elements(
 ) -> np.ndarray:
     """Returns each thread's elements of a fragment that starts at a row and column in each warp."""
     corners = np.broadcast_to(rows * stride + columns, WARPGROUP)[:, np.newaxis, np.newaxis]
-    return (corners + (fragment[0] * stride + fragment[1]).T).reshape(THREADS, -1)
+    return np.reshape(corners + (fragment[0] * stride + fragment[1]).T, (THREADS, -1))
 
 
 def _operand_words(w: Lowering, elements: list[Element]) -> list[ir.Value]:

@@ -59,7 +59,7 @@ class Output(NamedTuple):
     start: ir.Value | None = None
 
 
-PtxOperand = Int | Output | Sequence[Int | Output]
+PtxOperand = Int | Output | list[ir.Value] | list[Output]
 
 
 class Constants:
@@ -108,10 +108,13 @@ class Writer(OpWriter):
 
     def add(self, *terms: Int) -> Int:
         known = sum(term for term in terms if isinstance(term, int))
-        total, *others = [term for term in terms if not isinstance(term, int)] or [0]
-        for term in [*others, known] if known else others:
-            total = self._binary("addi", operator.add, total, term)
-        return total
+        values = [term for term in terms if not isinstance(term, int)]
+        if not values:
+            return known
+        total: Int = values[0]
+        for value in values[1:]:
+            total = self._binary("addi", operator.add, total, value)
+        return self._binary("addi", operator.add, total, known) if known else total
 
     def multiply(self, lhs: Int, factor: int) -> Int:
         if factor in (0, 1):
@@ -140,6 +143,9 @@ class Writer(OpWriter):
     def shift_left(self, lhs: Int, count: Int) -> Int:
         return self._binary("shli", operator.lshift, lhs, count)
 
+    def flag_value(self, flag: Flag) -> ir.Value:
+        return self.constant(integer_type(1), flag) if isinstance(flag, bool) else flag
+
     def both(self, *flags: Flag | None) -> Flag:
         """Returns whether all the flags are true. None stands for one that an op leaves out."""
         if any(flag is False for flag in flags):
@@ -153,7 +159,7 @@ class Writer(OpWriter):
         """Returns an op ahead of which to write what only threads with the flag set do."""
         if flag is True:
             return self.old
-        condition = self.constant(integer_type(1), 0) if flag is False else flag
+        condition = self.flag_value(flag)
         location, ip = self.old.location, ir.InsertionPoint(self.old)
         branch = ir.Operation.create("scf.if", [], [condition], regions=2, loc=location, ip=ip)
         inside = ir.InsertionPoint(branch.regions[0].blocks.append())
@@ -233,17 +239,14 @@ class Writer(OpWriter):
     ) -> list[ir.Value]:
         """Writes inline PTX, and returns its outputs. Each `?` stands for the next operand.
 
-        A number is written out, and a list is put in braces. So `("st.v2.b32 [?], ?;", p, [x, 0])`
-        gives `st.v2.b32 [$0], {$1, 0};`. With `when`, the PTX must be a single statement.
+        A number is written out, and a list is put in braces. So `("st.v2.b32 [?], ?;", p, [x, y])`
+        gives `st.v2.b32 [$0], {$1, $2};`. With `when`, the PTX must be a single statement.
         """
         if when is False:
             return []
         if when is not True:
             template, operands = f"@? {template}", (when, *operands)
-        groups = [
-            x if isinstance(x, list | tuple) and not isinstance(x, Output) else [x]
-            for x in operands
-        ]
+        groups: list[Sequence[Int | Output]] = [x if isinstance(x, list) else [x] for x in operands]
         outputs = [x for group in groups for x in group if isinstance(x, Output)]
         inputs = [output.start for output in outputs if output.start is not None]
         constraints = [f"={_constraint(output.type)}" for output in outputs]
