@@ -31,3 +31,5 @@ config.substitutions += [
 ]
 if importlib.util.find_spec("jax"):
     config.available_features.add("jax")
+if any(Path(packages, "nvidia", "cu13", "bin", "ptxas").exists() for packages in sys.path):
+    config.available_features.add("ptxas")

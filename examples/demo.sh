@@ -1,5 +1,6 @@
 #!/bin/sh
-# Opens a kernel that JAX 0.12.1 serialized, writes it for an older reader, and lowers it.
+# Opens a TPU kernel that JAX 0.12.1 serialized, writes it for an older reader, and lowers it.
+# Then it simulates and compiles a GPU kernel.
 set -eu
 kernel=$(dirname "$0")/softmax.mlirbc
 work=$(mktemp -d)
@@ -28,3 +29,10 @@ mosaic-run "$kernel" --random 0 --save-args "$work/args.npz" -o "$work/results.n
 mosaic-run "$work/v7.mlirbc" --args "$work/args.npz" --expect "$work/results.npz"
 mosaic-run "$work/v5e.mlir" --args "$work/args.npz" --expect "$work/results.npz" --rtol 1e-5
 mosaic-run "$work/v7.mlirbc" --args "$work/args.npz"
+
+echo "== A matmul for Hopper: explained, simulated, and compiled to PTX with a launcher"
+matmul=$(dirname "$0")/gpu_matmul.mlirbc
+mosaic-explain "$matmul"
+mosaic-run "$matmul" --random 0
+mosaic-translate "$matmul" --compile sm_90a --emit launcher -o "$work/launcher"
+grep -E '\.entry|cp\.async\.bulk' "$work/launcher/kernel.ptx"

@@ -63,6 +63,9 @@ static void serve(StringRef bytecode, Receive receive, Complain complain,
     DialectRegistry registry;
     nvptx::registerDialects(registry);
     MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+    // Even a kernel with no nvvm op needs that dialect, or its `nvvm.kernel`
+    // is silently ignored and it becomes a plain function.
+    context.loadAllAvailableDialects();
     context.printOpOnDiagnostic(false);
     context.getDiagEngine().registerHandler([&](Diagnostic &diagnostic) {
       if (diagnostic.getSeverity() != DiagnosticSeverity::Error)

@@ -4,7 +4,7 @@ include "dialects/gpu/OpBase.td"
 
 def MGPU_SharedPointer : Type<CPred<"::mosaic::mgpu::isSharedPointer($_self)">,
                               "a pointer into shared memory, !llvm.ptr<3>">;
-def MGPU_Index : AnyTypeOf<[I32, VectorOfRankAndType<[1], [I32]>]>;
+def MGPU_Index : AnyTypeOf<[I32, VectorOfRankAndType<[1], [I8, I16, I32]>]>;
 def MGPU_Axes : TypedArrayAttrBase<MGPU_Dimension, "a list of the cluster's axes">;
 def MGPU_Sharing : AnyAttrOf<[MGPU_CopyReplicatedAttr, MGPU_CopyPartitionedAttr]>;
 def MGPU_Answer : MGPU_InShared<MemRefRankOf<[I8], [1]>>;
@@ -57,8 +57,8 @@ def MGPU_AsyncLoadOp : MGPU_Op<"async_load",
   let summary = "Start a copy from global to shared memory";
   let description = [{
     Each dimension of the source has an index and a slice length, of which -1 drops the dimension.
-    One index may be a vector, which gathers rows. The copy completes its bytes on the barrier, but
-    does not arrive. With no barrier it is a `cp.async`.
+    One index may be a vector, which gathers rows, and is unsigned if it has under 32 bits. The copy
+    completes its bytes on the barrier, but does not arrive. With no barrier it is a `cp.async`.
 
     The blocks along the `collective` axes each load a part, for all of them. With `leader_tracked`,
     a pair of blocks uses the barrier of its first.
@@ -134,8 +134,8 @@ def MGPU_AsyncStoreSmemOp : MGPU_Op<"async_store_smem",
     [MGPU_SameData<"valueToStore", "destination">]> {
   let summary = "Start a store into another block's shared memory";
   let description = [{
-    The block is at `cluster_idx` along `cluster_dim`. The bytes complete on its barrier at the same
-    address.
+    The block is at `cluster_idx` along `cluster_dim`. The warpgroup arrives on that block's barrier
+    at the same address, and the bytes complete there.
 
     ```mlir
     "mosaic_gpu.async_store_smem"(%value, %buffer, %barrier, %block) <{cluster_dim = 0 : i32}> : (vector<128xf32>, memref<128xf32, #gpu.address_space<workgroup>>, memref<!mosaic_gpu.barrier, #gpu.address_space<workgroup>>, i32) -> ()

@@ -5,7 +5,7 @@ include "dialects/gpu/OpBase.td"
 def MGPU_VectorLoadOp : MGPU_Op<"vector_load", [MGPU_SameData<"source", "result">]> {
   let summary = "Load a whole buffer";
   let description = [{
-    With `optimized`, the lowering must avoid bank conflicts, or fail.
+    With `optimized`, JAX's lowering must avoid bank conflicts, or fail. Ours ignores it.
 
     ```mlir
     %value = "mosaic_gpu.vector_load"(%buffer) : (memref<128xf32>) -> vector<128xf32>

@@ -21,7 +21,7 @@ _MOST_DRAWN = 128
 def draw_from_text(layout_text: str, shape_text: str, max_panels: int) -> Picture:
     """A shape stands for a vector. Tensor memory is given as the type of its memref."""
     context, width = ir.Context(), None
-    if shape_text.lstrip().startswith("memref"):
+    if "," in shape_text.partition("memref<")[2]:
         shape, width = _parse_tensor(shape_text, context)
     else:
         shape = parse_shape(shape_text)

@@ -13,13 +13,17 @@ defines those that no earlier line has. A value's name gives its type: `%is_...`
 | `%smem_ptr`, `%bar_ptr` | Two of those as pointers |
 | `%dN` | The address of descriptor N |
 
+It may also use the aliases of `gpu_dumps.py`, such as `#smem`.
+
 As a program, `gpu_text.py FILE FOLDER` writes FOLDER/NAME.mlir for each `// kernel NAME(KEYWORDS)`
-of a lit test. That heading is line 1 of its file.
+of a lit test. That heading is line 1 of its file, and may call the functions of `gpu_dumps.py`.
 """
 
 import re
 import sys
 from pathlib import Path
+
+import gpu_dumps
 
 BARRIERS_AT = 16384
 TYPE_CODES = {"u8": 1, "f16": 5, "f32": 6, "s32": 9}
@@ -97,11 +101,21 @@ def gpu_kernel(
     threads=32,
     shared=BARRIERS_AT + 64,
     descriptors=(),
+    cluster_y=1,
+    before="",
 ):
     """Returns a module's text. All that comes before the body is on the body's first line."""
-    numbers = {"grid": grid, "cluster": cluster, "threads": threads, "one": 1, "zero": 0}
+    numbers = {
+        "grid": grid,
+        "cluster": cluster,
+        "threads": threads,
+        "rows": cluster_y,
+        "one": 1,
+        "zero": 0,
+    }
     own_words = (f"%g{n} = arith.addi %p{n}, %wide_offset : i64" for n in range(len(buffers)))
     text = f"""
+    {gpu_dumps.ALIASES}
     module @test {{
     func.func private @mosaic_gpu_init_tma_desc{_MAKE_DESCRIPTOR}
     func.func @test_mosaic_gpu(%stream: !llvm.ptr, %table: !llvm.ptr) {{
@@ -112,8 +126,8 @@ def gpu_kernel(
     {" ".join(_buffer(number, type) for number, type in enumerate(buffers))}
     %descriptors = llvm.alloca %wide_8 x !llvm.array<128 x i8> : (i64) -> !llvm.ptr
     {" ".join(_descriptor(number, **fields) for number, fields in enumerate(descriptors))}
-    gpu.launch clusters(%cx, %cy, %cz) in (%nx = %cluster, %ny = %one, %nz = %one)
-      blocks(%bx, %by, %bz) in (%gx = %grid, %gy = %one, %gz = %one)
+    gpu.launch clusters(%cx, %cy, %cz) in (%nx = %cluster, %ny = %rows, %nz = %one)
+      blocks(%bx, %by, %bz) in (%gx = %grid, %gy = %rows, %gz = %one)
       threads(%tx, %ty, %tz) in (%sx = %threads, %sy = %one, %sz = %one)
       dynamic_shared_memory_size %shared {{
     %thread = gpu.thread_id x
@@ -135,6 +149,7 @@ def gpu_kernel(
     %smem_ptr = llvm.inttoptr %smem : i32 to !llvm.ptr<3>
     %bar_ptr = llvm.inttoptr %bar : i32 to !llvm.ptr<3>
     {" ".join(own_words)}
+    {before}
     """
     text = " ".join(text.split()) + " "
     for line in body.split("\n"):
@@ -151,7 +166,9 @@ def _write_kernels(test, folder):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "log").unlink(missing_ok=True)
     for heading, end in zip(headings, [*(x.start() for x in headings[1:]), None], strict=True):
-        kernel = gpu_kernel(text[heading.end() : end], **eval(f"dict({heading[2]})"))
+        kernel = gpu_kernel(
+            text[heading.end() : end], **eval(f"dict({heading[2]})", vars(gpu_dumps))
+        )
         (folder / f"{heading[1]}.mlir").write_text(kernel)
 
 

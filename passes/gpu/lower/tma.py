@@ -16,7 +16,8 @@ from mosaic_opt.passes.gpu.lower.conversions import PTX_NAMES
 from mosaic_opt.passes.gpu.lower.lowering import Lowering
 from mosaic_opt.passes.gpu.lower.threads import linear_index
 from mosaic_opt.passes.gpu.lower.views import ASSUME_MULTIPLE, View
-from mosaic_opt.passes.gpu.lower.writer import Flag, Int, PtxOperand, Refusal, require
+from mosaic_opt.passes.gpu.lower.writer import WORD, Flag, Int, PtxOperand, Refusal, require
+from mosaic_opt.passes.rewrite import integer_type
 
 COMPLETES = "mbarrier::complete_tx::bytes"
 _ROWS_AT_ONCE = 4
@@ -235,12 +236,13 @@ def copy_rows(w: Lowering, transfer: Transfer) -> None:
         zip(first_rows.T, first_holders(first_rows).T, strict=True)
     ):
         four = indices.elements[number * _ROWS_AT_ONCE :][:_ROWS_AT_ONCE]
+        numbers = [w.resize(w.scalar(x), integer_type(WORD), signed=False) for x in four]
         when = w.both(issues, w.threads.flag(w, is_first.repeat(LANES)))
         offsets = rows.offset(own.repeat(LANES)) * near.width // 8
         address = w.add(start, w.by_thread(offsets - offsets[0]))
         for piece, offset in enumerate((piece_offsets + offsets[0]).tolist()):
             first = w.divide(w.add(w.integer(column), piece * width), packing)
-            tensor = descriptor, [first, *map(w.scalar, four)]
+            tensor = descriptor, [first, *numbers]
             _issue(w, transfer, mode, tensor=tensor, near=w.add(address, offset), when=when)
 
 
