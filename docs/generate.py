@@ -137,8 +137,8 @@ def gpu_reference(build: str) -> Iterator[str]:
     records = Records(build, "gpu", "mosaic_gpu")
     yield from dialect_reference(
         records,
-        "These ops appear only in JAX's dumps, as [gpu.md](gpu.md#dumps) says. The end of",
-        "this page lists what is simulated.",
+        "These ops appear only in JAX's dumps, which [we lower](gpu-compile.md#lowering-a-dump).",
+        "The end of this page lists what is simulated.",
     )
     yield "## Enums\n\nEach is stored as an `i32`, which counts its cases from 0.\n"
     for enum in records.in_file("Attributes.td", "MGPU_Enum"):
