@@ -1,6 +1,7 @@
 add_subdirectory(common)
 add_subdirectory(gpu)
 add_subdirectory(tpu)
+add_subdirectory(triton)
 
 add_mlir_library(MosaicDialects
   Registration.cpp
@@ -11,6 +12,7 @@ add_mlir_library(MosaicDialects
   DEPENDS
   MosaicGPUIncGen
   MosaicTPUIncGen
+  MosaicTTNGIncGen
 
   LINK_LIBS PUBLIC
   MLIRArithValueBoundsOpInterfaceImpl
@@ -18,8 +20,10 @@ add_mlir_library(MosaicDialects
   MLIRFuncDialect
   MLIRFuncInlinerExtension
   MLIRMemRefTransforms
+  MLIRROCDLDialect
   MLIRSCFDialect
   MLIRUBDialect
   MLIRVectorTransforms
   MosaicGPUDialect
-  MosaicTPUDialect)
+  MosaicTPUDialect
+  MosaicTTNGDialect)

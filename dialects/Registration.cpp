@@ -1,6 +1,7 @@
 #include "dialects/Registration.h"
 #include "dialects/gpu/Dialect.h"
 #include "dialects/tpu/Dialect.h"
+#include "dialects/triton/ttng/Dialect.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/IR/ValueBoundsOpInterfaceImpl.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/IR/MemRefMemorySlot.h"
@@ -49,6 +51,7 @@ void mosaic::registerAllDialects(DialectRegistry &registry) {
   registerCommonDialects(registry);
   registry.insert<LLVM::LLVMDialect, NVVM::NVVMDialect, gpu::GPUDialect,
                   mgpu::MGPUDialect, EnvelopeDialect<gpuEnvelope>>();
+  registry.insert<ROCDL::ROCDLDialect, tt::TTDialect, ttg::TTGDialect, ttng::TTNGDialect>();
   // Serde moves ops between these, and a pass cannot load a dialect itself.
   registry.addExtension(
       +[](MLIRContext *context, EnvelopeDialect<gpuEnvelope> *) {

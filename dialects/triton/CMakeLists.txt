@@ -1,0 +1,3 @@
+add_subdirectory(tt)
+add_subdirectory(ttg)
+add_subdirectory(ttng)
