@@ -23,6 +23,15 @@ declare_mlir_dialect_python_bindings(
   TD_FILE dialects/MosaicGPUOps.td
   GEN_ENUM_BINDINGS
   SOURCES dialects/mosaic_gpu.py)
+foreach(dialect tt ttg ttng)
+  string(TOUPPER ${dialect} name)
+  declare_mlir_dialect_python_bindings(
+    ROOT_DIR "${CMAKE_CURRENT_SOURCE_DIR}/mosaic_opt/mlir"
+    ADD_TO_PARENT MosaicSources
+    DIALECT_NAME ${dialect}
+    TD_FILE dialects/${name}Ops.td
+    SOURCES dialects/${dialect}.py)
+endforeach()
 declare_mlir_python_extension(MosaicSources.TPUExtension
   MODULE_NAME _tpu
   ROOT_DIR "${PROJECT_SOURCE_DIR}/dialects/tpu"

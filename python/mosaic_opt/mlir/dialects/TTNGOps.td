@@ -1,0 +1,2 @@
+// MLIR's CMake rules want the definitions beside the Python module that they generate.
+include "dialects/triton/ttng/Ops.td"
