@@ -1,0 +1,86 @@
+"""How a Triton kernel is called: argument K is `inK`, and for a pointer `outK` afterwards."""
+
+from functools import cached_property
+
+from mosaic_opt.core.diagnostics import OpError
+from mosaic_opt.core.ir import definition, element_type, functions, nested_ops
+from mosaic_opt.core.signature import Operand, Role, Signature
+from mosaic_opt.dialects.triton.flow import ValueFlow
+from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import tt
+
+_WRITERS = {
+    *("tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_store", "tt.descriptor_reduce"),
+    *("tt.descriptor_scatter", "ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce"),
+}
+"""The ops that write global memory. Their first operand says where."""
+
+
+def is_address(value: ir.Value) -> bool:
+    return isinstance(element_type(value), tt.PointerType | tt.DescriptorType)
+
+
+class KernelFunction:
+    """A module's public function, or the one of a given name. Raises `OpError` if there is none."""
+
+    def __init__(self, module: ir.Operation, name: str | None = None) -> None:
+        defined, private = functions(module), ir.StringAttr.get("private", module.context)
+        public = [n for n, op in defined.items() if op.attributes.get("sym_visibility") != private]
+        if name is None and len(public) == 1:
+            (name,) = public
+        if name is None or name not in defined:
+            listed = ", ".join(defined) or "none"
+            raise OpError(module, f"choose a function with --function; this module has {listed}")
+        self.module, self.name, self.op = module, name, defined[name]
+        self.arguments: list[ir.Value] = list(self.op.regions[0].blocks[0].arguments)
+
+    def signature(self) -> Signature[Operand]:
+        """Neither the grid nor the size of an array is in the IR."""
+        inputs, outputs = [], []
+        for number, argument in enumerate(self.arguments):
+            type = argument.type
+            if not isinstance(type, tt.PointerType | tt.DescriptorType):
+                inputs.append(Operand(f"in{number}", Role.INPUT, (), type, None, argument))
+                continue
+            element = type.pointee if isinstance(type, tt.PointerType) else type.block.element_type
+            inputs.append(Operand(f"in{number}", Role.INPUT, (None,), element, "global", argument))
+            outputs.append(
+                Operand(f"out{number}", Role.OUTPUT, (None,), element, "global", argument)
+            )
+        return Signature((None,) * self.grid_rank, (*inputs, *outputs))
+
+    def divisibility(self, number: int) -> int:
+        """Returns what the launch has promised to divide an argument."""
+        attributes = self.op.attributes.get("arg_attrs")
+        own = attributes[number] if isinstance(attributes, ir.ArrayAttr) else {}
+        hint = own["tt.divisibility"] if "tt.divisibility" in own else None
+        return max(hint.value, 1) if isinstance(hint, ir.IntegerAttr) else 1
+
+    @cached_property
+    def grid_rank(self) -> int:
+        """How many of the grid's axes the kernel asks about."""
+        kinds = tt.GetProgramIdOp, tt.GetNumProgramsOp
+        views = (op.opview for op in nested_ops(self.module))
+        return max((op.axis.value + 1 for op in views if isinstance(op, kinds)), default=0)
+
+    @cached_property
+    def written_arguments(self) -> set[int]:
+        """Those that may be written. An address that is loaded or computed may be in any."""
+        ops, flow = nested_ops(self.module), ValueFlow(self.module)
+        pending = [op.operands[0] for op in ops if op.name in _WRITERS]
+        described = [op.operands[1] for op in ops if op.name == "ttng.tensormap_create"]
+        seen: set[ir.Value] = set()
+        while pending:
+            if (value := pending.pop()) in seen:
+                continue
+            seen.add(value)
+            op, sources = definition(value), flow.choices(value)
+            if sources is not None or op is None:
+                pending += sources or ()
+            elif isinstance(op, tt.LoadOp | tt.IntToPtrOp):
+                return set(range(len(self.arguments)))
+            elif op.operation.name == "ttng.reinterpret_tensor_descriptor":
+                pending += described
+            else:
+                pending += filter(is_address, op.operands)
+        return {number for number, argument in enumerate(self.arguments) if argument in seen}

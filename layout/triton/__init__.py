@@ -1,0 +1,1 @@
+"""Triton's encodings as values, and the cards that it compiles for."""
