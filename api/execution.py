@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -44,6 +44,7 @@ def run(
     chip_numerics: bool = False,
     blocks: Names = (),
     strict_ordering: bool = False,
+    grid: Sequence[int] = (),
     warn: Callable[[MosaicWarning], None] = warnings.warn,
 ) -> Results:
     """Simulates one call of a kernel, and returns `out0`, `out1`, ...
@@ -52,7 +53,7 @@ def run(
     changed. `seed` is for the schedule, for random ops, and for undefined data if `track_poison` is
     off. `max_steps` limits the loop iterations in one grid step. `log` gets what the kernel prints,
     and `progress` may wrap the grid's steps, given their number. `warn` gets each warning. The rest
-    are the flags of docs/simulator.md, docs/concurrency.md and docs/gpu.md.
+    are the flags of docs/simulator.md, concurrency.md, gpu.md and triton.md.
 
     The result is a dictionary, whose `findings` are the run's warnings. Those of a `MosaicError`
     are its errors and its warnings.
@@ -75,6 +76,7 @@ def run(
         chip_numerics=chip_numerics,
         blocks=[blocks] if isinstance(blocks, str) else list(blocks),
         strict_ordering=strict_ordering,
+        grid=tuple(grid),
         warn=warn,
     )
     return launch(as_kernel(kernel, alias, undefined), options).run(operands)

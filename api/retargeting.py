@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mosaic_opt.api.backends import BACKENDS, backend_of, backend_of_stored
+from mosaic_opt.api.backends import VERSIONED, backend_of, backend_of_stored
 from mosaic_opt.core.backend import Retargeted
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
@@ -13,7 +13,7 @@ from mosaic_opt.serde.hosts.stored_kernel import StoredKernel
 def find_release(name: str) -> Release:
     """Returns a release as the first backend that knows it has it, or raises `ValueError`."""
     refusals = []
-    for backend in BACKENDS:
+    for backend in VERSIONED:
         try:
             return backend.releases.named(name)
         except ValueError as refusal:

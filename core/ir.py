@@ -53,7 +53,7 @@ def functions(module: AnyOp) -> dict[str, ir.Operation]:
     return {
         ir.StringAttr(op.attributes["sym_name"]).value: op
         for op in nested_ops(module)
-        if op.name == "func.func" and len(op.regions[0].blocks)
+        if op.name in ("func.func", "tt.func") and len(op.regions[0].blocks)
     }
 
 

@@ -44,6 +44,7 @@ class RunOptions:
     chip_numerics: bool = False
     blocks: Sequence[str] = ()
     strict_ordering: bool = False
+    grid: Sequence[int] = ()
     warn: Callable[[MosaicWarning], None] = warnings.warn
 
 

@@ -32,6 +32,8 @@ under the log, or whatever the caller's own `log` function raises.
 
 
 _MAX_CALLERS_SHOWN = 3
+_WHOLE_KERNELS = ("func.func", "builtin.module")
+"""A fault at one of these ops is a whole sentence about the call."""
 
 
 @dataclass(eq=False)
@@ -86,7 +88,7 @@ class Moment(NamedTuple):
         >>> Moment(Site("the pipeline", None), "core 1", (2, 0)).describe("waits")
         'on core 1, at grid step (2, 0), the pipeline waits'
         """
-        subject = f"{self.site} " if self.site and self.site.name != "func.func" else ""
+        subject = f"{self.site} " if self.site and self.site.name not in _WHOLE_KERNELS else ""
         step = f", at grid step {format_index(self.step)}" if self.step else ""
         if self.core:
             return f"on {self.core}{step}, {subject}{text}"
@@ -146,7 +148,7 @@ class Fault(Exception):
         tag = "" if self.kind == Kind.INVALID else f" [{self.kind}]"
         lines = [f"{_position(site, source_name)}: {severity}: {message}{tag}"]
         lines += [f"{_position(place, source_name)}: note: {text}" for place, text in self.notes]
-        if site and site.name != "func.func":
+        if site and site.name not in _WHOLE_KERNELS:
             lines += _describe_location(site, source_name)
         return Finding(
             kind=self.kind,

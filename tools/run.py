@@ -1,6 +1,7 @@
 """The `mosaic-run` command."""
 
 import json
+import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,6 +38,12 @@ _MAX_ELEMENTS_SHOWN = 64
 
 _natural = click.IntRange(min=0)
 _tolerance = click.FloatRange(min=0)
+
+
+def _read_grid(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
+    if text is not None and not re.fullmatch(r"\d{1,10}([,x]\d{1,10}){0,2}", text):
+        raise click.BadParameter("write one to three numbers, as in 8,4")
+    return list(map(int, re.findall(r"\d+", text or "")))
 
 
 @click.command(context_settings=SETTINGS)
@@ -129,6 +136,12 @@ _tolerance = click.FloatRange(min=0)
     "--strict-ordering",
     is_flag=True,
     help="On a GPU, also ask for the fences and waits that PTX wants and JAX leaves out.",
+)
+@click.option(
+    "--grid",
+    metavar="X,Y,Z",
+    callback=_read_grid,
+    help="The grid of a Triton kernel, if --args has no array `grid`.",
 )
 @click.option("--gpu", "on_gpu", is_flag=True, help="Run on this machine's GPU, with no checks.")
 @click.option(

@@ -3,6 +3,7 @@
 from mosaic_opt.api.backends import serde_pass
 from mosaic_opt.api.backends.gpu import GpuBackend
 from mosaic_opt.api.backends.tpu import TpuBackend
+from mosaic_opt.api.backends.triton import TritonBackend
 from mosaic_opt.core.backend import Backend
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
@@ -12,10 +13,13 @@ from mosaic_opt.serde.hosts.stored_kernel import StoredKernel
 GPU: Backend = GpuBackend()
 TPU: Backend = TpuBackend()
 
-BACKENDS: tuple[Backend, ...] = (GPU, TPU)
+TRITON: Backend = TritonBackend()
+VERSIONED: tuple[Backend, ...] = (GPU, TPU)
+"""The backends whose kernels JAX serializes."""
+BACKENDS: tuple[Backend, ...] = (TRITON, *VERSIONED)
 """A bare module belongs to the first that owns it. The TPU owns any, so it stays the last."""
 
-WIRE_FORMATS = tuple(backend.wire for backend in BACKENDS)
+WIRE_FORMATS = tuple(backend.wire for backend in VERSIONED)
 TARGETS = tuple(target for backend in (TPU, GPU) for target in backend.targets.values())
 
 LATEST_VERSION = TPU.wire.latest_version
@@ -29,7 +33,7 @@ def backend_of(kernel: Kernel) -> Backend:
 
 def backend_of_stored(stored: StoredKernel) -> Backend:
     """Returns the backend that a stored kernel's call or envelope names, or else its ops."""
-    for backend in BACKENDS:
+    for backend in VERSIONED:
         if backend.wire is stored.wire:
             return backend
     return _find_owner(stored.module)

@@ -1,0 +1,148 @@
+"""A program's shared memory, and the hazards between its threads.
+
+Two accesses to a byte are a hazard if one writes, their threads differ, and no barrier lies between
+them. Asynchronous work has its bytes from its start to its wait, whatever the barriers.
+
+Triton adds its barriers only when it assigns offsets. Until then each buffer is a memory of its own,
+in which only a missing wait is a race.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mosaic_opt.core.findings import Kind
+from mosaic_opt.layout.triton.linear import SEVERAL
+from mosaic_opt.sim.elements import Array, storage
+from mosaic_opt.sim.errors import Fault, Report, Site
+from mosaic_opt.sim.values import SHADOW, Value, join, make_value, split
+
+
+class _Last:
+    """For each unit, its last read or write: the barriers before it, its thread and its op."""
+
+    def __init__(self, size: int) -> None:
+        self.epoch = np.full(size, -1, np.int32)
+        self.thread = np.zeros(size, np.int16)
+        self.site = np.zeros(size, object)
+
+
+class Job(NamedTuple):
+    """Asynchronous work on some units."""
+
+    memory: "SharedMemory"
+    units: Array
+    threads: Array | int
+    writes: bool
+    site: Site
+    wait: str
+    """The name of the op that retires it."""
+
+
+class SharedMemory:
+    """Some bytes, in units that no element is smaller than. `units` arrays are (*shape, units)."""
+
+    def __init__(self, size: int, unit: int, report: Report | None, *, has_barriers: bool) -> None:
+        """With no `report`, races are not looked for."""
+        self.size, self.unit, self._report = size, unit, report
+        count = -(-size // unit)
+        self._bits = np.zeros(count, storage(8 * unit))
+        self._shadow: Array | None = None
+        self._is_written = np.zeros(count, bool)
+        self._jobs: list[Job] = []
+        self._in_flight = {writes: np.zeros(count, np.int16) for writes in (False, True)}
+        self._last = {x: _Last(count) for x in (False, True)} if has_barriers and report else {}
+        self._epoch = 0
+
+    def barrier(self) -> None:
+        self._epoch += 1
+
+    def forget(self, units: Array) -> None:
+        """Makes units count as never written, for a new buffer or after another op's scratch."""
+        self._is_written[units] = False
+
+    def read(self, units: Array) -> Value:
+        if not self._is_written[units].all():
+            first = int(units[~self._is_written[units]].flat[0]) * self.unit
+            message = f"reads shared memory that nothing has written, first at byte {first}"
+            raise Fault(message, kind=Kind.UNDEFINED)
+        shadow = None if self._shadow is None else self._shadow[units]
+        return join(make_value(self._bits[units], shadow), 8 * self.unit)
+
+    def write(self, units: Array, value: Value) -> None:
+        parts = split(value, 8 * self.unit, units.shape[-1])
+        self._bits[units], self._is_written[units] = parts.bits, True
+        if self._shadow is None and parts.shadow is not None:
+            self._shadow = np.zeros(self._bits.size, SHADOW)
+        if self._shadow is not None:
+            self._shadow[units] = parts.full_shadow()
+
+    def access(self, units: Array, threads: Array | int, site: Site, *, writes: bool) -> None:
+        """Checks and records a plain access. `threads` has the shape of `units`, or broadcasts."""
+        self._check(units, threads, site, writes)
+        self._record(units, threads, site, writes)
+
+    def start(self, job: Job) -> Job:
+        self._check(job.units, job.threads, job.site, job.writes)
+        self._in_flight[job.writes][job.units] += 1
+        self._jobs.append(job)
+        return job
+
+    def retire(self, job: Job, *, is_seen_by_all: bool = False) -> None:
+        """The work then counts as a plain access that is made now, unless all threads waited."""
+        self._in_flight[job.writes][job.units] -= 1
+        self._jobs = [other for other in self._jobs if other is not job]
+        if not is_seen_by_all:
+            self._record(job.units, job.threads, job.site, job.writes)
+
+    def _check(self, units: Array, threads: Array | int, site: Site, writes: bool) -> None:
+        if self._report is None:
+            return
+        for other_writes in (True, False) if writes else (True,):
+            if self._jobs and self._in_flight[other_writes][units].any():
+                self._report(self._before_wait(units, site, writes, other_writes))
+            if last := self._last.get(other_writes):
+                others = last.thread[units]
+                races = (last.epoch[units] == self._epoch) & (
+                    (others != threads) | (others == SEVERAL)
+                )
+                if races.any():
+                    self._report(
+                        self._hazard(int(units[races].flat[0]), site, writes, other_writes)
+                    )
+
+    def _record(self, units: Array, threads: Array | int, site: Site, writes: bool) -> None:
+        if last := self._last.get(writes):
+            joins_others = (last.epoch[units] == self._epoch) & (last.thread[units] != threads)
+            last.thread[units] = np.where(joins_others, SEVERAL, threads)
+            last.epoch[units], last.site[units] = self._epoch, site
+
+    def _before_wait(self, units: Array, site: Site, writes: bool, other_writes: bool) -> Fault:
+        jobs = (job for job in self._jobs if job.writes == other_writes)
+        job = next(job for job in jobs if np.isin(job.units, units).any())
+        message = (
+            "refills a buffer that is still in use" if writes else "reads a buffer before its wait"
+        )
+        remedy = f"first retire that with {job.wait}"
+        notes = [
+            (job.site, f"{job.site} may still be {'writing' if job.writes else 'reading'} it"),
+            (None, f"{remedy}; a ring needs a buffer for each step that is in flight or in use"),
+        ]
+        return Fault(message, notes, site, kind=Kind.RACE)
+
+    def _hazard(self, unit: int, site: Site, writes: bool, other_writes: bool) -> Fault:
+        verbs, other = ("reads", "writes"), self._last[other_writes].site[unit]
+        message = f"{verbs[writes]} byte {unit * self.unit} of shared memory in a data race"
+        notes = [
+            (other, f"in another thread, {other} {verbs[other_writes]} it"),
+            (None, "no barrier lies between the two; --ttg-membar adds those that are missing"),
+        ]
+        return Fault(message, notes, site, kind=Kind.RACE)
+
+
+class Buffer(NamedTuple):
+    """What a `!ttg.memdesc` is when the kernel runs."""
+
+    memory: SharedMemory
+    units: Array
+    """The units of each element: (*shape, units)."""
