@@ -8,13 +8,14 @@ from functools import partial
 from typing import NamedTuple
 
 from mosaic_opt.api.backends import WIRE_FORMATS, backend_of, backend_of_stored
+from mosaic_opt.api.backends.triton import open_folder, with_triton_kernels
 from mosaic_opt.core.call import Aliases, Call, Names
 from mosaic_opt.core.files import display_name, read_input
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.compat import source
-from mosaic_opt.serde.hosts.host import Host
-from mosaic_opt.serde.hosts.recognition import recognize
+from mosaic_opt.serde.hosts.host import Host, InputFile
+from mosaic_opt.serde.hosts.recognition import recognize, require_kernels
 from mosaic_opt.serde.hosts.stored_kernel import StoredKernel, select_kernel
 
 FileOrContents = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -51,14 +52,21 @@ def serialize(kernel: Kernel, version: int | None = None, released_only: bool = 
 
 
 def open_file(path: str | os.PathLike[str], *, may_have_none: bool = False) -> Host:
-    """Finds the kernels of every backend in a file, or in stdin for `-`."""
+    """Finds the kernels of every backend in a file or a folder, or in stdin for `-`."""
     path = os.fspath(path)
-    return open_bytes(read_input(path), display_name(path), may_have_none=may_have_none)
+    if os.path.isdir(path):
+        return open_folder(path, InputFile(b"", display_name(path), WIRE_FORMATS))
+    return open_bytes(read_input(path), display_name(path), may_have_none=may_have_none, path=path)
 
 
-def open_bytes(data: bytes, name: str, *, may_have_none: bool = False) -> Host:
+def open_bytes(
+    data: bytes, name: str, *, may_have_none: bool = False, path: str | None = None
+) -> Host:
     """Finds the kernels of every backend in a file's contents, which errors call `name`."""
-    return recognize(data, name, WIRE_FORMATS, may_have_none=may_have_none)
+    host = with_triton_kernels(recognize(data, name, WIRE_FORMATS, may_have_none=True), path)
+    if not may_have_none:
+        require_kernels(host)
+    return host
 
 
 def as_kernel(
@@ -104,14 +112,14 @@ class DriverInput(NamedTuple):
     read_call: Callable[[], Call] = Call
 
 
-def prepare_for_driver(data: bytes, name: str, choice: str | None) -> DriverInput:
+def prepare_for_driver(path: str, name: str, choice: str | None) -> DriverInput:
     """Returns the chosen kernel as it is stored.
 
     A file of plain MLIR is not parsed here, because the driver may be told to split it first.
     """
-    host = open_bytes(data, name)
+    host = open_file(path) if os.path.isdir(path) else open_bytes(read_input(path), name)
     if host.is_whole_mlir and choice is None:
-        return DriverInput(source.prepare(data, name, host.file.quirks))
+        return DriverInput(source.prepare(host.file.data, name, host.file.quirks))
     stored = select_kernel(host, choice)
     if stored.is_text:
         prepared = source.prepare(stored.payload.body, name, host.file.quirks)

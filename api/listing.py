@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from mosaic_opt.api.backends import backend_of, backend_of_stored
 from mosaic_opt.api.kernels import as_kernel, deserialize
@@ -17,6 +17,8 @@ from mosaic_opt.serde.hosts.host import Host
 from mosaic_opt.serde.hosts.outline import Outline
 from mosaic_opt.serde.hosts.recognition import require_kernels
 from mosaic_opt.serde.hosts.stored_kernel import KernelErrors, StoredKernel, open_kernels
+
+_SETTINGS = ("num_warps", "num_stages", "target")
 
 
 class OperandEntry(TypedDict):
@@ -43,6 +45,8 @@ class KernelEntry(TypedDict):
     newest_jax: str | None
     grid: list[int | None]
     operands: list[OperandEntry]
+    settings: NotRequired[dict[str, object]]
+    """What a Triton kernel was compiled with, if its cache or its call says."""
 
 
 @dataclass
@@ -105,7 +109,7 @@ def list_kernels(
                 note = f"{stored.where}: note: that is kernel {stored.number}"
                 errors.append(MosaicError(f"{error}\n{note}"))
                 continue
-            newest_known = backend_of_stored(stored).releases.all[-1].name
+            newest_known = backend_of_stored(stored).releases.all[-1].name if stored.version else ""
             listing.entries.append(entry)
             listing.notes += [f"{stored.where}: note: {text}" for text in kernel.call.caveats]
             listing.descriptions.append(_format_entry(entry, newest_known))
@@ -131,7 +135,7 @@ def _describe_kernel(stored: StoredKernel, kernel: Kernel) -> KernelEntry:
     signature = backend_of(kernel).signature(kernel)
     if unknown := sorted(kernel.call.mentioned_names - {op.name for op in signature.passed}):
         raise MosaicError.at(stored.where, f"the kernel has no operand {', '.join(unknown)}")
-    return KernelEntry(
+    entry = KernelEntry(
         number=stored.number,
         name=stored.name,
         position=stored.where,
@@ -145,6 +149,9 @@ def _describe_kernel(stored: StoredKernel, kernel: Kernel) -> KernelEntry:
             if operand.role != Role.GRID_BOUND  # The grid shows these.
         ],
     )
+    if settings := {name: kernel.config[name] for name in _SETTINGS if name in kernel.config}:
+        entry["settings"] = settings
+    return entry
 
 
 def _describe_operand(operand: Operand, call: Call) -> OperandEntry:
@@ -168,6 +175,9 @@ def _format_entry(entry: KernelEntry, newest_known: str) -> str:
         f"{entry['number']}. {name}: {_format_readers(entry, newest_known)}",
         f"   grid      {' x '.join(_format_sizes(entry['grid'])) or 'none'}",
     ]
+    if settings := entry.get("settings"):
+        listed = ", ".join(f"{name}={value}" for name, value in settings.items())
+        lines.append(printable(f"   settings  {listed}"))
     for operand in entry["operands"]:
         type = "x".join([*_format_sizes(operand["shape"]), operand["type"]])
         memory = f" in {operand['memory']}" if operand["memory"] else ""

@@ -60,7 +60,7 @@ class Archive(Mapping[str, np.ndarray]):
 def open_operands(path: str) -> Archive:
     """Opens the file of `--args`, in which every array must be an operand or an expected result."""
     archive = Archive(path)
-    if strays := stray_names(archive):
+    if strays := [name for name in stray_names(archive) if name != "grid"]:  # That is Triton's.
         remedy = "name them as in numpy.savez(file, in0=..., out0=...)"
         raise MosaicError.at(path, f"no operand is called {', '.join(strays)}; {remedy}")
     return archive

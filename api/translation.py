@@ -66,7 +66,7 @@ class Translation:
                     stored,
                     as_text=stored.is_text,
                     serializes=stored.version is not None,
-                    has_config=stored.payload.config is not None,
+                    has_config=stored.wire is not None and stored.payload.config is not None,
                 )
             else:
                 _read_kernel(stored)

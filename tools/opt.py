@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from mosaic_opt.api.kernels import DriverInput, prepare_for_driver
 from mosaic_opt.core.diagnostics import MosaicError
-from mosaic_opt.core.files import display_name, read_input, replacing
+from mosaic_opt.core.files import display_name, replacing
 from mosaic_opt.core.ir import bridge
 from mosaic_opt.core.registry import load_passes, raise_pending_interrupt
 from mosaic_opt.core.version import VERSION
@@ -92,7 +92,7 @@ def _drive(arguments: list[str]) -> bool:
     if needs_input:
         if input_path == "-" and sys.stdin.isatty():
             print("(reading the module from stdin; end it with ctrl-d)", file=sys.stderr)
-        given = prepare_for_driver(read_input(input_path), name, flags.text("kernel"))
+        given = prepare_for_driver(input_path, name, flags.text("kernel"))
 
     observer = _make_observer(name, flags, given)
     bridge.report_crashes(os.fsencode(name))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from mosaic_opt.core.diagnostics import MosaicError, locating_errors
@@ -12,6 +14,8 @@ from mosaic_opt.core.signature import Operand, Signature
 from mosaic_opt.layout.triton.cards import CARDS, Card
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.triton import passes  # noqa: F401  # It registers the passes.
+from mosaic_opt.serde.compat.container import MAGIC
+from mosaic_opt.serde.hosts.host import Host, InputFile
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -49,7 +53,8 @@ class TritonBackend:
         from mosaic_opt.dialects.triton.convention import KernelFunction
 
         with locating_errors(kernel.module, kernel.source_name):
-            return KernelFunction(kernel.module).signature()
+            signature = KernelFunction(kernel.module).signature()
+        return replace(signature, grid=tuple(kernel.config.get("grid", signature.grid)))
 
     def spans_devices(self, kernel: Kernel) -> bool:
         return False
@@ -95,3 +100,34 @@ class TritonBackend:
         from mosaic_opt.reports.triton.layouts import draw_from_text
 
         return draw_from_text(layout, shape, max_panels)
+
+
+def open_folder(path: str, file: InputFile) -> Host:
+    from mosaic_opt.serde.triton.hosts import TritonFiles
+
+    return TritonFiles.in_folder(Path(path), file)
+
+
+def with_triton_kernels(host: Host, path: str | None) -> Host:
+    """Returns a host that knows more of a file's Triton kernels, if it has any.
+
+    Their text needs none. But it may be too old, have settings beside it, or be inside a call.
+    """
+    data = host.file.data
+    is_called = not host.positions and b"__gpu$xla.gpu.triton" in data
+    if not is_called and (b"tt.func" not in data or data.startswith(MAGIC)):
+        return host
+    from mosaic_opt.serde.triton import hosts
+
+    if is_called:
+        program = hosts.PallasProgram(host.file, host.form)
+        return program if program.positions else host
+    hosts.refuse_older_release(host.file)
+    if (
+        path
+        and path.endswith((".ttir", ".ttgir"))
+        and host.is_whole_mlir
+        and len(host.positions) == 1
+    ):
+        return hosts.TritonFiles(host.file, host.form, [Path(path)])
+    return host

@@ -52,8 +52,8 @@ class KernelFunction:
     def divisibility(self, number: int) -> int:
         """Returns what the launch has promised to divide an argument."""
         attributes = self.op.attributes.get("arg_attrs")
-        own = attributes[number] if isinstance(attributes, ir.ArrayAttr) else {}
-        hint = own["tt.divisibility"] if "tt.divisibility" in own else None
+        entries = ir.DictAttr(attributes[number]) if isinstance(attributes, ir.ArrayAttr) else ()
+        hint = next((entry.attr for entry in entries if entry.name == "tt.divisibility"), None)
         return max(hint.value, 1) if isinstance(hint, ir.IntegerAttr) else 1
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from mosaic_opt.core.ir import definition, functions, nested_ops
 from mosaic_opt.mlir import ir
@@ -21,7 +22,7 @@ class Graph:
     def _add(self, region: ir.Region) -> None:
         for block in region.blocks:
             ops = list(block)
-            self._following.update(zip(ops, ops[1:], strict=False))
+            self._following.update(pairwise(ops))
             for op in ops:
                 self.ops.append(op)
                 for inner in op.regions if op.operation.name.startswith("scf.") else ():

@@ -11,7 +11,7 @@ from mosaic_opt.mlir.dialects import tt, ttg, ttng
 
 OFFSET = "allocation.offset"
 TOTAL = "ttg.shared"
-"""The attribute of a module whose offsets are assigned. Its own barriers are then all that it has."""
+"""The attribute of a module whose offsets are assigned. It then has all of its barriers."""
 _VECTOR_BYTES = 16
 _BANKS_BYTES = 128
 _DESCRIPTOR_BYTES = 128

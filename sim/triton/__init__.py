@@ -1,4 +1,4 @@
-"""The simulator of TTIR and TTGIR. A program of the grid is one agent, which computes whole tensors.
+"""The simulator of TTIR and TTGIR. A program is one agent, which computes whole tensors.
 
 `simulation.py` runs the grid, on the arrays of `arguments.py`. `global_memory.py` has their bounds,
 and `races.py` the races between programs. `shared_memory.py` has the hazards between the threads of

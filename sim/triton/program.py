@@ -33,7 +33,7 @@ class Machine:
 
 
 class Copy(NamedTuple):
-    """An asynchronous copy, with the parts of global memory that it reads and a store could reach."""
+    """An asynchronous copy, with what it reads of the arrays that may be written."""
 
     job: Job
     sources: list[Part]

@@ -3,8 +3,8 @@
 Two accesses to a byte are a hazard if one writes, their threads differ, and no barrier lies between
 them. Asynchronous work has its bytes from its start to its wait, whatever the barriers.
 
-Triton adds its barriers only when it assigns offsets. Until then each buffer is a memory of its own,
-in which only a missing wait is a race.
+Triton adds its barriers only when it assigns offsets. Until then each buffer is a memory of its
+own, in which only a missing wait is a race.
 """
 
 from typing import NamedTuple

@@ -170,8 +170,8 @@ def wait_for_phase(op: Op[ttng.WaitBarrierOp]) -> Compute:
 def _deadlock(barrier: Mbarrier) -> Fault:
     lack = f"{barrier.pending} of its {barrier.count} arrivals are missing"
     if not barrier.pending:
-        size = abs(barrier.missing_bytes)
-        lack = f"its copies bring {size} bytes {'fewer' if barrier.missing_bytes > 0 else 'more'} than it expects"
+        difference = "fewer" if barrier.missing_bytes > 0 else "more"
+        lack = f"its copies bring {abs(barrier.missing_bytes)} bytes {difference} than it expects"
     notes = [(copy.job.site, f"{copy.job.site} counts towards it") for copy in barrier.copies]
     message = f"waits for ever for phase {barrier.phase} of its mbarrier: {lack}"
     return Fault(message, notes, kind=Kind.DEADLOCK)

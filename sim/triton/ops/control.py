@@ -101,8 +101,7 @@ def print_values(op: Op[tt.PrintOp]) -> Compute:
             numbers, shadow = type.element.reader(is_signed)(value.bits), value.full_shadow()
             for index in np.ndindex(value.shape):
                 text = hex(value.bits[index]) if is_hex else numbers[index]
-                log(
-                    f"{start} idx {format_index(index)}{label}{'undefined' if shadow[index] else text}"
-                )
+                line = f"{start} idx {format_index(index)}{label}"
+                log(f"{line}{'undefined' if shadow[index] else text}")
 
     return compute

@@ -33,9 +33,43 @@ def _in_python(function: Callable[..., Any]) -> Callable[..., Array]:
 _LIBDEVICE: dict[str, Callable[..., Array]] = {
     **{
         name: getattr(np, name)
-        for name in ["cbrt", "ceil", "copysign", "cos", "cosh", "exp", "exp2", "expm1", "fabs", "floor", "fmax", "fmin", "fmod", "hypot", "isinf", "isnan", "ldexp", "log", "log10", "log1p", "log2", "nextafter", "rint", "signbit", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"]
+        for name in [
+            "cbrt",
+            "ceil",
+            "copysign",
+            "cos",
+            "cosh",
+            "exp",
+            "exp2",
+            "expm1",
+            "fabs",
+            "floor",
+            "fmax",
+            "fmin",
+            "fmod",
+            "hypot",
+            "isinf",
+            "isnan",
+            "ldexp",
+            "log",
+            "log10",
+            "log1p",
+            "log2",
+            "nextafter",
+            "rint",
+            "signbit",
+            "sin",
+            "sinh",
+            "sqrt",
+            "tan",
+            "tanh",
+            "trunc",
+        ]
     },
-    **{f"a{name}": getattr(np, f"arc{name}") for name in ["cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh"]},
+    **{
+        f"a{name}": getattr(np, f"arc{name}")
+        for name in ["cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh"]
+    },
     "abs": np.abs,
     "divide": np.divide,
     "erf": _in_python(math.erf),
@@ -120,7 +154,7 @@ def convert(op: Op[tt.FpToFpOp]) -> Compute:
 
 
 def multiplier(op: Op[Any]) -> Callable[[Value, Value, Value], Value]:
-    """Returns what a dot of any kind does to its three matrices. A tensor core truncates to `tf32`."""
+    """Returns what any dot does to its three matrices. A tensor core truncates to `tf32`."""
     view, total = op.view, op.result.element
     elements = [read_element(tensor_of(side).element_type) for side in (view.a, view.b)]
     truncates = elements[0] is F32 and view.inputPrecision.value == _TF32

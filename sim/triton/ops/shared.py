@@ -61,7 +61,8 @@ def with_scratch(op: Op, compute: Compute) -> Compute:
 
 def _check_bounds(memory: SharedMemory, start: int, size: int) -> None:
     if start < 0 or start + size > memory.size:
-        message = f"uses the bytes {start} to {start + size - 1} of shared memory, which has {memory.size}"
+        extent = f"the bytes {start} to {start + size - 1}"
+        message = f"uses {extent} of shared memory, which has {memory.size}"
         raise Fault(message, kind=Kind.BOUNDS)
 
 

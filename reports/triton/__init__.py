@@ -1,0 +1,1 @@
+"""What `mosaic-explain` says of Triton IR."""

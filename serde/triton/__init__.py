@@ -1,0 +1,1 @@
+"""The files that hold Triton IR. The IR itself is plain text, with no envelope."""
