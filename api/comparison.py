@@ -22,7 +22,10 @@ _BF16_ROUNDING = 2e-2
 _F16_ROUNDING = 2e-3
 F32_ROUNDING = 1e-4
 
-_ARITHMETIC = ("arith.", "math.", "tpu.matmul", "tpu.conv", "tpu.truncf", "vector.multi_reduction")
+_ARITHMETIC = (
+    *("arith.", "math.", "tt.fp_to_fp"),
+    *("tpu.matmul", "tpu.conv", "tpu.truncf", "vector.multi_reduction"),
+)
 """How the names of the ops that round begin."""
 
 

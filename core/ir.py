@@ -116,6 +116,12 @@ def constant_integer(value: ir.Value) -> int | None:
     return number.value if isinstance(number, ir.IntegerAttr) else None
 
 
+def entries_of(dictionary: ir.Attribute) -> dict[str, ir.Attribute]:
+    """Returns a dictionary attribute as Python's."""
+    own = ir.DictAttr(dictionary)
+    return {own[number].name: own[number].attr for number in range(len(own))}
+
+
 def enum_case(attribute: ir.Attribute) -> str:
     """Returns the name of the case in an upstream enum attribute: `add` for `#vector.kind<add>`.
 

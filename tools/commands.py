@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from mosaic_opt.api.backends import TARGETS
+from mosaic_opt.api.backends import TARGETS, TRITON
 from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.files import replacing
@@ -50,9 +50,10 @@ class Chip(click.ParamType):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         try:
-            return resolve_target(TARGETS, value)
+            return resolve_target((*TARGETS, *TRITON.targets.values()), value)
         except MosaicError:
-            self.fail(f"{value!r} is not one of {self.name.replace('|', ', ')}")
+            ours, cards = self.name.replace("|", ", "), ", ".join(TRITON.targets)
+            self.fail(f"{value!r} is not one of {ours}, or for Triton of {cards}")
 
 
 class ChipOrArchitecture(Chip):

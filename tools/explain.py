@@ -159,7 +159,7 @@ def explain_command(
 def layout_command(
     *, layout: str, shape: str, as_svg: bool, max_panels: int, output: str | None
 ) -> None:
-    """Draw where the elements of a #tpu.vpad, #tpu.tiled or #mosaic_gpu layout sit.
+    """Draw where the elements of a #tpu.vpad, #tpu.tiled, #mosaic_gpu or #ttg layout sit.
 
     For example: mosaic-explain layout '32,{3,*},(8,128)' 10x200
 

@@ -173,7 +173,7 @@ def command(
     as_json: bool,
     **run_options: Any,
 ) -> None:
-    """Simulate a Mosaic kernel on the CPU, and report races, deadlocks and undefined data.
+    """Simulate a kernel on the CPU, and report races, deadlocks and undefined data.
 
     KERNEL is a file in any form that mosaic-translate reads, lowered or not; - is stdin.
     """

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import definition, element_type, functions, nested_ops
+from mosaic_opt.core.ir import definition, element_type, entries_of, functions, nested_ops
 from mosaic_opt.core.signature import Operand, Role, Signature
 from mosaic_opt.dialects.triton.flow import ValueFlow
 from mosaic_opt.mlir import ir
@@ -20,12 +20,17 @@ def is_address(value: ir.Value) -> bool:
     return isinstance(element_type(value), tt.PointerType | tt.DescriptorType)
 
 
+def _is_private(function: ir.Operation) -> bool:
+    visibility = function.attributes.get("sym_visibility")
+    return isinstance(visibility, ir.StringAttr) and visibility.value == "private"
+
+
 class KernelFunction:
     """A module's public function, or the one of a given name. Raises `OpError` if there is none."""
 
     def __init__(self, module: ir.Operation, name: str | None = None) -> None:
-        defined, private = functions(module), ir.StringAttr.get("private", module.context)
-        public = [n for n, op in defined.items() if op.attributes.get("sym_visibility") != private]
+        defined = functions(module)
+        public = [name for name, op in defined.items() if not _is_private(op)]
         if name is None and len(public) == 1:
             (name,) = public
         if name is None or name not in defined:
@@ -52,8 +57,8 @@ class KernelFunction:
     def divisibility(self, number: int) -> int:
         """Returns what the launch has promised to divide an argument."""
         attributes = self.op.attributes.get("arg_attrs")
-        entries = ir.DictAttr(attributes[number]) if isinstance(attributes, ir.ArrayAttr) else ()
-        hint = next((entry.attr for entry in entries if entry.name == "tt.divisibility"), None)
+        hints = entries_of(attributes[number]) if isinstance(attributes, ir.ArrayAttr) else {}
+        hint = hints.get("tt.divisibility")
         return max(hint.value, 1) if isinstance(hint, ir.IntegerAttr) else 1
 
     @cached_property

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mosaic_opt.core.ir import entries_of
 from mosaic_opt.layout.triton import encodings
 from mosaic_opt.layout.triton.linear import LinearLayout, Shape
 from mosaic_opt.mlir import ir
@@ -21,13 +22,13 @@ def _plain(attribute: ir.Attribute) -> Any:
     return attribute.value if isinstance(attribute, ir.IntegerAttr | ir.BoolAttr) else attribute
 
 
-def fields_of(encoding: ir.Attribute) -> dict[str, Any]:
+def fields_of(encoding: ir.Attribute | None) -> dict[str, Any]:
     """Returns an encoding's numbers and lists as Python's. A parent stays an attribute."""
     if not isinstance(encoding, ttg.Encoding):
         raise EncodingError(
             f"uses {str(encoding).partition('<')[0]}, which is only read and written"
         )
-    fields = {field.name: _plain(field.attr) for field in encoding.fields}
+    fields = {name: _plain(field) for name, field in entries_of(encoding.fields).items()}
     if (
         fields.get("block")
         or fields.get("CGALayout")
@@ -86,13 +87,13 @@ def layout_of(type: ir.Type) -> LinearLayout | None:
     return read_layout(type.encoding, tuple(type.shape))
 
 
-def read_offsets(encoding: ir.Attribute, shape: Shape) -> np.ndarray:
+def read_offsets(encoding: ir.Attribute | None, shape: Shape) -> np.ndarray:
     """Returns the offset of each element of a new buffer. A first dimension may count buffers."""
     fields = fields_of(encoding)
     rank = len(fields["order"]) if "order" in fields else fields.get("rank", 2)
     if len(shape) > rank:
         one = read_offsets(encoding, shape[1:])
-        return np.add.outer(np.arange(shape[0]) * one.size, one)
+        return np.stack([one + number * one.size for number in range(shape[0])])
     if isinstance(encoding, ttg.NvmmaSharedAttr) and not fields.get("fp4Padded"):
         return encodings.nvmma_offsets(
             shape,
@@ -129,7 +130,7 @@ def element_bytes(type: ir.Type) -> int:
 def byte_offsets(buffer: ir.Value) -> np.ndarray:
     """Returns the first byte of each element of a buffer that starts at 0."""
     type = tensor_of(buffer)
-    return read_offsets(type.encoding, tuple(type.shape)) * element_bytes(type)
+    return np.asarray(read_offsets(type.encoding, tuple(type.shape)) * element_bytes(type))
 
 
 def buffer_bytes(buffer: ir.Value) -> int:

@@ -33,10 +33,10 @@ class Graph:
             return [block.operations[0] for block in op.successors]
         if isinstance(op, scf.YieldOp | scf.ConditionOp):
             parent = op.operation.parent.opview
-            after, starts = self._following[parent], _starts(parent)
+            exit, starts = self._following[parent], _starts(parent)
             if isinstance(parent, scf.WhileOp):
-                return [starts[1], after] if isinstance(op, scf.ConditionOp) else starts[:1]
-            return [*starts, after] if isinstance(parent, scf.ForOp) else [after]
+                return [starts[1], exit] if isinstance(op, scf.ConditionOp) else starts[:1]
+            return [*starts, exit] if isinstance(parent, scf.ForOp) else [exit]
         after = [self._following[op]] if op in self._following else []
         if not op.operation.name.startswith("scf."):
             return after

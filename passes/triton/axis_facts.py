@@ -18,7 +18,14 @@ from collections.abc import Callable
 from math import gcd
 from typing import NamedTuple
 
-from mosaic_opt.core.ir import constant_bits, definition, element_type, nested_ops, shape_of
+from mosaic_opt.core.ir import (
+    constant_bits,
+    definition,
+    element_type,
+    entries_of,
+    nested_ops,
+    shape_of,
+)
 from mosaic_opt.dialects.triton.encodings import element_bytes
 from mosaic_opt.dialects.triton.flow import ValueFlow
 from mosaic_opt.mlir import ir
@@ -436,5 +443,5 @@ class AxisAnalysis:
         lists = owner.attributes.get("arg_attrs")
         if not isinstance(lists, ir.ArrayAttr):
             return _unknown(argument)
-        hints = {entry.name: entry.attr for entry in ir.DictAttr(lists[argument.arg_number])}
+        hints = entries_of(lists[argument.arg_number])
         return _with_hints(_unknown(argument), argument, hints.get)

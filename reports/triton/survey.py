@@ -51,17 +51,15 @@ def conversions(module: ir.Operation) -> Iterator[ConversionJson]:
         for user in (use.owner.opview for use in value.uses):
             yield user, (result for result in user.results if result not in incoming)
 
-    for op in (op.opview for op in nested_ops(module) if op.name == "ttg.convert_layout"):
+    for op in (op.opview for op in nested_ops(module)):
+        if not isinstance(op, ttg.ConvertLayoutOp):
+            continue
         with reading_encodings(op):
-            source, target, scratch = (
-                layout_of(op.src.type),
-                layout_of(op.result.type),
-                scratch_of(op),
-            )
-        if source and target:
+            old, new, scratch = layout_of(op.src.type), layout_of(op.result.type), scratch_of(op)
+        if old and new:
             yield {
                 "type": format_type(op.src),
-                "cost": classify_conversion(source, target).value,
+                "cost": classify_conversion(old, new).value,
                 "scratch_bytes": scratch.size if scratch else 0,
                 "producer": _nearest_anchor(op, op.src, earlier),
                 "consumer": _nearest_anchor(op, op.result, later),
@@ -75,7 +73,8 @@ def _nearest_anchor(
     neighbours: Callable[[ir.Value], Iterator[tuple[ir.OpView | None, Iterable[ir.Value]]]],
 ) -> AnchorJson:
     """Searches through the ops that pass a layout on. With no anchor, it names the nearest op."""
-    pending, seen, met = deque([start]), {start}, []
+    pending, seen = deque([start]), {start}
+    met: list[ir.OpView] = []
     while pending and not any(op.operation.name in _ANCHORS for op in met[-1:]):
         for op, values in neighbours(pending.popleft()):
             met += [op] if op else []

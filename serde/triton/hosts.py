@@ -54,7 +54,7 @@ def _read_settings(path: Path) -> dict[str, Any] | None:
         return None
     try:
         fields = json.loads(read_input(str(path)))
-        settings = {name: int(fields[name]) for name in _SETTINGS if name in fields}
+        settings: dict[str, Any] = {name: int(fields[name]) for name in _SETTINGS if name in fields}
         if target := fields.get("target"):
             settings["target"] = f"{target['backend']}:{target['arch']}"
     except (

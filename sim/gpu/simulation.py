@@ -28,6 +28,9 @@ class Simulation:
         if options.devices is not None or options.function is not None:
             message = "--devices and --function are not for Mosaic GPU, which has one of each"
             raise MosaicError.at(kernel.source_name, message)
+        if options.grid:
+            message = "--grid is for Triton; a Mosaic GPU kernel states its own grid"
+            raise MosaicError.at(kernel.source_name, message)
         self._kernel = kernel
         self._options = warning_once(options)
 

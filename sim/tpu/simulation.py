@@ -38,6 +38,9 @@ class Simulation:
         if options.devices is not None and not 1 <= options.devices <= MAX_CORES:
             message = f"there can be 1 to {MAX_CORES} devices, not {options.devices}"
             raise MosaicError.at(kernel.source_name, message)
+        if options.grid:
+            message = "--grid is for Triton; a TPU's kernel states its own grid"
+            raise MosaicError.at(kernel.source_name, message)
         if options.blocks or options.strict_ordering:
             message = (
                 "--blocks and --strict-ordering are for Mosaic GPU, and this is a TPU's kernel"

@@ -61,7 +61,7 @@ class Arguments:
     @property
     def grid(self) -> tuple[int, ...]:
         """`--grid`, or else the array `grid`, or else that of the kernel's call."""
-        stated = self._options.grid or self._given.get(GRID, self._kernel.config.get(GRID))
+        stated = self._options.grid or {**self._kernel.config, **self._given}.get(GRID)
         if stated is None:
             problem = "the kernel asks for its place in the grid; give --grid, or an array `grid`"
             expect(not self._function.grid_rank, problem)

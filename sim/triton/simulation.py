@@ -118,9 +118,9 @@ class _Grid:
             if self._resume(program, work):
                 spinning.append((program, work))
         while spinning:
-            program, work = spinning[0]
-            if self._resume(*spinning.popleft()):
-                spinning.append((program, work))
+            program, rest = spinning.popleft()
+            if self._resume(program, rest):
+                spinning.append((program, rest))
                 if all(other.fruitless_polls[2] > _HOPELESS_POLLS for other, _ in spinning):
                     message = "spins on global memory that no program is left to change"
                     raise program.moment().fault(message, [], Kind.DEADLOCK)

@@ -47,7 +47,7 @@ class Descriptor(NamedTuple):
 
     def addresses(self, indices: list[Array]) -> tuple[Array, Array]:
         """Returns the address of each element of a block, and whether it is inside the array."""
-        addresses, inside = np.int64(self.base), np.True_
+        addresses, inside = np.array(self.base, np.int64), np.array(True)
         for index, size, stride in zip(np.ix_(*indices), self.sizes, self.strides, strict=True):
             addresses, inside = addresses + index * stride, inside & (index >= 0) & (index < size)
         return addresses.view(np.uint64), inside

@@ -63,7 +63,7 @@ def TTNG_InitBarrierOp : TTNG_Op<"init_barrier"> {
     Each of its phases takes `count` arrivals, and the bytes that it expects.
 
     ```mlir
-    ttng.init_barrier %barrier, 1 : !ttg.memdesc<1xi64, #shared, #smem, mutable>
+    ttng.init_barrier %barrier, 1 : !ttg.memdesc<1xi64, #flat, #smem, mutable>
     ```
   }];
   let arguments = (ins TTG_MemDesc:$alloc, ConfinedAttr<I32Attr, [IntPositive]>:$count);
@@ -76,7 +76,7 @@ def TTNG_InvalBarrierOp : TTNG_Op<"inval_barrier"> {
     Its bytes may then be used for anything.
 
     ```mlir
-    ttng.inval_barrier %barrier : !ttg.memdesc<1xi64, #shared, #smem, mutable>
+    ttng.inval_barrier %barrier : !ttg.memdesc<1xi64, #flat, #smem, mutable>
     ```
   }];
   let arguments = (ins TTG_MemDesc:$alloc);
@@ -89,7 +89,7 @@ def TTNG_BarrierExpectOp : TTNG_Op<"barrier_expect"> {
     One thread does so, if `pred` is true.
 
     ```mlir
-    ttng.barrier_expect %barrier, 256, %true : !ttg.memdesc<1xi64, #shared, #smem, mutable>
+    ttng.barrier_expect %barrier, 256, %true : !ttg.memdesc<1xi64, #flat, #smem, mutable>
     ```
   }];
   let arguments = (ins TTG_MemDesc:$alloc, I32Attr:$size, I1:$pred);
@@ -102,7 +102,7 @@ def TTNG_ArriveBarrierOp : TTNG_Op<"arrive_barrier"> {
     One thread does so, `count` times.
 
     ```mlir
-    ttng.arrive_barrier %barrier, 1 : !ttg.memdesc<1xi64, #shared, #smem, mutable>
+    ttng.arrive_barrier %barrier, 1 : !ttg.memdesc<1xi64, #flat, #smem, mutable>
     ```
   }];
   let arguments = (ins TTG_MemDesc:$alloc, ConfinedAttr<I32Attr, [IntPositive]>:$count,
@@ -116,7 +116,7 @@ def TTNG_WaitBarrierOp : TTNG_Op<"wait_barrier", [AttrSizedOperandSegments]> {
     It returns once the phase of that parity has ended. `deps` only keeps buffers alive.
 
     ```mlir
-    ttng.wait_barrier %barrier, %parity : !ttg.memdesc<1xi64, #shared, #smem, mutable>
+    ttng.wait_barrier %barrier, %parity : !ttg.memdesc<1xi64, #flat, #smem, mutable>
     ```
   }];
   let arguments = (ins TTG_MemDesc:$alloc, I32:$phase, Optional<I1>:$pred,
@@ -183,7 +183,7 @@ def TTNG_AsyncTMACopyGlobalToLocalOp : TTNG_Op<"async_tma_copy_global_to_local">
     padding.
 
     ```mlir
-    ttng.async_tma_copy_global_to_local %d[%i, %j] %buffer, %barrier, %true : !tt.tensordesc<tensor<8x8xf32>>, !ttg.memdesc<1xi64, #shared, #smem, mutable> -> !ttg.memdesc<8x8xf32, #shared, #smem, mutable>
+    ttng.async_tma_copy_global_to_local %d[%i, %j] %buffer, %barrier, %true : !tt.tensordesc<tensor<8x8xf32>>, !ttg.memdesc<1xi64, #flat, #smem, mutable> -> !ttg.memdesc<8x8xf32, #shared, #smem, mutable>
     ```
   }];
   let arguments = (ins TT_Descriptor:$desc, Variadic<I32>:$coord, TTG_MemDesc:$barrier,
@@ -317,7 +317,7 @@ def TTNG_TCGen5CommitOp : TTNG_Op<"tc_gen5_commit"> {
     It is read and written, but not simulated.
 
     ```mlir
-    ttng.tc_gen5_commit %barrier : !ttg.memdesc<1xi64, #shared, #smem, mutable>
+    ttng.tc_gen5_commit %barrier : !ttg.memdesc<1xi64, #flat, #smem, mutable>
     ```
   }];
   let arguments = (ins TTG_MemDesc:$barrier, Optional<I1>:$pred, UnitAttr:$two_ctas);

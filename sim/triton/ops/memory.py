@@ -61,7 +61,7 @@ def find_parts(
 
 def spin_if_fruitless(op: Op, compute: Compute) -> Compute:
     """Has an op that may be polling in a loop give way once nothing has changed for a while."""
-    if op.source.parent.name == "scf.for":
+    if op.source.parent and op.source.parent.name == "scf.for":
         return compute
 
     def poll(frame: Frame[Program], *operands: Any) -> Any:

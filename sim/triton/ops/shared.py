@@ -1,5 +1,6 @@
 """Buffers in shared memory, their views, and the scratch that other ops use there."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def _check_bounds(memory: SharedMemory, start: int, size: int) -> None:
         raise Fault(message, kind=Kind.BOUNDS)
 
 
-def _placer(value: ir.Value) -> Any:
+def _placer(value: ir.Value) -> Callable[[SharedMemory, int], Buffer]:
     """Returns a function that gives a buffer of this type, at some byte of a memory."""
     with reading_encodings():
         offsets = byte_offsets(value)

@@ -1,7 +1,7 @@
 // The flags of mlir-opt work, with Python passes too.
 
 // RUN: mosaic-opt --show-dialects | FileCheck %s --check-prefix=DIALECTS
-// DIALECTS: arith,builtin,cf,func,gpu,llvm,math,memref,mosaic_gpu,nvvm,scf,stable_mosaic,stable_mosaic_gpu,tpu,ub,vector
+// DIALECTS: arith,builtin,cf,func,gpu,llvm,math,memref,mosaic_gpu,nvvm,rocdl,scf,stable_mosaic,stable_mosaic_gpu,tpu,tt,ttg,ttng,ub,vector
 
 // RUN: mosaic-opt --help | FileCheck %s --check-prefix=HELP
 // HELP: --mosaic-serde {{.*}} Read a serialized module
