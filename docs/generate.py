@@ -16,6 +16,7 @@ from mosaic_opt.passes.tpu.legalize.driver import RULES as LEGALIZATIONS
 from mosaic_opt.sim.gpu import ops as gpu_ops
 from mosaic_opt.sim.gpu.ptx import INSTRUCTIONS
 from mosaic_opt.sim.tpu.ops import RULES
+from mosaic_opt.sim.triton import ops as triton_ops
 
 Record = dict[str, Any]
 DIALECTS = Path(__file__).parents[1] / "dialects"
@@ -27,8 +28,9 @@ class Records:
     """What `llvm-tblgen --dump-json` made of the dialect."""
 
     def __init__(self, build: str, folder: str, dialect: str) -> None:
-        self.all: dict[str, Any] = json.loads(Path(build, f"{folder}-records.json").read_text())
         self.definitions = DIALECTS / folder
+        path = Path(build, f"{self.definitions.name}-records.json")
+        self.all: dict[str, Any] = json.loads(path.read_text())
         self.dialect = dialect
 
     def in_file(self, name: str, base: str) -> list[Record]:
@@ -55,7 +57,7 @@ class Records:
             return "none"
         if "RecursiveMemoryEffects" in traits:
             return "those of its body"
-        verbs = {"MemRead": "reads memory", "MemWrite": "writes memory"}
+        verbs = {"MemRead": "reads memory", "MemWrite": "writes memory", "MemFree": "frees memory"}
         return ", ".join(verbs[name] for name in decorators) or "never removed, merged or moved"
 
 
@@ -84,16 +86,20 @@ def op_entry(records: Records, op: Record) -> Iterator[str]:
         if fields:
             yield f"- {title}: {', '.join(field(*each) for each in fields)}"
     yield f"- Effects: {records.effects(op)}"
+    name = f"{records.dialect}.{op['opName']}"
+    if records.dialect != "mosaic_gpu":
+        is_end = any(trait["def"] == "Terminator" for trait in op["traits"])
+        is_simulated = name in RULES or name in triton_ops.RULES
+        is_simulated |= is_end and records.dialect != "tpu"
+        yield f"- Simulated: {'yes' if is_simulated else 'no'}"
     if records.dialect == "tpu":
-        name = f"tpu.{op['opName']}"
-        yield f"- Simulated: {'yes' if name in RULES else 'no'}"
         yield f"- Lowered from logical vectors: {'yes' if name in LOWERED else 'no'}"
     yield ""
 
 
 def dialect_reference(records: Records, *introduction: str) -> Iterator[str]:
     yield f"# The `{records.dialect}` dialect\n"
-    yield NOTICE.format(f"definitions in dialects/{records.definitions.name}")
+    yield NOTICE.format(f"definitions in {records.definitions.relative_to(DIALECTS.parent)}")
     yield "`?` marks an optional operand or attribute, `...` a list, and `=` a default."
     yield from introduction
     yield "\n## Types and attributes\n"
@@ -150,6 +156,16 @@ def gpu_reference(build: str) -> Iterator[str]:
     yield textwrap.fill(", ".join(f"`{opcode}`" for opcode in opcodes), 100)
 
 
+def triton_reference(build: str, dialect: str) -> Iterator[str]:
+    yield from dialect_reference(
+        Records(build, f"triton/{dialect}", dialect),
+        "[triton.md](triton.md) says how Triton's kernels are read, run and explained.",
+    )
+    if dialect == "tt":
+        others = (name for name in triton_ops.RULES if not name.startswith("tt"))
+        yield from list_upstream_ops("simulated", others)
+
+
 def pass_reference() -> Iterator[str]:
     yield "# Passes\n"
     yield NOTICE.format("classes of the passes")
@@ -171,6 +187,7 @@ if __name__ == "__main__":
     pages = {
         "ops.md": tpu_reference(build),
         "gpu-ops.md": gpu_reference(build),
+        **{f"{name}-ops.md": triton_reference(build, name) for name in ("tt", "ttg", "ttng")},
         "passes.md": pass_reference(),
     }
     for page, lines in pages.items():

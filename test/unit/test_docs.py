@@ -19,6 +19,12 @@ def ops_of(folder, dialect):
 
 
 OPS = ops_of("tpu", "tpu") | ops_of("gpu", "mosaic_gpu")
+OPS |= ops_of("tt", "tt") | ops_of("ttg", "ttg") | ops_of("ttng", "ttng")
+TRITON_ALIASES = """
+#shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [1, 0]}>
+#flat = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>
+#smem = #ttg.shared_memory
+"""
 
 
 def test_the_references_are_current(tmp_path):
@@ -31,6 +37,8 @@ def test_the_references_are_current(tmp_path):
 
 def in_a_function(example, core_type):
     """Parses an example. The parser's complaints tell which types its free values have."""
+    if example.startswith("tt.func"):
+        return ir.Module.parse(example, ir.Context())
     results = example.partition(" = ")[0] if example.startswith("%") else ""
     inner = re.findall(r"%\w+", " ".join(re.findall(r"\^bb0\(.*|\n *%\w+ =", example)))
     names = re.findall(r"%\w+", example.removeprefix(results))
@@ -39,6 +47,7 @@ def in_a_function(example, core_type):
         arguments = ", ".join(f"{name}: {type}" for name, type in types.items())
         attributes = f"{{tpu.core_type = #tpu.core_type<{core_type}>}}"
         text = f"func.func @f({arguments}) attributes {attributes} {{\n{example}\nreturn\n}}"
+        text = TRITON_ALIASES + text
         try:
             return ir.Module.parse(text, ir.Context())
         except ir.MLIRError as error:
