@@ -27,6 +27,7 @@ config.substitutions += [
     (r"\bFileCheck\b", "filecheck"),
     ("%examples", str(root / "examples")),
     ("%write-gpu-kernels", f"{sys.executable} {root / 'test' / 'unit' / 'gpu_text.py'} %s %t"),
+    ("%write-triton-kernels", f"{sys.executable} {root / 'test/unit/triton_text.py'} %s %t"),
     ("%kernels", str(root / "test" / "kernels")),
 ]
 if importlib.util.find_spec("jax"):
