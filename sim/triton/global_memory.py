@@ -110,7 +110,9 @@ class GlobalMemory:
             raise _outside(array, addresses - base, mask, size)
         is_aligned = not int(np.bitwise_or.reduce(active, axis=None)) % size
         expect(is_aligned, f"uses an address in {array.name} that is no multiple of {size}")
-        yield Part(array, (active - base) >> size.bit_length() - 1, mask)
+        indices = active - base
+        indices >>= size.bit_length() - 1
+        yield Part(array, indices, mask)
 
 
 def _outside(array: GlobalArray, offsets: Array, mask: Array | None, size: int) -> Fault:

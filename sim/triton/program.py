@@ -129,7 +129,7 @@ class Program(Agent):
         if fault := array.history.note(units, access, self._known, changes[..., np.newaxis]):
             self.machine.report(fault)
         for copy in self._copies_in_flight() if verb != "reads" else ():
-            own_size = copy.job.units.shape[-1] * copy.job.memory.unit
+            own_size = copy.job.buffer.units.shape[-1] * copy.job.buffer.memory.unit
             sources = [array.units(x.indices, own_size) for x in copy.sources if x.array is array]
             if any(np.isin(array.units(part.indices, size), source).any() for source in sources):
                 remedy = "it may get the old elements or the new; start it after this op"

@@ -27,11 +27,24 @@ class _Last:
         self.site = np.zeros(size, object)
 
 
-class Job(NamedTuple):
-    """Asynchronous work on some units."""
+class Buffer:
+    """What a `!ttg.memdesc` is when the kernel runs. No two of its elements share a unit."""
 
-    memory: "SharedMemory"
-    units: Array
+    def __init__(self, memory: "SharedMemory", units: Array) -> None:
+        self.memory = memory
+        self.units = units
+        """The units of each element: (*shape, units)."""
+        first, end = (int(units.min()), int(units.max()) + 1) if units.size else (0, 0)
+        self.span = slice(first, end) if end - first == units.size else units
+        """The same units in any order. If they have no gap it is a slice, which is much faster."""
+        self.parts: dict[int, Buffer] = {}
+        """Those of a ring's buffers that have been taken."""
+
+
+class Job(NamedTuple):
+    """Asynchronous work on a buffer."""
+
+    buffer: Buffer
     threads: Array | int
     writes: bool
     site: Site
@@ -57,49 +70,51 @@ class SharedMemory:
     def barrier(self) -> None:
         self._epoch += 1
 
-    def forget(self, units: Array) -> None:
+    def forget(self, buffer: Buffer) -> None:
         """Makes units count as never written, for a new buffer or after another op's scratch."""
-        self._is_written[units] = False
+        self._is_written[buffer.span] = False
 
-    def read(self, units: Array) -> Value:
-        if not self._is_written[units].all():
+    def read(self, buffer: Buffer) -> Value:
+        units = buffer.units
+        if not self._is_written[buffer.span].all():
             first = int(units[~self._is_written[units]].flat[0]) * self.unit
             message = f"reads shared memory that nothing has written, first at byte {first}"
             raise Fault(message, kind=Kind.UNDEFINED)
         shadow = None if self._shadow is None else self._shadow[units]
-        return join(make_value(self._bits[units], shadow), 8 * self.unit)
+        return join(make_value(self._bits.take(units), shadow), 8 * self.unit)
 
-    def write(self, units: Array, value: Value) -> None:
-        parts = split(value, 8 * self.unit, units.shape[-1])
-        self._bits[units], self._is_written[units] = parts.bits, True
+    def write(self, buffer: Buffer, value: Value) -> None:
+        parts = split(value, 8 * self.unit, buffer.units.shape[-1])
+        self._bits[buffer.units], self._is_written[buffer.span] = parts.bits, True
         if self._shadow is None and parts.shadow is not None:
             self._shadow = np.zeros(self._bits.size, SHADOW)
         if self._shadow is not None:
-            self._shadow[units] = parts.full_shadow()
+            self._shadow[buffer.units] = parts.full_shadow()
 
-    def access(self, units: Array, threads: Array | int, site: Site, *, writes: bool) -> None:
-        """Checks and records a plain access. `threads` has the shape of `units`, or broadcasts."""
-        self._check(units, threads, site, writes)
-        self._record(units, threads, site, writes)
+    def access(self, buffer: Buffer, threads: Array | int, site: Site, *, writes: bool) -> None:
+        """Checks and records a plain access. `threads` broadcasts to the buffer's `units`."""
+        self._check(buffer, threads, site, writes)
+        self._record(buffer.units, threads, site, writes)
 
     def start(self, job: Job) -> Job:
-        self._check(job.units, job.threads, job.site, job.writes)
-        self._in_flight[job.writes][job.units] += 1
+        self._check(job.buffer, job.threads, job.site, job.writes)
+        self._in_flight[job.writes][job.buffer.span] += 1
         self._jobs.append(job)
         return job
 
     def retire(self, job: Job, *, is_seen_by_all: bool = False) -> None:
         """The work then counts as a plain access that is made now, unless all threads waited."""
-        self._in_flight[job.writes][job.units] -= 1
+        self._in_flight[job.writes][job.buffer.span] -= 1
         self._jobs = [other for other in self._jobs if other is not job]
         if not is_seen_by_all:
-            self._record(job.units, job.threads, job.site, job.writes)
+            self._record(job.buffer.units, job.threads, job.site, job.writes)
 
-    def _check(self, units: Array, threads: Array | int, site: Site, writes: bool) -> None:
+    def _check(self, buffer: Buffer, threads: Array | int, site: Site, writes: bool) -> None:
         if self._report is None:
             return
+        units = buffer.units
         for other_writes in (True, False) if writes else (True,):
-            if self._jobs and self._in_flight[other_writes][units].any():
+            if self._jobs and self._in_flight[other_writes][buffer.span].any():
                 self._report(self._before_wait(units, site, writes, other_writes))
             if last := self._last.get(other_writes):
                 others = last.thread[units]
@@ -119,7 +134,7 @@ class SharedMemory:
 
     def _before_wait(self, units: Array, site: Site, writes: bool, other_writes: bool) -> Fault:
         jobs = (job for job in self._jobs if job.writes == other_writes)
-        job = next(job for job in jobs if np.isin(job.units, units).any())
+        job = next(job for job in jobs if np.isin(job.buffer.units, units).any())
         message = (
             "refills a buffer that is still in use" if writes else "reads a buffer before its wait"
         )
@@ -138,11 +153,3 @@ class SharedMemory:
             (None, "no barrier lies between the two; --ttg-membar adds those that are missing"),
         ]
         return Fault(message, notes, site, kind=Kind.RACE)
-
-
-class Buffer(NamedTuple):
-    """What a `!ttg.memdesc` is when the kernel runs."""
-
-    memory: SharedMemory
-    units: Array
-    """The units of each element: (*shape, units)."""

@@ -32,7 +32,7 @@ _LEADER = 0
 
 
 def _start(op: Op, buffer: Buffer, threads: Any, *, writes: bool, wait: str) -> Job:
-    return buffer.memory.start(Job(buffer.memory, buffer.units, threads, writes, op.site, wait))
+    return buffer.memory.start(Job(buffer, threads, writes, op.site, wait))
 
 
 @RULES.add("ttg.async_copy_global_to_local")
@@ -44,7 +44,7 @@ def copy(op: Op[ttg.AsyncCopyGlobalToLocalOp]) -> Compute:
         program = frame.agent
         parts = find_parts(op, program, pointers, mask, size)
         job = _start(op, buffer, threads, writes=True, wait="ttg.async_wait")
-        buffer.memory.write(buffer.units, program.load(parts, size, zeros))
+        buffer.memory.write(buffer, program.load(parts, size, zeros))
         program.copy_groups[-1].append(Copy(job, [part for part in parts if part.array.history]))
         return _TOKEN
 
@@ -68,7 +68,7 @@ def wait_for_copies(op: Op[ttg.AsyncWaitOp]) -> Compute:
         groups = frame.agent.copy_groups
         while len(groups) > latest + 1:
             for job, _ in groups.pop(0):
-                job.memory.retire(job)
+                job.buffer.memory.retire(job)
         return _TOKEN
 
     return compute
@@ -85,7 +85,7 @@ def dot(op: Op[ttng.WarpGroupDotOp]) -> Compute:
         jobs = [
             _start(op, x, SEVERAL, writes=False, wait="ttng.warp_group_dot_wait") for x in buffers
         ]
-        sides = [x.memory.read(x.units) if isinstance(x, Buffer) else x for x in (a, b)]
+        sides = [x.memory.read(x) if isinstance(x, Buffer) else x for x in (a, b)]
         frame.agent.dots.append(jobs)
         if not is_async:
             _retire_dots(frame.agent, 0)
@@ -99,7 +99,7 @@ def dot(op: Op[ttng.WarpGroupDotOp]) -> Compute:
 def _retire_dots(program: Program, latest: int) -> None:
     while len(program.dots) > latest:
         for job in program.dots.pop(0):
-            job.memory.retire(job)
+            job.buffer.memory.retire(job)
 
 
 @RULES.add("ttng.warp_group_dot_wait")
@@ -128,7 +128,7 @@ def initialize(op: Op) -> Compute:
     count = op.view.count.value if isinstance(op.view, ttng.InitBarrierOp) else None
 
     def compute(frame: Frame[Program], buffer: Buffer) -> None:
-        buffer.memory.access(buffer.units, _LEADER, op.site, writes=True)
+        buffer.memory.access(buffer, _LEADER, op.site, writes=True)
         if count is not None:
             frame.agent.mbarriers[_key(buffer)] = Mbarrier(count, count)
         else:
@@ -157,11 +157,11 @@ def wait_for_phase(op: Op[ttng.WaitBarrierOp]) -> Compute:
         if flag is not None and not op.mask(flag, "its predicate"):
             return
         barrier = _mbarrier(frame.agent, buffer)
-        buffer.memory.access(buffer.units, SEVERAL, op.site, writes=False)
+        buffer.memory.access(buffer, SEVERAL, op.site, writes=False)
         if op.integer(parity, "a parity") % 2 == barrier.phase % 2:
             raise _deadlock(barrier)
         for job, _ in barrier.finished:
-            job.memory.retire(job, is_seen_by_all=True)
+            job.buffer.memory.retire(job, is_seen_by_all=True)
         barrier.finished = []
 
     return op.bind(compute, op.view.alloc, op.view.phase, op.view.pred)
@@ -197,7 +197,7 @@ def load_by_tma(op: Op[ttng.AsyncTMACopyGlobalToLocalOp]) -> Compute:
         barrier, parts = _mbarrier(program, at), find(program, descriptor, corner)
         job = _start(op, buffer, SEVERAL, writes=True, wait="ttng.wait_barrier")
         value = program.load(parts, size, padding(descriptor, element, shape))
-        buffer.memory.write(buffer.units, value)
+        buffer.memory.write(buffer, value)
         barrier.copies.append(Copy(job, [part for part in parts if part.array.history]))
         barrier.update(expected_bytes=-value.bits.size * size)
 
@@ -217,7 +217,7 @@ def store_by_tma(op: Op[Any]) -> Compute:
         program.stores.append(
             _start(op, buffer, _LEADER, writes=False, wait="ttng.async_tma_store_wait")
         )
-        parts, value = find(program, descriptor, corner), buffer.memory.read(buffer.units)
+        parts, value = find(program, descriptor, corner), buffer.memory.read(buffer)
         if update:
             apply_atomically(program, parts, update, [value], value)
         else:
@@ -233,6 +233,6 @@ def wait_for_stores(op: Op[ttng.TMAStoreWaitOp]) -> Compute:
     def compute(frame: Frame[Program]) -> None:
         while len(frame.agent.stores) > latest:
             job = frame.agent.stores.pop(0)
-            job.memory.retire(job)
+            job.buffer.memory.retire(job)
 
     return compute

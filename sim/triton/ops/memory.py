@@ -16,7 +16,7 @@ from mosaic_opt.sim.triton.global_memory import GlobalArray, Part
 from mosaic_opt.sim.triton.ops.shared import with_scratch
 from mosaic_opt.sim.triton.program import Program
 from mosaic_opt.sim.triton.types import Descriptor
-from mosaic_opt.sim.values import Value, derive
+from mosaic_opt.sim.values import Value, derive, repeated
 
 RULES = RuleSet()
 
@@ -35,9 +35,9 @@ def add_offsets(op: Op[tt.AddPtrOp]) -> Compute:
     size, read = pointee_bytes(op.view.ptr), op.operands[1].element.signed
 
     def compute(frame: Frame, pointers: Value, offsets: Value) -> Value:
-        steps = read(_without_repeats(offsets.bits)).astype(np.int64) * size
+        steps = np.multiply(read(_without_repeats(offsets.bits)), size, dtype=np.int64)
         addresses = _without_repeats(pointers.bits) + steps.view(np.uint64)
-        return derive(np.broadcast_to(addresses, pointers.shape), 64, pointers, offsets)
+        return derive(repeated(addresses, pointers.shape), 64, pointers, offsets)
 
     return compute
 

@@ -1,6 +1,7 @@
 """Buffers in shared memory, their views, and the scratch that other ops use there."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -49,12 +50,12 @@ def with_scratch(op: Op, compute: Compute) -> Compute:
             start = frame.agent.frame_start + offset
             _check_bounds(memory, start, 1)
             end = min(start + scratch.size, memory.size)
-            units = np.arange(start // memory.unit, -(-end // memory.unit))
-            memory.access(units, SEVERAL, op.site, writes=True)
-            memory.forget(units)
+            buffer = Buffer(memory, np.arange(start // memory.unit, -(-end // memory.unit)))
+            memory.access(buffer, SEVERAL, op.site, writes=True)
+            memory.forget(buffer)
             if scratch.has_barrier:
                 memory.barrier()
-                memory.access(units, SEVERAL, op.site, writes=False)
+                memory.access(buffer, SEVERAL, op.site, writes=False)
         return compute(frame, *operands)
 
     return compute_with_scratch
@@ -73,18 +74,21 @@ def _placer(value: ir.Value) -> Callable[[SharedMemory, int], Buffer]:
         offsets = byte_offsets(value)
     size, width = buffer_bytes(value), element_bytes(tensor_of(value))
 
+    @cache
+    def find_units(start: int, unit: int) -> Array:
+        return np.add.outer((start + offsets) // unit, range(width // unit))
+
     def place(memory: SharedMemory, start: int) -> Buffer:
         _check_bounds(memory, start, size)
         expect(start % width == 0, f"has the offset {start}, which is no multiple of {width}")
-        first = (start + offsets) // memory.unit
-        return Buffer(memory, np.add.outer(first, range(width // memory.unit)))
+        return Buffer(memory, find_units(start, memory.unit))
 
     return place
 
 
 def write(op: Op, buffer: Buffer, value: Value, threads: Array | int) -> None:
-    buffer.memory.access(buffer.units, threads, op.site, writes=True)
-    buffer.memory.write(buffer.units, value)
+    buffer.memory.access(buffer, threads, op.site, writes=True)
+    buffer.memory.write(buffer, value)
 
 
 @RULES.add("ttg.local_alloc")
@@ -101,7 +105,7 @@ def allocate(op: Op[ttg.LocalAllocOp]) -> Compute:
         else:
             buffer = place(program.shared, program.frame_start + offset)
         if value is None:
-            buffer.memory.forget(buffer.units)
+            buffer.memory.forget(buffer)
         else:
             write(op, buffer, value, threads)
         return buffer
@@ -120,8 +124,8 @@ def load(op: Op[ttg.LocalLoadOp]) -> Compute:
     threads = threads_of(op.view.result)
 
     def compute(frame: Frame, buffer: Buffer, token: object = None) -> Value:
-        buffer.memory.access(buffer.units, threads, op.site, writes=False)
-        return buffer.memory.read(buffer.units)
+        buffer.memory.access(buffer, threads, op.site, writes=False)
+        return buffer.memory.read(buffer)
 
     return compute
 
@@ -132,7 +136,9 @@ def take_one(op: Op) -> Compute:
         number, count = op.integer(index), len(ring.units)
         if not 0 <= number < count:
             raise Fault(f"takes buffer {number} of a ring of {count}", kind=Kind.BOUNDS)
-        return Buffer(ring.memory, ring.units[number])
+        if number not in ring.parts:
+            ring.parts[number] = Buffer(ring.memory, ring.units[number])
+        return ring.parts[number]
 
     return compute
 
