@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 KERNELS = HERE / "kernels"
 PEERS = HERE / "peers"
 MIB = 1 << 20
+TRITON = "triton==3.6.0 numpy ml_dtypes setuptools"
 Command = list[str | Path]
 
 # A child's peak memory starts at its parent's, so a small process starts and measures it.

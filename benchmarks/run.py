@@ -13,6 +13,7 @@ import memory
 import shapes
 import simulator
 import translation
+import triton_simulator
 
 BENCHMARKS = {
     "driver": driver.rows,
@@ -23,6 +24,7 @@ BENCHMARKS = {
     "translation": translation.rows,
     "concurrency": concurrency.rows,
     "gpu": gpu.rows,
+    "triton": triton_simulator.rows,
 }
 LIBTPU_BENCHMARKS = {"code": emitted_code.rows, "memory": memory.rows}
 ALL_BENCHMARKS = BENCHMARKS | LIBTPU_BENCHMARKS
