@@ -1,6 +1,6 @@
 #!/bin/sh
 # Opens a TPU kernel that JAX 0.12.1 serialized, writes it for an older reader, and lowers it.
-# Then it simulates and compiles a GPU kernel.
+# Then it simulates and compiles a GPU kernel, and checks one of Triton.
 set -eu
 kernel=$(dirname "$0")/softmax.mlirbc
 work=$(mktemp -d)
@@ -36,3 +36,8 @@ mosaic-explain "$matmul"
 mosaic-run "$matmul" --random 0
 mosaic-translate "$matmul" --compile sm_90a --emit launcher -o "$work/launcher"
 grep -E '\.entry|cp\.async\.bulk' "$work/launcher/kernel.ptx"
+
+echo "== A Triton kernel: explained, and its TTGIR compared with its TTIR"
+normalize=$(dirname "$0")/triton/normalize
+mosaic-explain "$normalize.ttgir"
+mosaic-run "$normalize.ttir" --compare "$normalize.ttgir" --random 0 --grid 8

@@ -38,6 +38,7 @@ def run_in(folder, command):
         "README.md",
         "docs/internals/transpose.md",
         "docs/gpu-compile.md",
+        "docs/triton.md",
         pytest.param("docs/gpu.md", marks=needs_jax),
         pytest.param("docs/programs.md", marks=needs_jax),
         pytest.param("docs/tutorial.md", marks=needs_jax),
