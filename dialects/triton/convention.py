@@ -3,21 +3,11 @@
 from functools import cached_property
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import definition, element_type, entries_of, functions, nested_ops
+from mosaic_opt.core.ir import entries_of, functions, nested_ops
 from mosaic_opt.core.signature import Operand, Role, Signature
-from mosaic_opt.dialects.triton.flow import ValueFlow
+from mosaic_opt.dialects.triton.origins import Origins, may_overlap
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tt
-
-_WRITERS = {
-    *("tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_store", "tt.descriptor_reduce"),
-    *("tt.descriptor_scatter", "ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce"),
-}
-"""The ops that write global memory. Their first operand says where."""
-
-
-def is_address(value: ir.Value) -> bool:
-    return isinstance(element_type(value), tt.PointerType | tt.DescriptorType)
 
 
 def _is_private(function: ir.Operation) -> bool:
@@ -70,22 +60,10 @@ class KernelFunction:
 
     @cached_property
     def written_arguments(self) -> set[int]:
-        """Those that may be written. An address that is loaded or computed may be in any."""
-        ops, flow = nested_ops(self.module), ValueFlow(self.module)
-        pending = [op.operands[0] for op in ops if op.name in _WRITERS]
-        described = [op.operands[1] for op in ops if op.name == "ttng.tensormap_create"]
-        seen: set[ir.Value] = set()
-        while pending:
-            if (value := pending.pop()) in seen:
-                continue
-            seen.add(value)
-            op, sources = definition(value), flow.choices(value)
-            if sources is not None or op is None:
-                pending += sources or ()
-            elif isinstance(op, tt.LoadOp | tt.IntToPtrOp):
-                return set(range(len(self.arguments)))
-            elif op.operation.name == "ttng.reinterpret_tensor_descriptor":
-                pending += described
-            else:
-                pending += filter(is_address, op.operands)
-        return {number for number, argument in enumerate(self.arguments) if argument in seen}
+        """Those that may be written."""
+        written = Origins(self.module).written_by(nested_ops(self.module))
+        return {
+            number
+            for number, argument in enumerate(self.arguments)
+            if may_overlap(written, {argument})
+        }

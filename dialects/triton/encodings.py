@@ -5,8 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from mosaic_opt.core.ir import entries_of
+from mosaic_opt.core.ir import element_type, entries_of
 from mosaic_opt.layout.triton import encodings
+from mosaic_opt.layout.triton.distributed import (
+    Blocked,
+    DotOperand,
+    Encoding,
+    Linear,
+    Mma,
+    Slice,
+    lay_out,
+)
 from mosaic_opt.layout.triton.linear import LinearLayout, Shape
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tt, ttg
@@ -38,46 +47,41 @@ def fields_of(encoding: ir.Attribute | None) -> dict[str, Any]:
     return fields
 
 
-def read_layout(encoding: ir.Attribute, shape: Shape) -> LinearLayout:
-    """Returns what a distributed encoding means for a shape of its rank."""
+def read_encoding(encoding: ir.Attribute | None) -> Encoding:
+    """Returns a distributed encoding as a value."""
     fields = fields_of(encoding)
     if isinstance(encoding, ttg.SliceAttr):
-        dim = fields["dim"]
-        return read_layout(fields["parent"], (*shape[:dim], 1, *shape[dim:])).without(dim)
+        return Slice(fields["dim"], read_encoding(fields["parent"]))
     if isinstance(encoding, ttg.LinearAttr):
-        return encodings.stated(shape, fields["register"], fields["lane"], fields["warp"])
+        return Linear(*(tuple(map(tuple, fields[key])) for key in ("register", "lane", "warp")))
     if isinstance(encoding, ttg.BlockedAttr):
-        return _blocked(fields, shape)
+        keys = "sizePerThread", "threadsPerWarp", "warpsPerCTA", "order"
+        return Blocked(*(tuple(fields[key]) for key in keys))
     if isinstance(encoding, ttg.NvidiaMmaAttr):
-        version = fields["versionMajor"]
-        columns = fields["instrShape"][1] if version == 3 else 8
-        return encodings.mma_accumulator(
-            shape, version=version, warps=fields["warpsPerCTA"], columns=columns
-        )
-    if not isinstance(encoding, ttg.DotOperandAttr):
-        raise EncodingError("needs a distributed encoding")
-    parent, is_left = fields_of(fields["parent"]), fields["opIdx"] == 0
-    if isinstance(fields["parent"], ttg.BlockedAttr):
-        k = -1 if is_left else -2
-        parent["sizePerThread"][k] = shape[k]
-        return _blocked(parent, shape)
-    return encodings.mma_operand(
-        shape,
-        is_left=is_left,
-        version=parent["versionMajor"],
-        warps=parent["warpsPerCTA"],
-        k_width=fields["kWidth"],
-    )
+        warps, instruction = tuple(fields["warpsPerCTA"]), tuple(fields["instrShape"])
+        return Mma(fields["versionMajor"], fields["versionMinor"], warps, instruction)
+    if isinstance(encoding, ttg.DotOperandAttr):
+        return DotOperand(fields["opIdx"], read_encoding(fields["parent"]), fields.get("kWidth", 0))
+    raise EncodingError("needs a distributed encoding")
 
 
-def _blocked(fields: dict[str, Any], shape: Shape) -> LinearLayout:
-    return encodings.blocked(
-        shape,
-        sizes=fields["sizePerThread"],
-        lanes=fields["threadsPerWarp"],
-        warps=fields["warpsPerCTA"],
-        order=fields["order"],
-    )
+def read_layout(encoding: ir.Attribute, shape: Shape) -> LinearLayout:
+    """Returns what a distributed encoding means for a shape of its rank."""
+    return lay_out(read_encoding(encoding), shape)
+
+
+def encoding_of(tensor: ir.Value) -> Encoding:
+    return read_encoding(ir.RankedTensorType(tensor.type).encoding)
+
+
+def encoded_type(tensor: ir.Value, encoding: Encoding) -> ir.RankedTensorType:
+    """Returns a tensor's type with another encoding."""
+    type = ir.RankedTensorType(tensor.type)
+    return ir.RankedTensorType.get(type.shape, type.element_type, ir.Attribute.parse(str(encoding)))
+
+
+def is_tensor(value: ir.Value) -> bool:
+    return isinstance(value.type, ir.RankedTensorType)
 
 
 def layout_of(type: ir.Type) -> LinearLayout | None:
@@ -125,6 +129,10 @@ def element_bytes(type: ir.Type) -> int:
     if isinstance(element, tt.PointerType):
         return 8
     return -(-element.width // 8) if isinstance(element, ir.IntegerType | ir.FloatType) else 8
+
+
+def pointee_bytes(pointers: ir.Value) -> int:
+    return element_bytes(tt.PointerType(element_type(pointers)).pointee)
 
 
 def byte_offsets(buffer: ir.Value) -> np.ndarray:

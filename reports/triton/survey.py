@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from mosaic_opt.core.ir import definition, element_type, nested_ops, shape_of
+from mosaic_opt.core.ir import definition, nested_ops, shape_of
 from mosaic_opt.core.locations import nearest_location
-from mosaic_opt.dialects.triton.encodings import element_bytes, fields_of, layout_of, tensor_of
+from mosaic_opt.dialects.triton.encodings import fields_of, layout_of, pointee_bytes, tensor_of
 from mosaic_opt.dialects.triton.flow import ValueFlow
 from mosaic_opt.dialects.triton.scratch import scratch_of
 from mosaic_opt.layout.triton.linear import classify_conversion
@@ -101,7 +101,7 @@ def accesses(module: ir.Operation) -> Iterator[AccessJson]:
             continue
         facts, size = (
             analysis.of(pointers),
-            element_bytes(tt.PointerType(element_type(pointers)).pointee),
+            pointee_bytes(pointers),
         )
         dim = max(
             range(len(layout.shape)), key=lambda n: (layout.run_along(n), facts.axes[n].contiguity)

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from mosaic_opt.core.findings import Kind
-from mosaic_opt.dialects.triton.encodings import tensor_of
+from mosaic_opt.dialects.triton.encodings import pointee_bytes, tensor_of
 from mosaic_opt.layout.triton.linear import SEVERAL
 from mosaic_opt.mlir.dialects import ttg, ttng
 from mosaic_opt.sim.errors import Fault
 from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
 from mosaic_opt.sim.triton.ops.atomics import apply_atomically, block_update
-from mosaic_opt.sim.triton.ops.memory import block_finder, find_parts, padding, pointee_bytes
+from mosaic_opt.sim.triton.ops.memory import block_finder, find_parts, padding
 from mosaic_opt.sim.triton.ops.numbers import multiplier
 from mosaic_opt.sim.triton.ops.shared import threads_of
 from mosaic_opt.sim.triton.program import Copy, Mbarrier, Program

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mosaic_opt.core.ir import element_type
-from mosaic_opt.dialects.triton.encodings import element_bytes
+from mosaic_opt.dialects.triton.encodings import element_bytes, pointee_bytes
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tt, ttg, ttng
 from mosaic_opt.sim.elements import Array, Element
@@ -24,10 +23,6 @@ _TMA_ALIGNMENT = 16
 _PAD_WITH_NAN = 2
 _SPINS_AFTER = 4
 """An op that finds the same this often in a row lets the other programs run."""
-
-
-def pointee_bytes(pointers: ir.Value) -> int:
-    return element_bytes(tt.PointerType(element_type(pointers)).pointee)
 
 
 @RULES.add("tt.addptr")
