@@ -52,6 +52,10 @@ void mosaic::registerAllDialects(DialectRegistry &registry) {
   registry.insert<LLVM::LLVMDialect, NVVM::NVVMDialect, gpu::GPUDialect,
                   mgpu::MGPUDialect, EnvelopeDialect<gpuEnvelope>>();
   registry.insert<ROCDL::ROCDLDialect, tt::TTDialect, ttg::TTGDialect, ttng::TTNGDialect>();
+  // Compiling TTIR makes TTGIR.
+  registry.addExtension(+[](MLIRContext *context, tt::TTDialect *) {
+    context->loadDialect<ttg::TTGDialect>();
+  });
   // Serde moves ops between these, and a pass cannot load a dialect itself.
   registry.addExtension(
       +[](MLIRContext *context, EnvelopeDialect<gpuEnvelope> *) {

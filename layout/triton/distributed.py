@@ -13,7 +13,7 @@ the same layout, yet an op's operands must agree in their encodings.
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import permutations
+from itertools import permutations, product
 from typing import NamedTuple, TypeAlias
 
 from mosaic_opt.layout.triton import encodings
@@ -158,11 +158,12 @@ def encode(layout: LinearLayout) -> Encoding:
     lanes, warps = count_along(layout.lanes), count_along(layout.warps)
     threads = layout.lanes + layout.warps
     if math.prod(lanes + warps) == 1 << len(threads) and rank <= 4:
-        sizes = tuple(
-            min((basis[dim] for basis in threads if basis[dim]), default=size)
+        # A dimension with no threads along it is in one block, or in repetitions of a size of 1.
+        options = [
+            [min(strides)] if (strides := [x[dim] for x in threads if x[dim]]) else [1, size]
             for dim, size in enumerate(layout.shape)
-        )
-        for order in permutations(last_dim_first(rank)):
+        ]
+        for order, sizes in product(permutations(last_dim_first(rank)), product(*options)):
             if lay_out(blocked := Blocked(sizes, lanes, warps, order), layout.shape) == layout:
                 return blocked
     return Linear(layout.registers, layout.lanes, layout.warps)

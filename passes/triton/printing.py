@@ -12,7 +12,7 @@ from mosaic_opt.passes.triton.axis_facts import AxisAnalysis
 from mosaic_opt.passes.triton.hazards import HazardAnalysis
 
 
-def _say(op: ir.OpView | ir.Operation, severity: str, text: str) -> None:
+def say(op: ir.OpView | ir.Operation, severity: str, text: str) -> None:
     where = source_position(nearest_location(op)) or "<unknown>"
     print(printable(f"{where}: {severity}: '{op.operation.name}' {text}"), file=sys.stderr)
 
@@ -21,12 +21,12 @@ def print_hazards(module: ir.Operation) -> None:
     for earlier, later in HazardAnalysis(Allocation(module)).find():
         both, verbs = earlier.bytes & later.bytes, ("read", "write")
         extent = f"{both.bit_count():,} bytes from {(both & -both).bit_length() - 1:,} on"
-        _say(
+        say(
             later.op,
             "remark",
             f"has a hazard on {extent}: {verbs[later.writes]} after {verbs[earlier.writes]}",
         )
-        _say(earlier.op, "note", f"{verbs[earlier.writes]}s them, with no barrier between")
+        say(earlier.op, "note", f"{verbs[earlier.writes]}s them, with no barrier between")
 
 
 def print_axis_facts(module: ir.Operation) -> None:
@@ -37,4 +37,4 @@ def print_axis_facts(module: ir.Operation) -> None:
                 contiguity, divisibility, constancy = map(
                     list, zip(*analysis.of(result).axes, strict=True)
                 )
-                _say(op, "remark", f"has {contiguity = }, {divisibility = }, {constancy = }")
+                say(op, "remark", f"has {contiguity = }, {divisibility = }, {constancy = }")
