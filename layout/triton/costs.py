@@ -6,7 +6,7 @@ whole program. Four warps that each load 32 x 16 adjacent bytes have these:
 >>> from mosaic_opt.layout.triton.distributed import Blocked, lay_out
 >>> layout = lay_out(Blocked((4,), (32,), (4,), (0,)), (512,))
 >>> dict(access_events("load", layout, Addresses(size=4, dim=0, widest=4)))
-{'load': 4, 'load_line': 16, 'load_sector': 64}
+{'load': 4, 'load_line': 16, 'load_sector': 64, 'load_data': 16}
 """
 
 import math
@@ -36,10 +36,12 @@ NANOSECONDS = {
     "shared_pass": 0.6,
     "load": 1.0,
     "load_line": 0.6,
-    "load_sector": 0.3,
+    "load_sector": 0.1,
+    "load_data": 2.0,
     "store": 1.0,
     "store_line": 0.6,
     "store_sector": 0.8,
+    "store_data": 2.0,
 }
 """How long each event keeps one processor of an H100 busy, by `benchmarks/triton_costs.py`."""
 
@@ -101,6 +103,7 @@ def access_events(verb: str, layout: LinearLayout, addresses: Addresses) -> Even
             verb: per_warp * count_warps(layout),
             f"{verb}_line": per_warp * warps * lines,
             f"{verb}_sector": per_warp * warps * sectors,
+            f"{verb}_data": math.prod(layout.shape) * size // _LINE_BYTES,
         }
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mosaic_opt.core.ir import definition, erase_dead_ops, nested_ops, shape_of
+from mosaic_opt.core.ir import definition, element_type, erase_dead_ops, nested_ops, shape_of
 from mosaic_opt.dialects.triton.encodings import element_bytes, encoding_of, fields_of, tensor_of
 from mosaic_opt.layout.triton.distributed import DotOperand, Mma, last_dim_first, lay_out
 from mosaic_opt.layout.triton.linear import Conversion, Shape, classify_conversion
@@ -116,9 +116,7 @@ def buffer_dot_operands(module: ir.Operation) -> None:
             writer, (buffer, *token) = OpWriter(load), load.operands
         else:
             encoding = buffer_encoding(tensor, _fastest_dim(tensor))
-            type = buffer_type(
-                shape_of(tensor), tensor.type.element_type, encoding, is_mutable=False
-            )
+            type = buffer_type(shape_of(tensor), element_type(tensor), encoding, is_mutable=False)
             writer, token = OpWriter(op), []
             buffer = writer.op("ttg.local_alloc", type, tensor)
         if transposition:
