@@ -9,11 +9,13 @@ from mosaic_opt.api.backends import WIRE_FORMATS
 from mosaic_opt.api.extraction import extract_kernels, write_inside_folder
 from mosaic_opt.api.kernels import open_bytes, open_file
 from mosaic_opt.api.listing import Listing, list_kernels
+from mosaic_opt.api.overrides import write_overrides
 from mosaic_opt.api.program_edits import ProgramEdit, parse_sizes
 from mosaic_opt.api.retargeting import find_release
 from mosaic_opt.api.translation import OutputForm, Translation
 from mosaic_opt.core.code import CodeForm
 from mosaic_opt.core.registry import load_passes
+from mosaic_opt.core.text import printable
 from mosaic_opt.serde.hosts.recognition import require_kernels
 from mosaic_opt.serde.hosts.stored_kernel import select_kernel
 from mosaic_opt.tools.commands import (
@@ -48,6 +50,12 @@ def _check_release(name: str) -> str:
     "--emit",
     type=click.Choice([*get_args(OutputForm), "launcher"]),
     help="Write one kernel alone, in this form. For --extract, the default is text.",
+)
+@click.option(
+    "--triton-overrides",
+    "overrides",
+    metavar="FOLDER",
+    help="Optimize a folder of Triton's dumps into this one, for TRITON_OVERRIDE_DIR.",
 )
 @output_option
 @click.option("-i", "--in-place", is_flag=True, help="Write to the file that was read.")
@@ -96,6 +104,7 @@ def command(
     as_json: bool,
     extract: str | None,
     emit: OutputForm | Literal["launcher"] | None,
+    overrides: str | None,
     output: str | None,
     in_place: bool,
     for_jax: str | None,
@@ -109,7 +118,7 @@ def command(
     sizes: str | None,
     propagate_memory_kinds: bool,
 ) -> None:
-    """List, extract or rewrite the Mosaic kernels in a file.
+    """List, extract or rewrite the kernels in a file.
 
     FILE is a kernel, a JAX program, a dump or a log, in any form; - is stdin. The output has the
     same form. Only the kernels change, but for the last three options.
@@ -155,6 +164,13 @@ def command(
 
     for file in pass_files:
         load_passes(file)
+    if overrides:
+        others = kernel_name, lists, extract, emit, output, target, strip_locations, edit.changes
+        if any(others) or translation.retargets:
+            raise click.UsageError("--triton-overrides takes no other flag but those for passes.")
+        for line in write_overrides(path, overrides, pass_pipeline or "triton-optimize", warn):
+            click.echo(printable(line))
+        return
     host = open_file(path, may_have_none=True)
     if edit.changes:
         edited = edit.rewrite(host)

@@ -1,8 +1,13 @@
 """The kinds of ops that the passes treat alike."""
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import element_type
-from mosaic_opt.dialects.triton.encodings import element_bytes
+from mosaic_opt.core.ir import element_type, nested_ops
+from mosaic_opt.dialects.triton.encodings import (
+    EncodingError,
+    element_bytes,
+    encoding_of,
+    is_tensor,
+)
 from mosaic_opt.dialects.triton.scratch import TOTAL, number_of
 from mosaic_opt.layout.triton.cards import Architecture
 from mosaic_opt.layout.triton.distributed import Threads
@@ -50,6 +55,23 @@ def event_of(op: ir.OpView) -> str | None:
     return _EVENT_OF.get(op.operation.name, "wide" if is_wide else "simple")
 
 
+def find_unknown(module: ir.Operation) -> tuple[ir.Operation, str] | None:
+    """Returns the first op whose tensors we cannot place in threads, and what it uses."""
+    known: set[ir.Type] = set()
+    for op in nested_ops(module):
+        if op.name.startswith(("ttng.tc_gen5", "ttng.tmem")):
+            return op, "uses tensor memory, which is only read and written"
+        arguments = [x for region in op.regions for block in region.blocks for x in block.arguments]
+        for value in (*op.results, *arguments):
+            if is_tensor(value) and value.type not in known:
+                known.add(value.type)
+                try:
+                    encoding_of(value)
+                except EncodingError as error:
+                    return op, str(error)
+    return None
+
+
 def threads_of_module(module: ir.Operation) -> Threads:
     """Raises `OpError` unless the module is TTGIR whose layouts may still change."""
     if (warps := number_of(module, "ttg.num-warps")) is None:
@@ -57,6 +79,8 @@ def threads_of_module(module: ir.Operation) -> Threads:
     if TOTAL in module.attributes:
         message = f"this module has {TOTAL}, so its layouts are final; give the .ttgir of the cache"
         raise OpError(module, message)
+    if unknown := find_unknown(module):
+        raise OpError(unknown[0], f"'{unknown[0].name}' {unknown[1]}")
     return Threads(number_of(module, "ttg.threads-per-warp") or 32, warps)
 
 

@@ -7,7 +7,8 @@ from support import ROOT
 import mosaic_opt
 
 FOLDER = ROOT / "test" / "kernels" / "triton"
-NAMES = sorted(path.stem for path in FOLDER.glob("*.npz"))
+NAMES = sorted(path.stem for path in FOLDER.glob("*.ttgir"))
+"""Those that Triton's own TTGIR is here for."""
 _INEXACT = {"attention": 2e-3, "libdevice": 2e-5, "softmax": 2e-5}
 """The other kernels' inputs are chosen so that their results are exact in any order."""
 

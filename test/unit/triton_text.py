@@ -22,6 +22,9 @@ from pathlib import Path
 _ALIASES = """
 #a = #ttg.blocked<{sizePerThread = [1], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
 #b = #ttg.blocked<{sizePerThread = [2], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+#c = #ttg.blocked<{sizePerThread = [4], threadsPerWarp = [32], warpsPerCTA = [4], order = [0]}>
+#scattered = #ttg.linear<{register = [], lane = [[1, 0], [0, 1], [2, 0], [0, 2], [4, 0]],
+                          warp = [[0, 4], [0, 8]], block = []}>
 #shared = #ttg.swizzled_shared<{vec = 1, perPhase = 1, maxPhase = 1, order = [0]}>
 #smem = #ttg.shared_memory
 !buffer = !ttg.memdesc<256xi32, #shared, #smem, mutable>

@@ -16,6 +16,8 @@ import mosaic_opt
 
 BARRIER = "ttg.local_barrier"
 PASSES = ["ttg-allocate-shared-memory", "ttg-membar", "ttg-print-membar", "tt-print-axis-info"]
+PASSES += ["tt-convert-to-ttg", "ttg-coalesce", "ttg-lay-out-dots", "ttg-choose-layouts"]
+PASSES += ["ttg-pipeline", "ttg-buffer-dot-operands", "ttg-split-copies", "triton-optimize"]
 OPERANDS = {"in0": np.arange(256, dtype=np.int32), "in1": np.zeros(256, np.int32), "in2": 2}
 
 
@@ -117,11 +119,12 @@ def test_a_pass_alone_runs_or_says_why_not(name, attributes):
     done = _run_alone(
         f"--{name}", f"module attributes {{{attributes}}} {{ tt.func @f() {{ tt.return }} }}"
     )
-    assert done.returncode == 0 or "is only in TTGIR" in done.stderr
+    assert done.returncode == 0 or re.search("error: .*(TTGIR|ttg.target)", done.stderr)
 
 
 def test_the_output_does_not_depend_on_hashing():
-    text = (FOLDER / "attention_f16_128x16_causal_s3_sm90.ttgir").read_text()
-    first, second = (_run_alone("--ttg-membar", text, seed).stdout for seed in "12")
+    text = (FOLDER / "attention_f16_128x16_causal_s3_sm90.ttir").read_text()
+    flag = "--pass-pipeline=builtin.module(triton-compile,ttg-membar)"
+    first, second = (_run_alone(flag, text, seed).stdout for seed in "12")
     assert BARRIER in first
     assert first == second
