@@ -80,26 +80,29 @@ class Addresses(NamedTuple):
     """The dimension along which they are near each other."""
     widest: int
     """How many elements the pointers and the mask let a thread move at once."""
-    stride: int = 1
-    """The elements from one pointer to the next, along `dim`."""
+    stride: float = 1
+    """The elements from one pointer to the next along `dim`. It is under 1 if they repeat."""
+    divisions: int = 0
+    """How many it takes to compute one pointer. Other arithmetic folds into the instruction."""
 
 
 def access_events(verb: str, layout: LinearLayout, addresses: Addresses) -> Events:
     """Memory works on a warp's instruction by lines of 128 bytes, and by sectors of 32."""
-    size, dim, widest, stride = addresses
+    size, dim, widest, stride, divisions = addresses
     width = min(layout.run_along(dim), widest)
-    row_bytes = max(layout.shape[dim] * stride * size, _LINE_BYTES)
+    row_bytes = max(int(layout.shape[dim] * stride) * size, _LINE_BYTES)
 
     def offset(basis: Basis) -> int:
         (row,) = layout.flat([(*basis[:dim], 0, *basis[dim + 1 :])])
-        return row * row_bytes + basis[dim] * stride * size
+        return row * row_bytes + int(basis[dim] * stride) * size
 
     lanes, per_warp = list(map(offset, layout.lanes)), count_registers(layout) // width
     # Of the warps that hold the same elements, all load, but only one stores.
     warps = count_warps(layout) if verb == "load" else 1 << sum(map(any, layout.warps))
     lines, sectors = (_count_reached(x // n for x in lanes) for n in (_LINE_BYTES, _SECTOR_BYTES))
-    return Counter(
+    return +Counter(
         {
+            "long": per_warp * count_warps(layout) * divisions,
             verb: per_warp * count_warps(layout),
             f"{verb}_line": per_warp * warps * lines,
             f"{verb}_sector": per_warp * warps * sectors,

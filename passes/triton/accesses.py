@@ -1,10 +1,12 @@
 """What the axis facts say of an access to global memory."""
 
-from mosaic_opt.core.ir import shape_of
-from mosaic_opt.dialects.triton.encodings import layout_of, pointee_bytes
+from mosaic_opt.core.ir import definition, shape_of
+from mosaic_opt.dialects.triton.encodings import is_tensor, layout_of, pointee_bytes
 from mosaic_opt.layout.triton.costs import VECTOR_BYTES, Addresses
 from mosaic_opt.mlir import ir
+from mosaic_opt.mlir.dialects import ttg
 from mosaic_opt.passes.triton.axis_facts import AxisAnalysis
+from mosaic_opt.passes.triton.kinds import event_of, is_elementwise
 
 _UNKNOWN_STRIDE = 2
 """Pointers that are not known to be adjacent are taken to be this many elements apart, along the
@@ -25,7 +27,19 @@ def addresses_of(op: ir.OpView, analysis: AxisAnalysis) -> Addresses:
     widest = min(VECTOR_BYTES // size, axes[dim].contiguity, max(axes[dim].divisibility // size, 1))
     if (mask := getattr(op, "mask", None)) is not None:
         widest = min(widest, analysis.of(mask).axes[dim].constancy)
-    return Addresses(size, dim, widest, 1 if axes[dim].contiguity > 1 else _UNKNOWN_STRIDE)
+    stride = 1 if axes[dim].contiguity > 1 else _UNKNOWN_STRIDE / axes[dim].constancy
+    return Addresses(size, dim, widest, stride, _count_divisions(pointers))
+
+
+def _count_divisions(pointers: ir.Value) -> int:
+    """Counts the long ops that are done for each element, and not once for a row or a column."""
+    pending, seen = [pointers], set()
+    while pending:
+        op = definition(pending.pop())
+        if op and op not in seen and (is_elementwise(op) or isinstance(op, ttg.ConvertLayoutOp)):
+            seen.add(op)
+            pending += filter(is_tensor, op.operands)
+    return sum(event_of(op) == "long" for op in seen)
 
 
 def bytes_at_once(op: ir.OpView, analysis: AxisAnalysis) -> int:

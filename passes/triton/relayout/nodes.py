@@ -78,6 +78,16 @@ class Access(Node):
 
     addresses: costs.Addresses
 
+    def allows(self, choice: Choice) -> bool:
+        """It stays coalesced: the first neighbours, in a thread or else in lanes, are adjacent.
+
+        The table of costs was measured in the L2 cache, and on such layouts alone.
+        """
+        layout, dim = lay_out(choice.before, self.shape), self.addresses.dim
+        nearest = next(filter(any, layout.lanes), None)
+        is_coalesced = layout.run_along(dim) > 1 or nearest is None or nearest[dim] > 0
+        return is_coalesced or self.shape[dim] == 1
+
     def events(self, layout: LinearLayout) -> costs.Events:
         verb = "load" if isinstance(self.op, tt.LoadOp) else "store"
         return costs.access_events(verb, layout, self.addresses)
