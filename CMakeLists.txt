@@ -17,7 +17,7 @@ include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 
 set(MOSAIC_PACKAGE_DIR "${PROJECT_BINARY_DIR}/python/mosaic_opt")
 set(MOSAIC_PYTHON_FOLDERS api core dialects layout passes programs reports runtime serde sim tools)
-set(MOSAIC_COMMANDS explain opt run translate)
+set(MOSAIC_COMMANDS explain lsp-server opt reduce run translate)
 
 add_subdirectory(dialects)
 add_subdirectory(core/bridge)
@@ -25,6 +25,7 @@ add_subdirectory(core/nvptx)
 add_subdirectory(python bindings)
 
 foreach(command IN LISTS MOSAIC_COMMANDS)
+  string(REPLACE "-" "_" module "${command}")
   configure_file(cmake/command.py.in "bin/mosaic-${command}" @ONLY
     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
       WORLD_EXECUTE)

@@ -80,6 +80,10 @@ using Observer = std::function<bool(MlirOperation, const std::string &pass)>;
 bool runDriver(std::string_view source, std::string_view name,
                std::string *captured, const Observer &observer);
 
+/// Serves the language server protocol on stdin and stdout, until it is told to
+/// exit. `--version` prints `version`.
+bool serveLanguage(std::vector<std::string> arguments, std::string version);
+
 /// From now on, a crash ends the process with an error about `name` and
 /// status 1. One that comes after `runDriver` has parsed its input is reported
 /// as an internal error.

@@ -128,6 +128,14 @@ NB_MODULE(_bridge, m) {
       nb::arg("source"), nb::arg("name"), nb::arg("capture"),
       nb::arg("observe").none());
 
+  m.def("serve_language",
+        [](const std::vector<nb::bytes> &argv, std::string version) {
+          std::vector<std::string> arguments;
+          for (const nb::bytes &argument : argv)
+            arguments.emplace_back(view(argument));
+          return bridge::serveLanguage(arguments, version);
+        });
+
   m.def("report_crashes",
         [](nb::bytes name) { bridge::reportCrashes(view(name)); });
 

@@ -1,6 +1,7 @@
 add_mlir_public_c_api_library(MosaicBridge
   CrashGuard.cpp
   Driver.cpp
+  LanguageServer.cpp
   Operations.cpp
   Parameters.cpp
   PrintableErrors.cpp
@@ -13,8 +14,12 @@ add_mlir_public_c_api_library(MosaicBridge
   DEPENDS
   MosaicGPUIncGen
 
+  LINK_COMPONENTS
+  SupportLSP
+
   LINK_LIBS PUBLIC
   MLIRCAPIIR
+  MLIRLspServerLib
   MLIROptLib
   MLIRTransforms
   MosaicDialects)
