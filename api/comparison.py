@@ -72,15 +72,29 @@ def find_changes(
     size plus their array's median size.
     """
     for name, want in before.items():
-        is_float = "float" in want.dtype.name  # ml_dtypes' floats have no kind of their own.
+        own_tolerance = tolerance or tolerance_for(want, rounding)
         if want.dtype.kind not in "iuf":
             want = want.astype(np.float32)
-        own_tolerance = tolerance or Tolerance()
-        if is_float and tolerance is None:
-            sizes = np.abs(want[np.isfinite(want) & (want != 0)])
-            median = float(np.median(sizes)) if sizes.size else 0
-            own_tolerance = Tolerance(rtol=rounding, atol=rounding * median)
         yield from find_differences(results, {name: want}, own_tolerance)
+
+
+def tolerance_for(want: np.ndarray, rounding: float) -> Tolerance:
+    if "float" not in want.dtype.name:  # ml_dtypes' floats have no kind of their own.
+        return Tolerance()
+    numbers = want if want.dtype.kind == "f" else want.astype(np.float32)
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    return Tolerance(rtol=rounding, atol=rounding * float(np.median(sizes)) if sizes.size else 0)
+
+
+def find_wrong(got: np.ndarray, want: np.ndarray, tolerance: Tolerance) -> np.ndarray:
+    """Returns a flag for each element."""
+    with np.errstate(all="ignore"):
+        if any(tolerance):
+            got, want = got.astype(np.float64), want.astype(np.float64)
+            return np.asarray(
+                ~np.isclose(got, want, tolerance.rtol, tolerance.atol, equal_nan=True)
+            )
+        return np.asarray((got != want) & ~(np.isnan(got) & np.isnan(want)))
 
 
 def find_differences(results: Arrays, expected: Arrays, tolerance: Tolerance) -> Iterator[str]:
@@ -104,12 +118,7 @@ def find_differences(results: Arrays, expected: Arrays, tolerance: Tolerance) ->
 def _compare_elements(
     name: str, got: np.ndarray, want: np.ndarray, tolerance: Tolerance
 ) -> Iterator[str]:
-    rtol, atol = tolerance
-    with np.errstate(all="ignore"):
-        if rtol or atol:
-            wrong = ~np.isclose(got.astype(np.float64), want, rtol, atol, equal_nan=True)
-        else:
-            wrong = (got != want) & ~(np.isnan(got) & np.isnan(want))
+    (rtol, atol), wrong = tolerance, find_wrong(got, want, tolerance)
     if wrong.any():
         count = f"{wrong.sum()} of {wrong.size} elements"
         lines = [f"{name} differs in {count} (rtol {rtol:g}, atol {atol:g})"]

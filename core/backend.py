@@ -8,7 +8,7 @@ none of them at run time.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from mosaic_opt.core.diagnostics import MosaicError
@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from mosaic_opt.core.code import CodeOptions
     from mosaic_opt.core.kernel import Kernel
     from mosaic_opt.core.launch import Launch, RunOptions
-    from mosaic_opt.core.report import ExplainOptions, Report
+    from mosaic_opt.core.report import ExplainOptions, ProfileOptions, Report
     from mosaic_opt.core.sections import Picture
     from mosaic_opt.core.signature import Operand, Signature
     from mosaic_opt.mlir import ir
+    from mosaic_opt.reports.profile import ProfileJson
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
     from mosaic_opt.serde.framework.wire_format import WireFormat
 
@@ -120,6 +121,11 @@ class Backend(Protocol):
 
     def explain(self, kernel: Kernel, options: ExplainOptions) -> Report:
         """Works out whether the kernel fits, what it costs, and what to change."""
+
+    def profile(
+        self, kernel: Kernel, targets: Sequence[str], options: ProfileOptions
+    ) -> Mapping[str, ProfileJson]:
+        """Simulates one call, and says for each of some chips what it has executed."""
 
     def draw_layout(self, layout: str, shape: str, max_panels: int) -> Picture | None:
         """Draws a layout that is written in this backend's notation. Another's gives None."""

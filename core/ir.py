@@ -94,6 +94,12 @@ def element_type(value: ir.Value) -> ir.Type:
     return type.element_type if isinstance(type, ir.ShapedType) else type
 
 
+def holds_numbers(type: ir.Type) -> bool:
+    """Says whether a type is that of a number, or of a vector or tensor of them."""
+    element = type.element_type if isinstance(type, ir.VectorType | ir.RankedTensorType) else type
+    return isinstance(element, ir.IntegerType | ir.IndexType | ir.FloatType)
+
+
 def is_integer(type: ir.Type, width: int) -> bool:
     """Says whether this is the signless integer type of that width, such as `i32`."""
     return isinstance(type, ir.IntegerType) and type.is_signless and type.width == width

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from mosaic_opt.core.findings import Finding, MosaicWarning
+    from mosaic_opt.sim.observers.observer import Observer
+    from mosaic_opt.sim.observers.profile import Profile
 
 MAX_STEPS = 1_000_000
 """The default limit on loop iterations in one grid step, past which a kernel counts as stuck."""
@@ -45,6 +47,9 @@ class RunOptions:
     blocks: Sequence[str] = ()
     strict_ordering: bool = False
     grid: Sequence[int] = ()
+    observers: Sequence[Observer] = ()
+    profile: Profile | None = None
+    """One of the observers, for the rules that have something to count."""
     warn: Callable[[MosaicWarning], None] = warnings.warn
 
 

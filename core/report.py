@@ -11,8 +11,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from numpy.typing import ArrayLike
 
+    from mosaic_opt.core.launch import RunOptions
     from mosaic_opt.core.sections import Section
 
 
@@ -26,6 +29,19 @@ class ExplainOptions:
     vmem_limit: int | None = None
     operands: Mapping[str, ArrayLike] | None = None
     with_source: bool = True
+    profile: RunOptions | None = None
+    """How to run it, if it is to be profiled."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileOptions:
+    """The run that is to be profiled."""
+
+    operands: Mapping[str, ArrayLike]
+    """All that it needs."""
+    run: RunOptions
+    source_folder: Path | None
+    """Where to look for the text of lines. With None, that is left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,3 +57,5 @@ class Report:
     """The distinct errors of lowering, which make the command fail."""
     overfull_targets: Sequence[str]
     """The chips on which the kernel cannot fit, which make `--check` fail."""
+    is_comparison: bool = False
+    """Whether its sections are those of several kernels, and not of several chips."""

@@ -141,6 +141,10 @@ class Listing(NamedTuple):
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
+    numbers: Sequence[str] = ()
+    """The headings of the columns that hold numbers."""
+    shares: Sequence[float] = ()
+    """How much each row matters, from 0 to 1. The terminal shows only those that matter most."""
 
 
 class Section(NamedTuple):

@@ -51,6 +51,18 @@ def format_bytes(count: float) -> str:
     return f"{count:.0f} B"
 
 
+def format_seconds(seconds: float) -> str:
+    """Writes a time with three digits.
+
+    >>> format_seconds(0.00012345), format_seconds(2e-9)
+    ('123 µs', '2 ns')
+    """
+    for unit, scale in ("s", 1), ("ms", 1e-3), ("µs", 1e-6):
+        if seconds >= 0.9995 * scale:
+            return f"{float(f'{seconds / scale:.3g}'):g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"
+
+
 def format_shape(shape: Iterable[int], element: str | None = None) -> str:
     """Writes a shape as MLIR does: `8x128`, or `8x128xf32` with the type of its elements."""
     parts = [str(size) for size in shape]

@@ -16,6 +16,7 @@ def render(report: Report) -> str:
         "page.html",
         name=report.kernel_name,
         sections=sections,
+        is_comparison=report.is_comparison,
         picture_ids={key: f"picture-{number}" for number, key in enumerate(distinct)},
         pictures=((figure, lay_out_svg(figure.draw())) for figure in distinct.values()),
     )

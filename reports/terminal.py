@@ -1,15 +1,16 @@
 """A report as text."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from mosaic_opt.core.report import Report
-from mosaic_opt.core.sections import AdviceRow, BufferRow, CostTable, Section, Verdict
+from mosaic_opt.core.sections import AdviceRow, BufferRow, CostTable, Listing, Section, Verdict
 from mosaic_opt.reports.formatting import format_bytes, format_line_cells, printable_line
+from mosaic_opt.reports.tables import fit_tables
 
 _VERDICT_STYLES = {
     Verdict.FITS: "bold green",
@@ -22,7 +23,16 @@ _MAX_SOURCE_WIDTH = 80
 _FILE_WIDTH = 160
 """The width of the tables in a file or a pipe, which has none of its own."""
 
-_Block = Table | Text
+
+class _Table(NamedTuple):
+    """The columns that `text_columns` does not name hold numbers."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str | Text]]
+    text_columns: Container[str]
+
+
+_Block = _Table | Text
 
 
 def render(report: Report, *, for_terminal: bool) -> str:
@@ -30,7 +40,13 @@ def render(report: Report, *, for_terminal: bool) -> str:
     console = Console() if for_terminal else Console(width=_FILE_WIDTH, color_system=None)
     with console.capture() as captured:
         for block in _report_blocks(report):
-            console.print(block, soft_wrap=not for_terminal and isinstance(block, Text))
+            if isinstance(block, Text):
+                console.print(block, soft_wrap=not for_terminal)
+                continue
+            headings = list(map(_plain, block.headings))
+            rows = [[x if isinstance(x, Text) else _plain(x) for x in row] for row in block.rows]
+            for table in fit_tables(headings, rows, block.text_columns, console.width):
+                console.print(table)
     return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
 
@@ -39,20 +55,35 @@ def _report_blocks(report: Report) -> Iterator[_Block]:
     sections = report.make_sections()
     yield _plain(report.kernel_name, "bold")
     yield _summary_table(sections)
-    if sections[0].buffers:
-        yield Text()
-        yield from _buffer_blocks(sections[0].buffers)
-    for title, headings, rows in sections[0].listings:
-        yield Text()
-        yield _plain(title, "bold")
-        yield _table(headings, rows, text_columns=headings)
-    for section in sections:
-        if section.cost is not None:
+    for section in sections if report.is_comparison else sections[:1]:
+        if section.buffers:
             yield Text()
-            yield _plain(f"{section.cost.title}, on {section.target}", "bold")
-            yield from _cost_blocks(section.cost)
-            break
+            if report.is_comparison:
+                yield _plain(f"The buffers of {section.target}", "bold")
+            yield from _buffer_blocks(section.buffers)
+        for listing in section.listings:
+            yield Text()
+            title = (
+                f"{section.target[0]}: {listing.title}" if report.is_comparison else listing.title
+            )
+            yield _plain(title, "bold")
+            yield from _listing_blocks(listing)
+    costed = [(section.target, section.cost) for section in sections if section.cost]
+    for target, cost in costed if report.is_comparison else costed[:1]:
+        yield Text()
+        yield _plain(f"{cost.title}, {'for' if report.is_comparison else 'on'} {target}", "bold")
+        yield from _cost_blocks(cost)
     yield from _advice_blocks(sections)
+
+
+def _listing_blocks(listing: Listing) -> Iterator[_Block]:
+    rows = listing.rows
+    if listing.shares:
+        by_share = sorted(range(len(rows)), key=lambda number: -listing.shares[number])
+        rows = [rows[number] for number in sorted(by_share[:_MAX_ROWS])]
+    yield _Table(listing.headings, rows, set(listing.headings) - set(listing.numbers))
+    if hidden_count := len(listing.rows) - len(rows):
+        yield Text(f"{hidden_count} cheaper lines are in --json and --html")
 
 
 def _plain(text: str, style: str = "") -> Text:
@@ -60,30 +91,14 @@ def _plain(text: str, style: str = "") -> Text:
     return Text(printable_line(text), style)
 
 
-def _table(
-    headings: Sequence[str], rows: Iterable[Sequence[str | Text]], text_columns: Container[str]
-) -> Table:
-    """Builds a table. The columns that `text_columns` does not name hold numbers."""
-    table = Table(box=None, pad_edge=False, padding=(0, 1))
-    for heading in headings:
-        table.add_column(
-            _plain(heading),
-            justify="left" if heading in text_columns else "right",
-            overflow="fold",
-            no_wrap=heading != "source",
-        )
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else _plain(cell) for cell in row))
-    return table
-
-
-def _summary_table(sections: Sequence[Section]) -> Table:
+def _summary_table(sections: Sequence[Section]) -> _Table:
     verdicts = [_plain(section.verdict, _VERDICT_STYLES[section.verdict]) for section in sections]
     rows: list[Sequence[str | Text]] = [["memory", *verdicts]]
     # A chip for which the kernel was not lowered has only some of the labels.
-    for label in max((section.summary for section in sections), key=len):
+    summaries = sorted((section.summary for section in sections), key=len, reverse=True)
+    for label in dict.fromkeys(label for summary in summaries for label in summary):
         rows.append([label, *(section.summary.get(label, "") for section in sections)])
-    return _table(["", *(section.target for section in sections)], rows, text_columns={""})
+    return _Table(["", *(section.target for section in sections)], rows, text_columns={""})
 
 
 def _buffer_blocks(buffers: Sequence[BufferRow]) -> Iterator[_Block]:
@@ -100,7 +115,7 @@ def _buffer_blocks(buffers: Sequence[BufferRow]) -> Iterator[_Block]:
         for buffer in buffers
     ]
     headings = ["buffer", "scope", "shape", "logical", "padded", "x", "total"]
-    yield _table(headings, rows, text_columns={"buffer", "scope", "shape"})
+    yield _Table(headings, rows, text_columns={"buffer", "scope", "shape"})
     for footnote in dict.fromkeys(buffer.footnote for buffer in buffers if buffer.footnote):
         yield _plain(f"* {footnote}")
 
@@ -117,7 +132,7 @@ def _cost_blocks(cost: CostTable) -> Iterator[_Block]:
         ]
         for line in shown
     ]
-    yield _table(["line", *cost.units, "padding", "source"], rows, text_columns={"line", "source"})
+    yield _Table(["line", *cost.units, "padding", "source"], rows, text_columns={"line", "source"})
     if hidden_count := len(cost.lines) - len(shown):
         yield Text(f"{hidden_count} cheaper lines are in --json and --html")
     if any(line.has_unknown_trips for line in shown):

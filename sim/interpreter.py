@@ -22,11 +22,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from operator import itemgetter
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 
-from mosaic_opt.core.ir import functions
+from mosaic_opt.core.ir import functions, holds_numbers
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.bounds import BoundsRecovery
 from mosaic_opt.sim.elements import Array, Type, read_builtin_type
@@ -54,6 +54,12 @@ MAX_REGION_DEPTH = 100
 ViewT = TypeVar("ViewT", covariant=True)
 
 
+class Wrapper(Protocol):
+    """Puts a compute of its own around an op's. Those of `sim/observers` are such."""
+
+    def wrap(self, op: "Op", compute: Compute) -> Compute: ...
+
+
 class Interpreter:
     """A module's functions, each translated when it is first needed."""
 
@@ -67,6 +73,7 @@ class Interpreter:
         source_name: str = "<kernel>",
         report: Report = raise_fault,
         checks_loads: bool = True,
+        observers: Sequence[Wrapper] = (),
     ) -> None:
         """`source_name` is what an internal error calls the kernel, if its op has no location.
 
@@ -75,6 +82,7 @@ class Interpreter:
         self.report = report
         self.recover = BoundsRecovery(poison, report, checks_loads=checks_loads)
         self.rules = rules
+        self.observers = observers
         self.poison = poison
         self.source_name = source_name
         self.definitions = functions(module)
@@ -171,7 +179,10 @@ class _Translator:
             rule = self.interpreter.rules.get(site.name)
             if rule is None:
                 raise Fault("cannot be simulated")
-            compute = rule(Op(view, site, self))
+            op: Op = Op(view, site, self)
+            compute = rule(op)
+            for observer in self.interpreter.observers:
+                compute = observer.wrap(op, compute)
         except Fault as fault:
             fault.site = fault.site or site
             raise
@@ -221,6 +232,12 @@ class Op(Generic[ViewT]):
     def result(self) -> Type:
         """The type of the first result."""
         return self.results[0]
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether it has results, and each is a number or an array of them."""
+        types = self.source.results.types
+        return bool(types) and all(map(holds_numbers, types))
 
     def translate(self, region: ir.Region) -> Region:
         """Returns one of the op's regions, ready to run."""

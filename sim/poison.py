@@ -10,6 +10,9 @@ from mosaic_opt.sim.errors import Fault, Note, Report, Site, raise_fault
 from mosaic_opt.sim.memory.buffer import Buffer
 from mosaic_opt.sim.values import SHADOW, TRACKED_WIDTH, Value, all_bits, choose
 
+FIRST_LABEL = 1 << 24
+"""Origins from here on are the marks of `observers/marks.py`, which are no undefined data."""
+
 
 class Origin(NamedTuple):
     """Where some undefined data was made."""
@@ -81,6 +84,8 @@ class Poison:
         """Returns a note that explains the first undefined element of a shadow."""
         flat = np.ravel(shadow)
         number = int(flat[np.argmax(flat != 0)]) >> TRACKED_WIDTH
+        if number >= FIRST_LABEL:
+            return None, "it is marked"
         origin = list(self._origins)[number - 1]
         return origin.site, f"the undefined data comes from {origin.description}"
 

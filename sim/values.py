@@ -48,6 +48,10 @@ class Value:
     def shape(self) -> tuple[int, ...]:
         return self.bits.shape  # type: ignore[no-any-return]
 
+    def peek(self) -> "Value":
+        """Returns the same, for a look that is none of the kernel's and so can be no fault."""
+        return self
+
     def move(self, function: Callable[[Array], Array]) -> "Value":
         """Applies a function that picks, copies or reorders elements, to the bits and shadow."""
         return Value(function(self.bits), None if self.shadow is None else function(self.shadow))

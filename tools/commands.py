@@ -1,5 +1,6 @@
 """What the commands that use click share: options, output and exit codes."""
 
+import re
 import signal
 import sys
 
@@ -64,6 +65,28 @@ class ChipOrArchitecture(Chip):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return value if value.lower().startswith("sm_") else super().convert(value, param, ctx)
+
+
+class Indices(click.ParamType):
+    """Some numbers, such as a grid or a step of one."""
+
+    name = "indices"
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> tuple[int, ...]:
+        if not re.fullmatch(r"\d{1,10}([,x] ?\d{1,10}){0,15}", value):
+            self.fail("write some numbers, as in 8,4")
+        return tuple(map(int, re.findall(r"\d+", value)))
+
+
+grid_option = click.option(
+    "--grid",
+    metavar="X,Y,Z",
+    type=Indices(),
+    callback=lambda context, option, grid: grid or (),
+    help="The grid of a Triton kernel, if --args has no array `grid`.",
+)
 
 
 def warn(message: object) -> None:

@@ -9,14 +9,16 @@ from typing import Any
 
 import click
 
-from mosaic_opt.api.explanation import draw_layout, make_report
+from mosaic_opt.api.explanation import compare_reports, draw_layout, make_report
 from mosaic_opt.api.kernels import as_kernel, load
 from mosaic_opt.core.diagnostics import MosaicError
+from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.report import ExplainOptions
 from mosaic_opt.tools.commands import (
     SETTINGS,
     Chip,
     alias_option,
+    grid_option,
     kernel_option,
     output_option,
     run_command,
@@ -74,6 +76,10 @@ class GroupWithDefault(click.Group):
     metavar="FILE",
     help="An .npz as for mosaic-run: the arrays' shapes, and prefetched values.",
 )
+@click.option("--profile", is_flag=True, help="Simulate it, and count what really runs.")
+@click.option("--devices", metavar="N", type=click.IntRange(min=1), help="As for mosaic-run.")
+@grid_option
+@click.option("--compare", metavar="FILE", help="Set this kernel beside it.")
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @click.option("--html", "as_html", is_flag=True, help="Write one self-contained page.")
 @click.option(
@@ -95,6 +101,10 @@ def explain_command(
     check: bool,
     vmem_limit: int | None,
     args_path: str | None,
+    profile: bool,
+    devices: int | None,
+    grid: tuple[int, ...],
+    compare: str | None,
     as_json: bool,
     as_html: bool,
     with_source: bool,
@@ -107,6 +117,8 @@ def explain_command(
     """
     if as_json and as_html:
         raise click.UsageError("Give --json or --html, not both.")
+    if (devices or grid) and not profile:
+        raise click.UsageError("--devices and --grid are for --profile.")
     kernel, operands = as_kernel(load(path, name=kernel_name), alias, undefined), None
     if args_path:
         from mosaic_opt.api.npz import open_operands
@@ -118,8 +130,12 @@ def explain_command(
         vmem_limit=vmem_limit,
         operands=operands,
         with_source=with_source,
+        profile=RunOptions(devices=devices, grid=grid, warn=warn) if profile else None,
     )
     report = make_report(kernel, options)
+    if compare:
+        other = as_kernel(load(compare, name=kernel_name), alias, undefined)
+        report = compare_reports(report, make_report(other, options))
     for caveat in kernel.call.caveats:
         warn(f"{kernel.source_name}: note: {caveat}")
 

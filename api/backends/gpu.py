@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mosaic_opt.core.backend import Retargeted
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
     from mosaic_opt.core.code import CodeOptions
     from mosaic_opt.core.launch import Launch, RunOptions
-    from mosaic_opt.core.report import ExplainOptions, Report
+    from mosaic_opt.core.report import ExplainOptions, ProfileOptions, Report
     from mosaic_opt.core.sections import Picture
+    from mosaic_opt.reports.profile import ProfileJson
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
 
 
@@ -102,6 +103,13 @@ class GpuBackend:
         from mosaic_opt.reports.gpu.explanation import explain
 
         return explain(kernel, options)
+
+    def profile(
+        self, kernel: Kernel, targets: Sequence[str], options: ProfileOptions
+    ) -> Mapping[str, ProfileJson]:
+        from mosaic_opt.reports.gpu.profile import profile
+
+        return profile(kernel, targets, options)
 
     def draw_layout(self, layout: str, shape: str, max_panels: int) -> Picture | None:
         if not layout.lstrip().startswith("#mosaic_gpu."):

@@ -6,7 +6,7 @@ retargeting needs are imported on first use.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from mosaic_opt.core.backend import Retargeted
@@ -39,8 +39,9 @@ if TYPE_CHECKING:
 
     from mosaic_opt.core.code import CodeOptions
     from mosaic_opt.core.launch import Launch, RunOptions
-    from mosaic_opt.core.report import ExplainOptions, Report
+    from mosaic_opt.core.report import ExplainOptions, ProfileOptions, Report
     from mosaic_opt.core.sections import Picture
+    from mosaic_opt.reports.profile import ProfileJson
     from mosaic_opt.serde.framework.releases import Release, ReleaseTable
 
 
@@ -138,6 +139,13 @@ class TpuBackend:
         from mosaic_opt.reports.tpu.explanation import explain
 
         return explain(kernel, options)
+
+    def profile(
+        self, kernel: Kernel, targets: Sequence[str], options: ProfileOptions
+    ) -> Mapping[str, ProfileJson]:
+        from mosaic_opt.reports.tpu.profile import profile
+
+        return profile(kernel, targets, options)
 
     def draw_layout(self, layout: str, shape: str, max_panels: int) -> Picture | None:
         from mosaic_opt.reports.tpu.layouts import draw_from_text

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mosaic_opt.core.backend import JaxDevice
+from mosaic_opt.core.peaks import Peaks
 from mosaic_opt.layout.tpu.costs import Costs
 from mosaic_opt.layout.tpu.vector import SUBLANES
 
@@ -216,3 +217,21 @@ def describe_other_vregs(target: Target) -> str:
     return (
         f"{target.name} has vregs of {target.sublanes} sublanes, and we lower only for {SUBLANES}"
     )
+
+
+PEAKS = {
+    "v2": Peaks({16: 23}, 3, 358),
+    "v3": Peaks({16: 70}, 4, 450),
+    "v4i": Peaks({16: 138}, 4.3, 614),
+    "v4": Peaks({16: 275}, 8.6, 1230),
+    "v5e": Peaks({16: 197, 8: 394, 4: 788}, 6.2, 820),
+    "v5p": Peaks({16: 459, 8: 918, 4: 1840}, 14.4, 2765),
+    "v6e": Peaks({16: 920, 8: 1840, 4: 3680}, 7.2, 1640),
+    "7": Peaks({16: 1155, 8: 2307}, 9, 3700),
+    "7x": Peaks({16: 1155, 8: 2307}, 9, 3700),
+    "8i": Peaks({16: 551, 8: 4404}, 9, 4300),
+    "8t": Peaks({16: 997, 8: 5977, 4: 11954}, 18, 6400),
+}
+"""Those of one device. The matrix units' and the memory's are JAX's `tpu_info`, or Google's tables
+where those are higher. No vector peak is published, so it is four ops on a whole vreg in each cycle
+of each core, at the clock that the matrix peak implies. 8i and 8t are taken to have that of 7x."""

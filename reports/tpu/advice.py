@@ -14,7 +14,6 @@ from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, INTEGER_ARITHMETI
 from mosaic_opt.reports.tpu.cost import Relayout, Tally
 from mosaic_opt.reports.tpu.schema import AdviceJson, make_advice
 from mosaic_opt.reports.tpu.subject import Subject
-from mosaic_opt.reports.tpu.work import count_runs
 
 # A relayout gets advice from this many ops for each vreg, and this many in all.
 _COSTLY_OPS_PER_VREG = 2
@@ -134,7 +133,7 @@ def advise_on_movement(
 
 def _is_costly(relayout: Relayout) -> bool:
     least_per_run = max(_NOTICEABLE_OPS, _COSTLY_OPS_PER_VREG * relayout.vreg_count)
-    return relayout.json["ops"] >= least_per_run * count_runs(relayout.op)
+    return relayout.json["ops"] >= least_per_run * max(relayout.runs, 1)
 
 
 def _describe_costly_relayout(relayout: Relayout) -> AdviceJson:

@@ -1,6 +1,7 @@
 """The part of a report that needs the kernel lowered, and its grid walked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ from mosaic_opt.core.diagnostics import locating_errors
 from mosaic_opt.core.pipelines import run_pipeline
 from mosaic_opt.dialects.tpu.convention import find_kernel
 from mosaic_opt.layout.tpu.targets import Target
+from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply.driver import finish_lowering, record_lowering
 from mosaic_opt.passes.tpu.apply.lowering import Lowering
 from mosaic_opt.passes.tpu.passes import SCRATCH_SUBLANES, stages
 from mosaic_opt.reports.tpu import advice
 from mosaic_opt.reports.tpu.cost import UNITS, Line, Tally
 from mosaic_opt.reports.tpu.grid import Grid
+from mosaic_opt.reports.tpu.runs import StepRuns
 from mosaic_opt.reports.tpu.schema import AdviceJson, CostJson, SpillsJson
 from mosaic_opt.reports.tpu.spills import estimate_spills
 from mosaic_opt.reports.tpu.subject import Subject
@@ -32,6 +35,20 @@ class LoweringResult(NamedTuple):
     advice: list[AdviceJson]
 
 
+@contextmanager
+def lowering_for(subject: Subject, target: Target) -> Iterator[tuple[ir.Operation, Lowering]]:
+    """Lowers a copy.
+
+    Its vreg ops can be read inside the block, while the logical ones still stand.
+    """
+    *choosing_layouts, _ = stages(target)
+    kernel = run_pipeline(subject.kernel, f"func.func({','.join(choosing_layouts)})")
+    with locating_errors(kernel.module, kernel.source_name):
+        function, mxu = find_kernel(kernel.module), (target.mxu_size, target.mxu_size)
+        yield function, (lowering := record_lowering(function, target, mxu, SCRATCH_SUBLANES))
+        finish_lowering(function, lowering)  # It refuses copies that the chip cannot make.
+
+
 class Analysis:
     """Works out once what holds on every chip, and then lowers the kernel for any of them.
 
@@ -46,33 +63,30 @@ class Analysis:
         try:
             grid = Grid(subject, given)
             self.advice = [*advice.advise_on_unused_operands(subject), *grid.advise_on_outputs()]
+            self.advice += grid.advise_on_ranges()
             """The advice that holds on every chip."""
-            self._traffic = count_traffic(subject, grid)
+            self._bounds, self._given = grid.bounds, given
+            runs = StepRuns(subject.function, subject, grid.bounds, given)
+            self._traffic = count_traffic(subject, grid, runs)
         except Fault as fault:
             raise fault.to_error(subject.kernel.source_name) from None
-        self._flops = count_flops(subject.function)
+        self._flops = count_flops(subject.function, runs)
 
     def lower_for(self, target: Target) -> LoweringResult:
         """Lowers a copy of the kernel. Raises `MosaicError` if the chip cannot have it."""
-        # The last stage is run by hand, to read its vreg ops while the logical ones still stand.
-        *choosing_layouts, _ = stages(target)
-        kernel = run_pipeline(self._subject.kernel, f"func.func({','.join(choosing_layouts)})")
-        with locating_errors(kernel.module, kernel.source_name):
-            function, mxu = find_kernel(kernel.module), (target.mxu_size, target.mxu_size)
-            lowering = record_lowering(function, target, mxu, SCRATCH_SUBLANES)
-            result = self._read_lowering(lowering, target)
-            finish_lowering(function, lowering)  # It refuses copies that the chip cannot make.
-        return result
+        with lowering_for(self._subject, target) as (function, lowering):
+            runs = StepRuns(function, self._subject, self._bounds, self._given)
+            return self._read_lowering(lowering, runs, target)
 
-    def _read_lowering(self, lowering: Lowering, target: Target) -> LoweringResult:
-        tally = Tally(lowering)
+    def _read_lowering(self, lowering: Lowering, runs: StepRuns, target: Target) -> LoweringResult:
+        tally = Tally(lowering, runs)
         lines = tally.lines(self._source_folder)
         relayouts = tally.relayouts()
         return LoweringResult(
             spills=estimate_spills(lowering.builder, target),
             cost={
-                "ops": {unit: sum(line.json["ops"][unit] for line in lines) for unit in UNITS},
-                "total": sum(line.json["total"] for line in lines),
+                "ops": {unit: tally.totals[unit] for unit in UNITS},
+                "total": tally.totals.total(),
                 "flops": self._flops,
                 "bytes": self._traffic,
                 "lines": [line.json for line in lines],

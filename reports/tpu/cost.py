@@ -21,6 +21,7 @@ from mosaic_opt.passes.tpu.op_classes import FOLLOWERS
 from mosaic_opt.reports.schema import place_of
 from mosaic_opt.reports.source import read_source_line
 from mosaic_opt.reports.tpu.layouts import padding_share
+from mosaic_opt.reports.tpu.runs import StepRuns
 from mosaic_opt.reports.tpu.schema import LineJson, RelayoutJson, ValueJson
 
 UNITS: tuple[Unit, ...] = get_args(Unit)
@@ -66,7 +67,21 @@ class Relayout(NamedTuple):
 
     op: ir.Operation
     vreg_count: int
+    runs: int
     json: RelayoutJson
+
+
+def count_vreg_ops(lowering: Lowering) -> Counter[tuple[ir.Operation, ir.Block, Unit]]:
+    """Returns the vreg ops of each logical op, in one run of the block that they are put into."""
+    by_scope = Counter[tuple[ir.Operation, Scope, Unit]]()
+    for node in reachable(lowering.builder.effects):
+        template, place = node.template, node.place
+        if template.cost and (unit := unit_of(template.name, dict(template.attributes))):
+            by_scope[place.origin, place.scope, unit] += _weigh(node)
+    counts = Counter[tuple[ir.Operation, ir.Block, Unit]]()
+    for (op, scope, unit), count in by_scope.items():
+        counts[op, (scope.before or op).block, unit] += count
+    return counts
 
 
 class Tally:
@@ -75,25 +90,22 @@ class Tally:
     It reads the logical ops, so it is of use only until the lowering is finished.
     """
 
-    def __init__(self, lowering: Lowering) -> None:
-        self._lowering = lowering
+    def __init__(self, lowering: Lowering, runs: StepRuns) -> None:
+        self._lowering, self._runs = lowering, runs
         self._counts: dict[ir.Operation, Counter[Unit]] = defaultdict(Counter)
         self._in_unknown_loops: set[ir.Operation] = set()
         self._transposing: set[ir.Operation] = set()
 
-        per_run = Counter[tuple[ir.Operation, Scope, Unit]]()
-        for node in reachable(lowering.builder.effects):
-            template, place = node.template, node.place
-            unit = unit_of(template.name, dict(template.attributes)) if template.cost else None
-            if unit is not None:
-                per_run[place.origin, place.scope, unit] += _weigh(node)
-                if template.name == "tpu.transpose":
-                    self._transposing.add(place.origin)
-        for (op, scope, unit), count in per_run.items():
-            trips = [enclosing.trips for enclosing in scope.visible]
-            self._counts[op][unit] += count * math.prod(n for n in trips if n is not None)
-            if None in trips:
+        self.totals = Counter[Unit]()
+        """Unlike the lines, these leave out the branches that more expensive ones exclude."""
+        for (op, block, unit), count in count_vreg_ops(lowering).items():
+            self._counts[op][unit] += count * runs.of(block)
+            self.totals[unit] += count * runs.in_dearest_step(block)
+            if runs.is_in_unknown_loop(block):
                 self._in_unknown_loops.add(op)
+        for node in reachable(lowering.builder.effects):
+            if node.template.name == "tpu.transpose" and node.template.cost:
+                self._transposing.add(node.place.origin)
 
     def transposing_ops(self) -> list[ir.Operation]:
         """Returns the logical ops that use the transpose unit, in order."""
@@ -174,7 +186,8 @@ class Tally:
                 "layout": str(new_layout),
             },
         }
-        return Relayout(op.operation, new_layout.vreg_count(shape_of(op.output)), json)
+        runs = self._runs.of(op.operation.block)
+        return Relayout(op.operation, new_layout.vreg_count(shape_of(op.output)), runs, json)
 
 
 def _weigh(node: Node) -> int:

@@ -14,7 +14,7 @@ from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.convention import Window
 from mosaic_opt.reports.tpu.schema import AdviceJson, make_advice
 from mosaic_opt.reports.tpu.subject import Memref, Subject
-from mosaic_opt.sim.errors import Fault
+from mosaic_opt.sim.errors import Fault, format_index
 from mosaic_opt.sim.tpu.index_maps import IndexMaps
 
 BlockIndex = tuple[int, ...]
@@ -89,6 +89,27 @@ class Grid:
                 call = self._subject.kernel.call
                 if output.operand.name not in call.aliases:  # Else it keeps the input's blocks.
                     yield from _find_gap(output, output.window, visits, call)
+
+    def advise_on_ranges(self) -> Iterator[AdviceJson]:
+        """Yields, for each operand, the first step whose block lies outside its array."""
+        for memref in self._subject.operands:
+            is_excused = memref.role == Role.INPUT and not self._subject.kernel.call.checks_bounds
+            if memref.window is None or memref.window.padding or is_excused:
+                continue
+            counts = [math.inf] * len(memref.window.shape)
+            if memref.whole_shape is not None:
+                sizes = zip(memref.whole_shape, memref.window.shape, strict=True)
+                counts = [-(-whole // block) for whole, block in sizes]
+            for step, block in zip(self._steps, self._walk(memref), strict=False):
+                if not all(0 <= index < n for index, n in zip(block, counts, strict=True)):
+                    yield make_advice(
+                        "block_out_of_range",
+                        memref.location,
+                        message=f"step {list(step)} asks for block {format_index(block)} of "
+                        f"{memref.name}, which is outside the array",
+                        remedy="clamp the index in its index map, and skip that step with pl.when",
+                    )
+                    break
 
     def _find_clashes(
         self, output: Memref, window: Window, visits: list[BlockIndex]

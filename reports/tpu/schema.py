@@ -18,6 +18,7 @@ AdviceKind = Literal[
     "costly_relayout",
     "unread_operand",
     "unwritten_block",
+    "block_out_of_range",
     "revisited_block",
     "parallel_writes",
 ]

@@ -2,53 +2,47 @@
 
 import math
 
-from mosaic_opt.core.ir import AnyOp, element_type, nested_ops, shape_of, vector_ops
+from mosaic_opt.core.ir import element_type, nested_ops, shape_of, vector_ops
 from mosaic_opt.core.signature import Role
 from mosaic_opt.dialects.tpu.types import bitwidth
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.passes.tpu.op_classes import FLOAT_ARITHMETIC, REDUCTIONS
-from mosaic_opt.passes.tpu.queries import trip_count
 from mosaic_opt.reports.tpu.grid import Grid
+from mosaic_opt.reports.tpu.runs import StepRuns
 from mosaic_opt.reports.tpu.schema import FlopsJson, TrafficJson
 from mosaic_opt.reports.tpu.subject import Subject
 
-_COUNTED_VECTOR_OPS = frozenset((*FLOAT_ARITHMETIC, *REDUCTIONS))
+COUNTED_VECTOR_OPS = frozenset((*FLOAT_ARITHMETIC, *REDUCTIONS))
 
 
-def count_runs(op: AnyOp) -> int:
-    """Returns how often an op runs in a grid step. A loop of unknown length counts as one trip."""
-    count, parent = 1, op.operation.parent
-    while parent is not None:
-        trips = trip_count(parent)
-        if trips is not None:
-            count *= trips
-        parent = parent.parent
-    return count
-
-
-def count_flops(function: ir.Operation) -> FlopsJson:
+def count_flops(function: ir.Operation, runs: StepRuns) -> FlopsJson:
     """Counts two for each product that a matmul adds, and one for each element of other ops."""
     matrix = vector = 0
     for op in vector_ops(function):
         view = op.opview
         if isinstance(view, tpu.MatmulOp):
-            matrix += 2 * _contracted_size(view) * math.prod(shape_of(view.result)) * count_runs(op)
-        elif op.name in _COUNTED_VECTOR_OPS:
+            matrix += (
+                2
+                * contracted_size(view)
+                * math.prod(shape_of(view.result))
+                * runs.in_dearest_step(op.block)
+            )
+        elif op.name in COUNTED_VECTOR_OPS:
             source, *_ = op.operands
             if isinstance(element_type(source), ir.FloatType):
-                vector += math.prod(shape_of(source)) * count_runs(op)
+                vector += math.prod(shape_of(source)) * runs.in_dearest_step(op.block)
     return {"matrix": matrix, "vector": vector}
 
 
-def _contracted_size(matmul: tpu.MatmulOp) -> int:
+def contracted_size(matmul: tpu.MatmulOp) -> int:
     """Returns how many products go into each element of the result."""
     numbers = matmul.dimension_numbers
     dims = numbers.lhs_contracting if isinstance(numbers, tpu.DotDimensionNumbersAttr) else [1]
     return math.prod(shape_of(matmul.lhs)[dim] for dim in dims)
 
 
-def count_traffic(subject: Subject, grid: Grid) -> TrafficJson:
+def count_traffic(subject: Subject, grid: Grid, runs: StepRuns) -> TrafficJson:
     """Counts the bytes that the pipeline and the kernel's own DMAs move, in an average step."""
     piped = {Role.INPUT: 0.0, Role.OUTPUT: 0.0}
     for memref in subject.operands:
@@ -60,7 +54,12 @@ def count_traffic(subject: Subject, grid: Grid) -> TrafficJson:
     for op in nested_ops(subject.function):
         dma = op.opview
         if isinstance(dma, tpu.EnqueueDMAOp):
-            copied += _size(dma.source) * bitwidth(element_type(dma.source)) // 8 * count_runs(dma)
+            copied += (
+                _size(dma.source)
+                * bitwidth(element_type(dma.source))
+                // 8
+                * runs.in_dearest_step(op.block)
+            )
     return {
         "fetched": round(piped[Role.INPUT]),
         "written": round(piped[Role.OUTPUT]),

@@ -93,6 +93,14 @@ class Agent:
     def note_store(self, value: Value) -> None:
         """Hears of each value that an op stores. A subclass may follow undefined data with it."""
 
+    def place_in_grid(self) -> GridIndex:
+        """Returns its step, or on a GPU its block."""
+        return self.step
+
+    def lanes_in_use(self) -> Array:
+        """Returns flags that broadcast to any of its values. They are off for idle lanes."""
+        return np.True_
+
     def moment(self) -> Moment:
         """Returns where the agent is, for a message."""
         return Moment(self.site, self.name, self.step)

@@ -1,5 +1,6 @@
 """A warp's loads and stores: from the address in each lane to the bytes of some memory."""
 
+import math
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -133,10 +134,26 @@ def generic_access(warp: Warp, region: Region, *, writes: bool, **details: Any) 
     return warp.access(writes=writes, needs_proxy_fence=needs_fence, **details)
 
 
+def count(warp: Warp, part: Part, size: int, *, writes: bool) -> None:
+    """Tells a profile of an access. One of over 16 bytes takes several instructions."""
+    (region, lanes, starts, piece), profile = part, warp.machine.options.profile
+    if not profile or region.base == LOCAL_WINDOW:
+        return
+    width, is_shared = math.gcd(size, CHUNK), region.block is not None
+    for first in range(0, size, width):
+        profile.note_instruction(warp.site, lanes, starts[:, 0] + first, width, is_shared=is_shared)
+        profile.counts[warp.site]["store" if writes else "load"] += 1
+    if not is_shared:
+        memory = region.memory.name, region.memory.size
+        profile.note_global(warp.site, memory, starts, piece, writes=writes)
+
+
 def load(warp: Warp, address: Value, space: Space, size: int, alignment: int) -> Value:
     """Returns the bytes that each lane reads: (lanes, size)."""
     result = None
-    for region, lanes, starts, piece in locate(warp, address, space, size, alignment):
+    for part in locate(warp, address, space, size, alignment):
+        count(warp, part, size, writes=False)
+        region, lanes, starts, piece = part
         memory = region.memory
         if memory.history and memory.keeps_reads:
             memory.note(
@@ -158,7 +175,9 @@ def _unread(warp: Warp, size: int) -> Value:
 
 def store(warp: Warp, address: Value, space: Space, data: Value, alignment: int) -> None:
     """Stores each lane's bytes, which have the shape (lanes, size)."""
-    for region, lanes, starts, piece in locate(warp, address, space, data.shape[1], alignment):
+    for part in locate(warp, address, space, data.shape[1], alignment):
+        count(warp, part, data.shape[1], writes=True)
+        region, lanes, starts, piece = part
         memory, own = region.memory, data if lanes.size == LANES else data[lanes]
         if region.base == LOCAL_WINDOW:
             warp.effects += memory.read(starts, piece).bits.tobytes() != own.bits.tobytes()

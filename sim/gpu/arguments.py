@@ -18,6 +18,7 @@ from mosaic_opt.sim.errors import Fault, Note, expect, format_extent, format_sha
 from mosaic_opt.sim.gpu.lanes import from_bytes, to_bytes
 from mosaic_opt.sim.gpu.machine import Machine
 from mosaic_opt.sim.gpu.memory import Memory
+from mosaic_opt.sim.observers import observer
 from mosaic_opt.sim.poison import Origin
 from mosaic_opt.sim.values import TRACKED_WIDTH, Value
 
@@ -99,7 +100,12 @@ class Arguments(arguments.Arguments[Operand]):
             memory.start_undefined(machine.poison, origin)
         else:
             bits = arrays.to_bits(operand.name, array, element).reshape(-1)
-            memory = Memory(operand.name, size, contents=to_bytes(Value(bits), width).bits)
+            data = to_bytes(
+                observer.enter(self._options.observers, operand.name, Value(bits), width), width
+            )
+            memory = Memory(operand.name, size, contents=data.bits)
+            if data.shadow is not None:
+                memory.write(np.arange(size), 1, data)
         return machine.watch(memory)
 
     # Out of it.
@@ -140,6 +146,7 @@ class Arguments(arguments.Arguments[Operand]):
                 Fault(message, notes, kind=Kind.UNDEFINED_OUTPUT, is_warning=True, about=name)
             )
         value = elements(data)
+        observer.leave(self._options.observers, name, value)
         if value.shadow is None or not value.shadow.any():
             return value.bits if value.bits.flags.writeable else value.bits.copy()
         origin = int(value.shadow.flat[np.argmax(value.shadow != 0)]) >> TRACKED_WIDTH

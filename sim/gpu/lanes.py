@@ -176,6 +176,9 @@ class Guarded(Value):
     def shape(self) -> tuple[int, ...]:
         return self.plain.shape
 
+    def peek(self) -> Value:
+        return self.plain.peek()
+
     def move(self, function: Callable[[Array], Array]) -> Value:
         return Guarded(self.plain.move(function), self.guard)
 

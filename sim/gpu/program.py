@@ -60,6 +60,7 @@ class Host:
             read_type=read_type,
             source_name=kernel.source_name,
             report=self._pass_on,
+            observers=options.observers,
         )
         launch = self.source.launch
         _sink_vectors(self.source)

@@ -85,9 +85,20 @@ class Warp(Agent):
         (x, y, z), (width, height, _) = self.block.id, self.machine.plan.grid
         return Track(x + width * (y + height * z), self.block.name, f"warp {self.index}")
 
+    def place_in_grid(self) -> tuple[int, ...]:
+        return self.block.id
+
+    def lanes_in_use(self) -> Array:
+        return np.True_ if self.active.is_all else self.active.mask
+
     def log(self, text: str) -> None:
         if not self.scheduler.is_looking_ahead:
             self.machine.options.log(text)
+
+    def count_product(self, products: int, width: int) -> None:
+        """Tells a profile of one instruction of a tensor core, on operands of some bits."""
+        if profile := self.machine.options.profile:
+            profile.counts[self.site].update({"matrix": 1, f"matrix_flops{width}": 2 * products})
 
     def read_timer(self) -> int:
         """Returns a time that only counts the readings."""

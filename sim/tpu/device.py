@@ -15,6 +15,7 @@ from mosaic_opt.sim.elements import INDEX, Array, Type
 from mosaic_opt.sim.errors import Fault, Note, format_extent
 from mosaic_opt.sim.memory.buffer import Box, Buffer
 from mosaic_opt.sim.memory.view import View
+from mosaic_opt.sim.observers import observer
 from mosaic_opt.sim.poison import Origin
 from mosaic_opt.sim.tpu.machine import Machine
 from mosaic_opt.sim.tpu.memories import Allocation
@@ -95,6 +96,8 @@ class Device:
             contents = Value(np.zeros(shape, types[0].element.storage))
         else:
             contents = Value(arrays.to_bits(first.name, array, types[0].element))
+            observers, width = self._machine.options.observers, types[0].element.width
+            contents = observer.enter(observers, first.name, contents, width)
         tiled = next((type for type in types if type.layout is not None), None)
         if tiled is None:
             allocation = Allocation(name, name, types[0], shape, is_operand=True)
@@ -133,6 +136,7 @@ class Device:
         value = _read_whole(view)
         if value.shadow is not None and buffer.has_unwritten:
             value = self._excuse_unwritten(full_name, view, value)
+        observer.leave(self._machine.options.observers, name, value)
         buffer.discard()
         bits = value.bits if value.bits.flags.writeable else value.bits.copy()
         if value.shadow is not None:

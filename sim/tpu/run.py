@@ -60,6 +60,7 @@ class TranslatedKernel:
             source_name=kernel.source_name,
             report=self._pass_on,
             checks_loads=kernel.call.checks_bounds,
+            observers=options.observers,
         )
 
     def begin_run(self, seed: int, report: Report) -> Interpreter:

@@ -118,6 +118,7 @@ class Pipeline:
             if in_array.byte_count * 8 < self._extent * in_array.element.width:
                 self._undefine(f"the part of a block of {self._name} that lies outside the array")
             in_window.copy_from(in_array)
+            self._count(in_array)
         elif is_back:
             self._undefine(
                 f"the window of {self._name}, which does not get back a block that the grid left"
@@ -133,7 +134,12 @@ class Pipeline:
         if self._index is not None and self._is_output:
             in_array, in_window = self._overlap(self._index)
             in_array.copy_from(in_window)
+            self._count(in_array)
         self._index = None
+
+    def _count(self, moved: View) -> None:
+        if profile := self._core.machine.options.profile:
+            profile.counts[self._site]["bytes"] += moved.byte_count
 
     def _undefine(self, origin: str) -> None:
         width = self.view.element.width

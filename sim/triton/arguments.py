@@ -17,6 +17,7 @@ from mosaic_opt.sim import arrays
 from mosaic_opt.sim.arguments import as_array
 from mosaic_opt.sim.elements import Array
 from mosaic_opt.sim.errors import Fault, expect, format_extent
+from mosaic_opt.sim.observers import observer
 from mosaic_opt.sim.poison import Poison
 from mosaic_opt.sim.triton.global_memory import GlobalArray
 from mosaic_opt.sim.triton.program import Machine
@@ -111,6 +112,8 @@ class Arguments:
         name, argument = operand.name, self._function.arguments[number]
         given = as_array(name, self._given[name])
         bits = np.asarray(arrays.to_bits(name, given, read_element(operand.element_type)))
+        width = read_element(operand.element_type).width
+        value = observer.enter(self._options.observers, name, Value(bits), width)
         if not operand.shape:
             expect(
                 bits.size == 1, f"{name} has {bits.size} elements, but the kernel expects a scalar"
@@ -121,11 +124,13 @@ class Arguments:
                     f"{name} is {given.flat[0]}, but the kernel is compiled for multiples of {hint}"
                 )
                 machine.report(Fault(message))
-            return Value(bits.reshape(()))
+            return value.reshape(())
         is_watched = machine.options.check_races and number in self._function.written_arguments
         array = GlobalArray(
             name, bits, History(name, bits.size, machine.accesses) if is_watched else None
         )
+        if value.shadow is not None:
+            array.shadow = value.shadow.flatten()
         self._bound[number], address = (array, given), machine.memory.add(array)
         if not isinstance(argument.type, tt.DescriptorType):
             return Value(np.uint64(address))
@@ -139,6 +144,7 @@ class Arguments:
         for number, (array, given) in self._bound.items():
             name, element = f"out{number}", read_element(self._inputs[number].element_type)
             value = array.read(np.arange(given.size).reshape(given.shape), array.element_bytes)
+            observer.leave(self._options.observers, name, value)
             bits = value.bits
             if value.shadow is not None and array.spoiled_by:
                 message = (

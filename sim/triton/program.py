@@ -94,6 +94,9 @@ class Program(Agent):
         report = machine.report if machine.options.check_races else None
         return SharedMemory(size, unit, report, has_barriers=machine.shared_bytes is not None)
 
+    def place_in_grid(self) -> tuple[int, ...]:
+        return self.index
+
     def barrier(self) -> None:
         if self.shared:
             self.shared.barrier()
@@ -120,6 +123,9 @@ class Program(Agent):
     def note(self, part: Part, size: int, verb: str, changes: Array = np.True_) -> None:
         """Tells the race detector of an access. Only an array that may be written has a history."""
         array = part.array
+        if profile := self.machine.options.profile:
+            memory, offsets = (array.name, array.size), part.indices * size
+            profile.note_global(self.site, memory, offsets, size, writes=verb != "reads")
         if array.history is None:
             return
         units, access = (

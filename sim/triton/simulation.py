@@ -59,6 +59,7 @@ class Simulation:
                 read_type=read_type,
                 source_name=kernel.source_name,
                 report=grid.report,
+                observers=options.observers,
             )
             function = interpreter.function(self._function.name)
             shared_bytes = number_of(kernel.module, TOTAL)

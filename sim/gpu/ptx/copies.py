@@ -66,6 +66,12 @@ def start_copy(
     view, moment = Viewpoint(warp.known, is_async=not is_generic), warp.moment()
     is_global = target.memory in warp.machine.buffers.values()
 
+    if profile := warp.machine.options.profile:
+        for side in source, target:
+            if isinstance(side, Pieces) and side.memory in warp.machine.buffers.values():
+                memory = side.memory.name, side.memory.size
+                profile.note_global(warp.site, memory, side.starts, piece, writes=side is target)
+
     def fetch() -> Value:
         if isinstance(source, Value):
             return source

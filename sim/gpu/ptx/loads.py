@@ -185,6 +185,7 @@ def _atomically(
     """Makes an atomic access, and returns the bytes from before it: (lanes, size)."""
     result = Value(np.zeros((LANES, size), np.uint8))
     for part in access.locate(warp, address, space, size, size):
+        access.count(warp, part, size, writes=True)
         region, lanes, starts, piece = part
         memory = region.memory
         own = access.generic_access(warp, region, writes=update is not None, group=ATOMIC)

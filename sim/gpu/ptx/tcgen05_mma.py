@@ -158,6 +158,7 @@ class _Multiplication:
         """Whether the right half of the accumulator lies under the left."""
         self._stored_k = 8 * K_BYTES // form.width
         self._k = self._stored_k * (2 if form.is_sparse else 1)
+        warp.count_product(form.m * form.n * self._stored_k, form.width)
 
     def start(self) -> None:
         form, columns = self._form, self._form.n // len(self._blocks)

@@ -237,6 +237,7 @@ def multiply_in_warpgroup(instruction: Instruction) -> Execute:
         if np.prod([signed(number) for number in numbers[:signs]]) < 0:
             left = left._replace(numbers=-left.numbers)
         _check_fence(warp, totals)
+        warp.count_product(WARP_ROWS * columns * k, width)
         plain = [value.plain if isinstance(value, Guarded) else value for value in totals]
         total = _gather(plain, element.width, fragment) if adds else None
         results = _scatter(
@@ -287,6 +288,7 @@ def multiply_in_warp(instruction: Instruction) -> Execute:
         warp: Warp, a: list[Value], b: Value | list[Value], totals: list[Value]
     ) -> list[Value]:
         warp.require_all_lanes()
+        warp.count_product(WARP_ROWS * 8 * k, width)
         b = b if isinstance(b, list) else [b]
         left = Factor.of(_gather(a, width, matrices.lhs_fragment(len(a), packing)), a_type)
         right = Factor.of(_gather(b, width, matrices.rhs_fragment(len(b), packing)), b_type)

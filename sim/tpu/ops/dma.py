@@ -1,10 +1,11 @@
 """Starting copies, and waiting for them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mosaic_opt.dialects.tpu.attributes import CoreType, MemorySpace, owner
+from mosaic_opt.dialects.tpu.convention import FAR_SPACES
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu
 from mosaic_opt.sim.concurrency.agent import Blocking, Wait
@@ -27,6 +28,13 @@ def _increment(core: Core, semaphore: TpuView, moved: View) -> Increment:
     """Returns what a copy adds to a semaphore: its bytes to a DMA semaphore, and 1 to another."""
     amount = moved.byte_count if semaphore.element == DMA_SEMAPHORE else 1
     return Increment(core.machine.memories.semaphore(semaphore), amount)
+
+
+def _count(core: Core, sides: Sequence[TpuView]) -> None:
+    """Tells a profile of the sides of a copy that are in HBM."""
+    if profile := core.machine.options.profile:
+        far = (side for side in sides if side.space and side.space.name in FAR_SPACES)
+        profile.counts[core.site]["bytes"] += sum(side.byte_count for side in far)
 
 
 def _wait_for_copy(core: Core, semaphore: TpuView, moved: View) -> Wait:
@@ -64,6 +72,7 @@ def enqueue_dma(op: Op[tpu.EnqueueDMAOp]) -> Compute:
             sent = _increment(core, source_semaphore, source)
         if target_semaphore:
             received = _increment(core, semaphore_holder.find(core, target_semaphore, *ids), source)
+        _count(core, [source, target])
         Copy([(source, target)], sent=sent, received=received).start(core, is_ordered=is_ordered)
 
     return op.bind(
@@ -132,6 +141,7 @@ def enqueue_indirect_dma(op: Op[tpu.EnqueueIndirectDMAOp]) -> Compute:
         for batch in _batch_rows(near_rows, far_rows, needs_distinct=adds and scatters):
             near_part, far_part = near.take(axis, batch), far.take(axis, far_rows[batch])
             pairs.append((near_part, far_part) if scatters else (far_part, near_part))
+        _count(core, [side for pair in pairs for side in pair])
         copy = Copy(pairs, received=_increment(core, semaphore, near), adds=adds)
         copy.start(core, offsets=[] if isinstance(offsets, Value) else [offsets])
 

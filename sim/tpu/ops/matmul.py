@@ -137,7 +137,7 @@ class _Multiplication:
         self._element = type.element
         self._register = None if loaded is None else loaded.value
 
-    def __call__(self, unit: MatrixUnit, lhs: Value, acc: Value | None) -> Value:
+    def __call__(self, core: Core, unit: MatrixUnit, lhs: Value, acc: Value | None) -> Value:
         if (register := self._register) is not None:
             expect(
                 register in unit.staged, f"loads staging register {register}, which holds nothing"
@@ -147,6 +147,9 @@ class _Multiplication:
             raise Fault("has no right operand; push one, and name its register in load_staged_rhs")
         rhs, rhs_type = unit.current
         _expect_equal_depths(lhs.shape[-1], rhs.shape[0])
+        if profile := core.machine.options.profile:
+            name = f"matrix_flops{max(self._element.width, rhs_type.element.width)}"
+            profile.counts[core.site][name] += 2 * lhs.bits.size * rhs.shape[1]
         element = F32 if self._element.float_type or rhs_type.element.float_type else I32
         if acc is None:
             acc = Value(np.zeros((*lhs.shape[:-1], rhs.shape[1]), element.storage))
@@ -161,7 +164,9 @@ def multiply_into_accumulator(op: Op[tpu.MatmulAccLhsOp]) -> Compute:
 
     def compute(frame: Frame[Core], lhs: Value) -> None:
         unit = frame.agent.matrix_units[number]
-        unit.accumulators[address] = multiply(unit, lhs, unit.accumulators.get(address))
+        unit.accumulators[address] = multiply(
+            frame.agent, unit, lhs, unit.accumulators.get(address)
+        )
 
     return compute
 
@@ -172,7 +177,7 @@ def multiply_into_queue(op: Op[tpu.MatmulLhsFifoOp]) -> Compute:
 
     def compute(frame: Frame[Core], lhs: Value) -> None:
         unit = frame.agent.matrix_units[number]
-        unit.queue.append(multiply(unit, lhs, None))
+        unit.queue.append(multiply(frame.agent, unit, lhs, None))
 
     return compute
 
