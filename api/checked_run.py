@@ -1,5 +1,6 @@
 """The job of `mosaic-run`: complete the operands, simulate, and check the results."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from mosaic_opt.api.comparison import (
     find_differences,
     rounding_of,
 )
+from mosaic_opt.api.debugging import Debugger
 from mosaic_opt.api.execution import launch
 from mosaic_opt.api.from_jax import require_hooked_jax
 from mosaic_opt.api.kernels import open_file
@@ -36,6 +38,8 @@ class CheckedRun:
     rounding: float = 0
     """How far floats may differ from the other's, if there is no `tolerance`."""
     tolerance: Tolerance | None = None
+    simulated: Sequence[tuple[Kernel, RunOptions]] = ()
+    """The subject and the other, if they are kernels on the simulator."""
 
     @cached_property
     def operands(self) -> Arrays:
@@ -70,18 +74,29 @@ class CheckedRun:
             want, got = got, want
         return list(find_changes(got, want, tolerance=self.tolerance, rounding=self.rounding))
 
+    def debuggers(self) -> list[Debugger]:
+        return [Debugger(kernel, self.operands, options) for kernel, options in self.simulated]
+
+    def explain_mismatch(self, *, with_other: bool) -> list[str]:
+        """Returns notes on where the versions diverge, and on the first NaN or the like in each."""
+        debuggers, notes = self.debuggers()[: 2 if with_other else 1], list[str]()
+        if len(debuggers) == 2:
+            notes += debuggers[0].find_divergence(debuggers[1], self.tolerance, self.rounding)
+        return [*notes, *dict.fromkeys(note for own in debuggers for note in own.find_trouble())]
+
 
 def check_kernel(
     kernel: Kernel, other: Kernel | None, options: RunOptions, **rest: Any
 ) -> CheckedRun:
     """Returns the run of a kernel. `rest` has the other fields of a `CheckedRun`."""
     if other is None:
-        return CheckedRun(subject=launch(kernel, options), **rest)
+        return CheckedRun(subject=launch(kernel, options), simulated=[(kernel, options)], **rest)
     if other.call.arrays is None:  # It is to stand in the first kernel's place.
         other = replace(other, call=kernel.call)
     return CheckedRun(
         subject=launch(kernel, options),
         other=launch(other, _silently(options)),
+        simulated=[(kernel, options), (other, options)],
         rounding=rounding_of(kernel),
         **rest,
     )

@@ -1,7 +1,6 @@
 """The `mosaic-run` command."""
 
 import json
-import re
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,6 +12,7 @@ import numpy as np
 from mosaic_opt.api import npz
 from mosaic_opt.api.checked_run import check_kernel, check_on_gpu, check_program
 from mosaic_opt.api.comparison import Tolerance
+from mosaic_opt.api.debugging import format_array
 from mosaic_opt.api.kernels import as_kernel, load
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.findings import Kind, MosaicWarning, Severity
@@ -22,7 +22,9 @@ from mosaic_opt.sim.errors import format_shape
 from mosaic_opt.tools.commands import (
     SETTINGS,
     Chip,
+    Indices,
     alias_option,
+    grid_option,
     kernel_option,
     run_command,
     undefined_option,
@@ -32,18 +34,9 @@ from mosaic_opt.tools.commands import (
 
 _JSON_SCHEMA = 1
 _SECONDS_BEFORE_A_PROGRESS_BAR = 1
-_LINE_WIDTH = 100
-_MAX_ELEMENTS_SHOWN = 64
-"""Of a larger result only the corners are shown, unless `--print` is given."""
 
 _natural = click.IntRange(min=0)
 _tolerance = click.FloatRange(min=0)
-
-
-def _read_grid(context: click.Context, option: click.Parameter, text: str | None) -> list[int]:
-    if text is not None and not re.fullmatch(r"\d{1,10}([,x]\d{1,10}){0,2}", text):
-        raise click.BadParameter("write one to three numbers, as in 8,4")
-    return list(map(int, re.findall(r"\d+", text or "")))
 
 
 @click.command(context_settings=SETTINGS)
@@ -137,11 +130,24 @@ def _read_grid(context: click.Context, option: click.Parameter, text: str | None
     is_flag=True,
     help="On a GPU, also ask for the fences and waits that PTX wants and JAX leaves out.",
 )
+@grid_option
 @click.option(
-    "--grid",
-    metavar="X,Y,Z",
-    callback=_read_grid,
-    help="The grid of a Triton kernel, if --args has no array `grid`.",
+    "--watch",
+    metavar="FILE:LINE",
+    multiple=True,
+    help="Print the values of this line of the source.",
+)
+@click.option(
+    "--watch-step",
+    "watch_steps",
+    metavar="I,J",
+    multiple=True,
+    type=Indices(),
+    help="A grid step or block to watch. The default is the first that runs the line.",
+)
+@click.option("--watch-save", metavar="FILE", help="Write the watched values to this .npz instead.")
+@click.option(
+    "--why", metavar="outK[I,J]", help="List the lines and the inputs that this element came from."
 )
 @click.option("--gpu", "on_gpu", is_flag=True, help="Run on this machine's GPU, with no checks.")
 @click.option(
@@ -168,6 +174,10 @@ def command(
     rtol: float | None,
     atol: float | None,
     prints: bool,
+    watch: tuple[str, ...],
+    watch_steps: tuple[GridIndex, ...],
+    watch_save: str | None,
+    why: str | None,
     on_gpu: bool,
     compare_simulator: bool,
     as_json: bool,
@@ -189,6 +199,10 @@ def command(
         raise click.UsageError("--compare-simulator needs --gpu, and takes the place of --compare.")
     if on_gpu and (program or any(run_options[name] for name in ("function", "devices", "blocks"))):
         raise click.UsageError("--gpu runs one whole kernel: no --program, --devices or --blocks.")
+    if (watch or why) and (program or on_gpu):
+        raise click.UsageError("--watch and --why are for one simulated kernel.")
+    if (watch_steps or watch_save) and not watch:
+        raise click.UsageError("--watch-step and --watch-save are for --watch.")
     compares = bool(expect or compare or compare_simulator)
     if (rtol is not None or atol is not None) and not compares:
         warn("mosaic-run: warning: --rtol and --atol do nothing without --expect or --compare")
@@ -212,15 +226,26 @@ def command(
                 job = check_kernel(kernel, other, options, **checks)
         if save_args:  # Before the run, since a failed one is what users want to repeat.
             npz.save(save_args, job.operands)
+        if watch:  # Before the run too, since it shows what has led to a fault.
+            watched = job.debuggers()[0].watch(watch, watch_steps)
+            for note in watched.notes:
+                outcome.warn(MosaicWarning.at("--watch", note, "warning"))
+            if watch_save:
+                npz.save(watch_save, watched.as_arrays())
+            for text in () if watch_save else watched.as_text(whole=prints):
+                outcome.log(text)
         outcome.results = job.results
-        if prints or not (output or compares or as_json):
+        if why:
+            outcome.log(job.debuggers()[0].why(why, job.results))
+        if prints or not (output or compares or as_json or watch or why):
             for name, array in job.results.items():
                 click.echo(_format_result(name, array, whole=prints))
         problems = [f"{expect}: error: {problem}" for problem in job.unexpected_results()]
         where = compare or "--compare-simulator"
-        problems += [f"{where}: error: {problem}" for problem in job.differences_from_other()]
-        if problems:
-            raise MosaicError("\n".join(problems))
+        changes = [f"{where}: error: {problem}" for problem in job.differences_from_other()]
+        if problems or changes:
+            notes = job.explain_mismatch(with_other=bool(changes))
+            raise MosaicError("\n".join([*problems, *changes, *notes]))
         if output:
             npz.save(output, job.results)
 
@@ -268,14 +293,7 @@ class _Outcome:
 
 
 def _format_result(name: str, array: np.ndarray, whole: bool) -> str:
-    text = np.array2string(
-        array,
-        max_line_width=sys.maxsize if whole else _LINE_WIDTH,
-        threshold=sys.maxsize if whole else _MAX_ELEMENTS_SHOWN,
-        separator=", ",
-        formatter={"all": str},
-    )
-    return f"{name}: {format_shape(array.shape)} {array.dtype}\n{text}"
+    return f"{name}: {format_shape(array.shape)} {array.dtype}\n{format_array(array, whole=whole)}"
 
 
 def _show_progress(steps: Iterable[GridIndex], count: int) -> Iterator[GridIndex]:
