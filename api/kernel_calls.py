@@ -13,7 +13,9 @@ from jaxlib.mlir import ir
 
 from mosaic_opt.api import npz
 from mosaic_opt.api.backends import TPU, WIRE_FORMATS, backend_of
+from mosaic_opt.api.debugging import Debugger
 from mosaic_opt.api.execution import launch
+from mosaic_opt.api.inspection import Inspection
 from mosaic_opt.api.kernels import deserialize, open_bytes
 from mosaic_opt.api.translation import Translation
 from mosaic_opt.core.diagnostics import MosaicError
@@ -60,6 +62,7 @@ class KernelRunner:
     """Where to keep each call that fails, in a folder of its own."""
     calls: Counter[str] = field(default_factory=Counter)
     """How often the kernels of each name have been run."""
+    inspection: Inspection = field(default_factory=Inspection)
 
     def prepare(self, module: ir.Module, callbacks: Callbacks, name: str = "<program>") -> None:
         """Edits a program so that a CPU runs it, with our simulator for its kernels."""
@@ -96,7 +99,11 @@ class _KernelCall:
             self._runner.calls[self._kernel.name] += 1
             try:
                 self._launch = self._launch or self._ready(operands)
-                return list(self._launch.run(operands).values())
+                call = Debugger(self._kernel, operands, self._options)
+                self._runner.inspection.before(call)
+                results = self._launch.run(operands)
+                self._runner.inspection.after(call, results)
+                return list(results.values())
             except MosaicError as error:
                 if self._runner.save_folder:
                     command = self._save(self._runner.save_folder, operands)

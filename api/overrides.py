@@ -60,7 +60,10 @@ def write_overrides(
         if str(new) == str(old):
             outcomes[target] = "left alone, as nothing was gained", None
         else:
-            outcomes[target] = f"written to {target}", new.module.get_asm(enable_debug_info=True)
+            outcomes[target] = (
+                f"written to {target}",
+                str(new.module.get_asm(enable_debug_info=True)),
+            )
     for target, (outcome, text) in outcomes.items():
         if text is not None:
             write_inside_folder(target, text.encode())

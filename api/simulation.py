@@ -4,10 +4,13 @@ import os
 import sys
 import warnings
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from mosaic_opt.api.backends import TARGETS
 from mosaic_opt.api.from_jax import require_hooked_jax
@@ -29,6 +32,10 @@ class Simulated:
     calls: Counter[str] = field(default_factory=Counter)
     """How often the kernels of each name have been run."""
     warnings: list[MosaicWarning] = field(default_factory=list)
+    profiles: list[dict[str, Any]] = field(default_factory=list)
+    """With `profile`, that of each call, with the name of its `kernel`."""
+    watched: list[dict[str, np.ndarray]] = field(default_factory=list)
+    """With `watch`, the values of each call that ran a watched line."""
 
 
 def _print_to_stderr(text: str) -> None:
@@ -46,6 +53,11 @@ def simulate(
     chip_numerics: bool = False,
     strict_ordering: bool = False,
     save: str | os.PathLike[str] | None = None,
+    profile: bool = False,
+    watch: Names = (),
+    watch_steps: Sequence[Sequence[int]] = (),
+    why: str | None = None,
+    find_nans: bool = False,
     log: Callable[[str], None] = _print_to_stderr,
     warn: Callable[[MosaicWarning], None] = warnings.warn,
 ) -> Iterator[Simulated]:
@@ -53,8 +65,9 @@ def simulate(
 
     A finding is raised as a `MosaicError` from the call of the jitted function. `devices` is how
     many there are to be, and by default as many as JAX has CPU devices. With `lower`, each kernel
-    goes through our lowering first. `save` names a folder for the calls that fail. The rest are as
-    for `run`. It affects every thread, and clears JAX's caches on the way in and out.
+    goes through our lowering first. `save` names a folder for the calls that fail.
+    docs/profile.md has `profile`, and docs/debugging.md the four after it. The rest are as for
+    `run`. It affects every thread, and clears JAX's caches on the way in and out.
     """
     name = resolve_target(TARGETS, target)
     allowed = [allow] if isinstance(allow, str) else list(allow)
@@ -63,6 +76,7 @@ def simulate(
     if devices is not None and devices < 1:
         raise MosaicError.at("simulate", f"there must be at least 1 device, not {devices}")
     require_hooked_jax("simulate")
+    from mosaic_opt.api.inspection import Inspection
     from mosaic_opt.api.kernel_calls import KernelRunner
     from mosaic_opt.programs import jax_internals
 
@@ -87,6 +101,15 @@ def simulate(
         lowers=lower,
         save_folder=None if save is None else Path(save),
         calls=simulated.calls,
+        inspection=Inspection(
+            profile=profile,
+            watch=[watch] if isinstance(watch, str) else list(watch),
+            watch_steps=list(map(tuple, watch_steps)),
+            why=why,
+            find_nans=find_nans,
+            profiles=simulated.profiles,
+            watched=simulated.watched,
+        ),
     )
     chip = next(chip.jax_device for chip in TARGETS if chip.name == name)
     cpus = jax_internals.cpu_devices(devices, "simulate")

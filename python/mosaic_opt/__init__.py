@@ -1,4 +1,4 @@
-"""An open toolchain for Mosaic, the MLIR behind JAX's Pallas kernels for TPUs and GPUs.
+"""An open toolchain for Mosaic, the MLIR behind JAX's Pallas kernels and for Triton's IR.
 
 These names, and MLIR's own bindings under `mosaic_opt.mlir`, are the public API.
 """
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from mosaic_opt.api.explanation import explain
     from mosaic_opt.api.from_jax import experimental_lowering, jax_kernels
     from mosaic_opt.api.simulation import simulate
+    from mosaic_opt.api.sweep import sweep
     from mosaic_opt.core.findings import Finding, MosaicWarning
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "run_pipeline",
     "serialize",
     "simulate",
+    "sweep",
 ]
 
 _IMPORTED_ON_FIRST_USE = {
@@ -50,6 +52,7 @@ _IMPORTED_ON_FIRST_USE = {
     "random_operands": "api.execution",
     "run": "api.execution",
     "simulate": "api.simulation",
+    "sweep": "api.sweep",
 }
 """The module of each name that `mosaic-opt` does not need, and should not pay for as it starts."""
 
