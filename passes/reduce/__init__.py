@@ -1,0 +1,1 @@
+"""Shrinking a kernel: `edits.py` has the ways, and `search.py` the order."""
