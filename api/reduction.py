@@ -4,6 +4,7 @@ Each *test* takes a kernel, and returns how it fails, or None if it does not. Tw
 same if those descriptions are equal, so they leave out the numbers and the places.
 """
 
+import math
 import os
 import re
 import shlex
@@ -12,21 +13,31 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from mosaic_opt.api.comparison import Arrays, Tolerance, find_changes, rounding_of
+from mosaic_opt.api.backends import backend_of
+from mosaic_opt.api.comparison import Arrays, Tolerance, find_wrong, rounding_of, tolerance_for
 from mosaic_opt.api.execution import launch
+from mosaic_opt.api.kernels import write_bytecode
 from mosaic_opt.core.diagnostics import InternalError, MosaicError
 from mosaic_opt.core.findings import Kind
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import Results, RunOptions
 from mosaic_opt.core.pipelines import run_pipeline
+from mosaic_opt.mlir import ir
+from mosaic_opt.sim.arrays import to_bits
+from mosaic_opt.sim.elements import read_builtin_element
+from mosaic_opt.sim.interpreter import Compute, Op
+from mosaic_opt.sim.observers.observer import Observer
 
 Test = Callable[[Kernel], str | None]
 
+_HARMLESS = Kind.UNDEFINED_OUTPUT, Kind.SEMAPHORE
+_SPARE_TRIPS = 50
 _PATIENCE, _LEAST_SECONDS = 10, 10
 """A command may take this many times as long as at first, and this much longer."""
 
@@ -34,6 +45,17 @@ _PATIENCE, _LEAST_SECONDS = 10, 10
 def text_of(kernel: Kernel) -> bytes:
     """Returns it with its locations, which messages name."""
     return str(kernel.module.get_asm(enable_debug_info=True)).encode()
+
+
+def in_kernels_types(kernel: Kernel, operands: Arrays) -> Arrays:
+    """Converts the arrays of floats once, and not in each of many runs."""
+    converted = dict(operands)
+    for operand in backend_of(kernel).signature(kernel).operands:
+        if operand.name in operands and isinstance(operand.element_type, ir.FloatType):
+            element = read_builtin_element(operand.element_type)
+            bits = to_bits(operand.name, np.asarray(operands[operand.name]), element)
+            converted[operand.name] = bits.view(element.float_type or bits.dtype)
+    return converted
 
 
 def _gist(text: str) -> str:
@@ -84,6 +106,37 @@ class CommandTest:
         return f"status {process.returncode}: {_gist(output.decode(errors='replace'))}"
 
 
+class _Budget(Observer):
+    """An edit can make a loop endless.
+
+    So a run may take only twice the last failing one's trips.
+    """
+
+    def __init__(self) -> None:
+        self._trips = 0
+        self._limit = math.inf
+
+    def options_for_a_run(self, options: RunOptions) -> RunOptions:
+        self._trips = 0
+        return replace(options, observers=[self])
+
+    def settle(self) -> None:
+        self._limit = 2 * self._trips + _SPARE_TRIPS
+
+    def wrap(self, op: Op, compute: Compute) -> Compute:
+        def counted(*arguments: Any) -> Any:
+            self._trips += 1
+            if self._trips > self._limit:
+                raise _TooLongError
+            return compute(*arguments)
+
+        return counted if op.name in ("scf.yield", "cf.br", "cf.cond_br") else compute
+
+
+class _TooLongError(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class FindingTest:
     """The simulator stops at a finding of one kind."""
@@ -91,13 +144,17 @@ class FindingTest:
     kind: Kind
     operands: Arrays
     options: RunOptions
+    _budget: _Budget = field(default_factory=_Budget)
 
     def __call__(self, kernel: Kernel) -> str | None:
         try:
-            launch(kernel, self.options).run(self.operands)
+            launch(kernel, self._budget.options_for_a_run(self.options)).run(self.operands)
+        except _TooLongError:
+            return None
         except MosaicError as error:
             for finding in error.findings[-1:]:
                 if finding.kind == self.kind:
+                    self._budget.settle()
                     ops = " and ".join(dict.fromkeys(own.op for own in finding.places[:2]))
                     what = _gist(finding.text) if self.kind == Kind.INVALID else self.kind
                     return f"{what} at {ops}"
@@ -109,39 +166,55 @@ class MiscompileTest:
     """The kernel runs with no finding, and after a pipeline it gives other results, or fails.
 
     An output may be partly undefined, so that stores can be dropped. Those parts are not compared.
+    And a semaphore may be left over, so that the grid can end while a prefetch is in flight.
     """
 
     pipeline: str
     operands: Arrays
     options: RunOptions
     tolerance: Tolerance | None
+    _budget: _Budget = field(default_factory=_Budget)
 
     def _run(self, kernel: Kernel) -> Results:
-        allowed = [*self.options.allow, Kind.UNDEFINED_OUTPUT]
-        return launch(kernel, replace(self.options, allow=allowed)).run(self.operands)
+        options = replace(self.options, allow=[*self.options.allow, *_HARMLESS])
+        return launch(kernel, self._budget.options_for_a_run(options)).run(self.operands)
 
     def __call__(self, kernel: Kernel) -> str | None:
         try:
-            changed = run_pipeline(kernel, self.pipeline)
-            if str(changed) == str(kernel):
+            failure = self._compare(kernel)
+        except _TooLongError:
+            return None
+        if failure:
+            self._budget.settle()
+        return failure
+
+    def _compare(self, kernel: Kernel) -> str | None:
+        try:
+            other = run_pipeline(kernel, self.pipeline)
+            if write_bytecode(other.module) == write_bytecode(kernel.module):
                 return None
             before = self._run(kernel)
         except MosaicError:
             return None
         try:
-            after = self._run(changed)
+            after = self._run(other)
         except InternalError:
             return None
         except MosaicError as error:
             return f"after the pipeline: {_gist(str(error))}"
-        if any(own.kind == Kind.UNDEFINED_OUTPUT for own in before.findings):
-            for name, want in before.items():
-                if name in after and after[name].shape == want.shape:
-                    after[name] = np.where(want != want, want, after[name])
-        changes = find_changes(
-            after, before, tolerance=self.tolerance, rounding=rounding_of(kernel)
-        )
-        return "the pipeline changes a result" if any(changes) else None
+        is_partly_undefined = any(own.kind == Kind.UNDEFINED_OUTPUT for own in before.findings)
+        for name, want in before.items():
+            got = after.get(name)
+            if got is None or got.shape != want.shape:
+                return "the pipeline changes the outputs"
+            changed = np.flatnonzero(got.view(f"u{got.itemsize}") != want.view(f"u{want.itemsize}"))
+            got, want = got.ravel()[changed], want.ravel()[changed]
+            wrong = find_wrong(
+                got, want, self.tolerance or tolerance_for(want, rounding_of(kernel))
+            )
+            if (wrong & ~np.isnan(want) if is_partly_undefined else wrong).any():
+                return "the pipeline changes a result"
+        return None
 
     def explain_refusal(self, kernel: Kernel) -> None:
         """Raises what keeps the first kernel from being compared at all, if anything does."""

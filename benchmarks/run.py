@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 import concurrency
+import debugging
 import driver
 import emitted_code
 import gpu
@@ -25,6 +26,8 @@ BENCHMARKS = {
     "concurrency": concurrency.rows,
     "gpu": gpu.rows,
     "triton": triton_simulator.rows,
+    "profile": debugging.profile_rows,
+    "reduction": debugging.reduction_rows,
 }
 LIBTPU_BENCHMARKS = {"code": emitted_code.rows, "memory": memory.rows}
 ALL_BENCHMARKS = BENCHMARKS | LIBTPU_BENCHMARKS

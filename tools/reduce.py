@@ -1,5 +1,6 @@
 """The `mosaic-reduce` command."""
 
+import signal
 import tempfile
 import time
 from dataclasses import replace
@@ -12,11 +13,18 @@ from mosaic_opt.api import npz
 from mosaic_opt.api.comparison import Tolerance
 from mosaic_opt.api.execution import launch
 from mosaic_opt.api.kernels import as_kernel, load
-from mosaic_opt.api.reduction import CommandTest, FindingTest, MiscompileTest, Test, text_of
+from mosaic_opt.api.reduction import (
+    CommandTest,
+    FindingTest,
+    MiscompileTest,
+    Test,
+    in_kernels_types,
+    text_of,
+)
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.findings import Kind
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import RunOptions
+from mosaic_opt.core.launch import MAX_STEPS, RunOptions
 from mosaic_opt.core.registry import load_passes
 from mosaic_opt.passes.reduce.search import Reducer, count_ops
 from mosaic_opt.tools.commands import (
@@ -33,8 +41,6 @@ from mosaic_opt.tools.commands import (
 )
 
 _SECONDS_BETWEEN_LINES = 2
-_MAX_STEPS = 20_000
-"""An edit may make a loop endless, so the default is lower than `mosaic-run`'s."""
 
 
 @click.command(context_settings=SETTINGS)
@@ -76,7 +82,7 @@ _MAX_STEPS = 20_000
 @click.option("--target", type=Chip(), help="As for mosaic-run.")
 @click.option("--allow", metavar="KIND", multiple=True, help="As for mosaic-run.")
 @click.option(
-    "--max-steps", type=click.IntRange(min=0), default=_MAX_STEPS, help="As for mosaic-run."
+    "--max-steps", type=click.IntRange(min=0), default=MAX_STEPS, help="As for mosaic-run."
 )
 @version_option
 def command(
@@ -119,19 +125,21 @@ def command(
     )
     if save_args:
         npz.save(save_args, operands)
+    operands = dict(in_kernels_types(kernel, operands))
     if miscompile is None:
         _reduce(kernel, FindingTest(Kind(finding or ""), operands, options), output)
         return
     comparison = MiscompileTest(
         miscompile, operands, options, Tolerance.stated(rtol=rtol, atol=atol)
     )
-    comparison.explain_refusal(kernel)
     _reduce(kernel, comparison, output)
 
 
 def _reduce(kernel: Kernel, test: Test, output: str) -> None:
     failure, start = test(kernel), time.monotonic()
     if failure is None:
+        if isinstance(test, MiscompileTest):
+            test.explain_refusal(kernel)
         raise MosaicError.at(
             kernel.source_name, "it does not fail in that way, so there is nothing to keep"
         )
@@ -159,4 +167,5 @@ def _reduce(kernel: Kernel, test: Test, output: str) -> None:
 
 
 def main() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It keeps the best, as Ctrl-C does.
     return run_command(command, "mosaic-reduce")

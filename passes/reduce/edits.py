@@ -3,10 +3,19 @@
 An edit takes one op. It returns False, having changed nothing, if it does not apply to that op.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from mosaic_opt.core.ir import constant_integer, definition, holds_numbers, nested_ops
+import numpy as np
+
+from mosaic_opt.core.ir import (
+    constant_bits,
+    constant_integer,
+    definition,
+    holds_numbers,
+    nested_ops,
+)
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.rewrite import OpWriter
 
@@ -63,6 +72,66 @@ def drop_for_ones(op: ir.Operation) -> bool:
 def drop_effect(op: ir.Operation) -> bool:
     """Erases only an op whose results nothing uses, such as a store or a branch."""
     return not any(map(_is_used, op.results)) and drop(op)
+
+
+def drop_region(op: ir.Operation) -> bool:
+    return bool(len(op.regions)) and drop(op)
+
+
+def drop_load(op: ir.Operation) -> bool:
+    """Takes only a load of an array, since scalars steer the kernel."""
+    is_load = "load" in op.name and any(isinstance(x, ir.ShapedType) for x in op.results.types)
+    return is_load and drop(op)
+
+
+def drop_for_noise(op: ir.Operation) -> bool:
+    """Replaces a loaded vector by one of varied numbers, since a splat hides a fault of a softmax.
+
+    Integers get the bits of floats near 1, as they may be such floats, packed.
+    """
+    type = op.results[0].type if "load" in op.name and len(op.results) == 1 else None
+    if not isinstance(type, ir.VectorType) or not isinstance(
+        type.element_type, ir.IntegerType | ir.FloatType
+    ):
+        return False
+    if (width := type.element_type.width) not in (16, 32):
+        return False
+    halves = 0x3E00 + np.random.default_rng(0).integers(
+        0x180, size=math.prod(type.shape) * width // 16
+    )
+    words = halves.astype(np.uint16).view(f"u{width // 8}").reshape(type.shape)
+    noise = OpWriter(op).op(
+        "arith.constant", type, value=ir.DenseElementsAttr.get(words, type=type)
+    )
+    op.result.replace_all_uses_with(noise)
+    op.erase()
+    return True
+
+
+def argument_of(op: ir.Operation) -> int | None:
+    """Returns the number of the function's argument that an op's first operand is a view of."""
+    value = op.operands[0] if len(op.operands) else None
+    while value is not None and (view := definition(value)):
+        value = view.operands[0] if len(view.operands) else None
+    return None if value is None else ir.BlockArgument(value).arg_number
+
+
+def only_of(argument: int | None, edit: Edit) -> Edit:
+    """Returns an edit for the loads of one buffer."""
+    return lambda op: "load" in op.name and argument_of(op) == argument and edit(op)
+
+
+def make_splat(op: ir.Operation) -> bool:
+    if op.name != "arith.constant" or len(constant_bits(op.attributes["value"])) <= 1:
+        return False
+    op.result.replace_all_uses_with(_constant(op, op.result.type, 1))
+    op.erase()
+    return True
+
+
+def drop_synchronization(op: ir.Operation) -> bool:
+    """Takes any effect but a store: copies, waits, signals and barriers."""
+    return not len(op.regions) and "store" not in op.name and drop_effect(op)
 
 
 def _ancestors(op: ir.Operation) -> Iterator[ir.Value]:
