@@ -27,7 +27,7 @@ from mosaic_opt.passes.triton.relayout.candidates import candidates
 from mosaic_opt.passes.triton.relayout.graph import LayoutGraph
 from mosaic_opt.passes.triton.relayout.pricing import Prices
 
-PROGRAMS, PROGRAMS_PER_PROCESSOR, TRIPS = 528, 4, 16
+PROCESSORS, TRIPS = 132, 16
 SHAPES = [(2, 2048), (8, 512), (16, 128), (16, 512), (32, 32), (64, 64), (128, 32), (128, 64)]
 _KERNEL = """
 !t = tensor<{rows}x{columns}x{type}, {encoding}>
@@ -43,7 +43,8 @@ tt.func public @micro(%x: !tt.ptr<{type}> {{tt.divisibility = 16 : i32}},
                       %y: !tt.ptr<{type}> {{tt.divisibility = 16 : i32}}, %trips: i32) {{
   %c0 = arith.constant 0 : i32
   %c1 = arith.constant 1 : i32
-  %programs = arith.constant {programs} : i32
+  %apart = arith.constant {apart} : i32
+  %blocks = arith.constant {blocks} : i32
   %size = arith.constant {size} : i32
   %stride = arith.constant dense<{columns}> : !i
   %j = tt.make_range {{start = 0 : i32, end = {columns} : i32}} : !i0
@@ -58,8 +59,9 @@ tt.func public @micro(%x: !tt.ptr<{type}> {{tt.divisibility = 16 : i32}},
   {own_pointers}
   %first = tt.load %own_x : !p
   %last = scf.for %trip = %c0 to %trips step %c1 iter_args(%old = %first) -> !t : i32 {{
-    %later = arith.addi %program, %trip : i32
-    %block = arith.remui %later, %programs : i32
+    %skipped = arith.muli %trip, %apart : i32
+    %later = arith.addi %program, %skipped : i32
+    %block = arith.remui %later, %blocks : i32
     {other_pointers}
     {body}
     scf.yield %new : !t
@@ -104,6 +106,26 @@ class Tile:
 
     def load(self) -> str:
         return f"%loaded = tt.load %other_x : !p\n%new = {self.add} %old, %loaded : !t"
+
+    def reload(self) -> str:
+        """Each row adds one vector, as of weights, which is in the L1 cache.
+
+        Two vectors take turns, in a way that ptxas cannot see through.
+        """
+        along, columns = Slice(0, self.encoding), self.shape[1]
+        line, kept = self.tensor((columns,), along), self.tensor((1, columns), self.encoding)
+        pointers = f"tensor<{columns}x!tt.ptr<TYPE>, {along}>"
+        return f"""%two = arith.constant 2 : i32
+            %few = arith.minsi %trips, %two : i32
+            %turn = arith.remui %trip, %few : i32
+            %start = arith.muli %turn, %size : i32
+            %base = tt.addptr %x, %start : !tt.ptr<TYPE>, i32
+            %bases = tt.splat %base : !tt.ptr<TYPE> -> {pointers}
+            %pointers = tt.addptr %bases, %j : {pointers}, !i0
+            %line = tt.load %pointers : {pointers}
+            %kept = tt.expand_dims %line {{axis = 0 : i32}} : {line} -> {kept}
+            %spread = tt.broadcast %kept : {kept} -> !t
+            %new = {self.add} %old, %spread : !t"""
 
     def store(self) -> str:
         return f"tt.store %other_y, %old : !p\n%new = {self.add} %old, %first : !t"
@@ -174,14 +196,23 @@ FAMILIES: dict[str, tuple[Callable[[Tile], str], int, list[str]]] = {
     "reduce": (Tile.reduce, 100, ["f32"]),
     "scan": (Tile.scan, 25, ["f32"]),
     "convert": (Tile.convert, 80, ["f16", "f32"]),
+    "reload": (Tile.reload, 80, ["f16", "f32", "f32"]),
+    "stream": (Tile.load, 90, ["i8", "f16", "f16", "f32"]),
 }
-"""How each is written, how many there are, and their types."""
+"""How each is written, how many there are, and their types. A stream loads each tile once, from
+HBM. The others work in the caches."""
+
+
+def count_programs(family: str) -> int:
+    return PROCESSORS * (16 if family == "stream" else 4)
 
 
 def write(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rng = random.Random(0)
     for family, (write_body, count, types) in FAMILIES.items():
+        programs, is_cold = count_programs(family), family == "stream"
+        blocks = programs * TRIPS if is_cold else programs
         for number in range(count):
             tile = Tile(rng, types, may_be_mma=family != "scan")
             rows, columns = tile.shape
@@ -189,7 +220,8 @@ def write(folder: Path) -> None:
                 rows=rows,
                 columns=columns,
                 size=rows * columns,
-                programs=PROGRAMS,
+                apart=programs if is_cold else 1,
+                blocks=blocks,
                 type=tile.type,
                 encoding=tile.encoding,
                 own_pointers=_pointers("own", "%program"),
@@ -198,32 +230,33 @@ def write(folder: Path) -> None:
             )
             kernel = mosaic_opt.parse(text.replace("TYPE", tile.type))
             (folder / f"{family}{number}.a.ttgir").write_text(str(kernel))
-            array = {"shape": [PROGRAMS, rows, columns]}
-            spec = {"grid": [PROGRAMS], "args": [array, array, TRIPS], "cold": False}
+            arrays = [{"shape": [length, rows, columns]} for length in (blocks, programs)]
+            spec = {"grid": [programs], "args": [*arrays, TRIPS], "cold": is_cold}
             (folder / f"{family}{number}.json").write_text(json.dumps(spec))
 
 
-def count_events(file: Path) -> list[int]:
+def count_events(file: Path) -> dict[str, int]:
     module = mosaic_opt.load(file).module
     with module.context:
         (function,) = functions(module).values()
         events = Prices(
             LayoutGraph(function), AxisAnalysis(module), Origins(module)
         ).present_events()
-    return [events[name] for name in NANOSECONDS]
+    return {name: events[name] for name in NANOSECONDS}
 
 
 def fit(folder: Path) -> None:
-    """The launch, and the latency of a family's loop, are fitted too, and then left out."""
+    """The launch, a family's latency and the time of HBM are fitted too, and then left out."""
     from scipy.optimize import nnls
 
     rows = [line.split("\t") for line in (folder / "times.tsv").read_text().splitlines()]
     families = [name.partition(".")[0].rstrip("0123456789") for name, *_ in rows]
-    times = np.array([1e3 * float(row[2]) / PROGRAMS_PER_PROCESSOR for row in rows])
-    counts = [
-        [*count_events(folder / row[0]), *(family == own for own in FAMILIES)]
-        for row, family in zip(rows, families, strict=True)
-    ]
+    counts, times = [], np.zeros(len(rows))
+    for number, ((file, cold, warm, _), family) in enumerate(zip(rows, families, strict=True)):
+        events, is_cold = count_events(folder / file), family == "stream"
+        from_hbm = events["load_data"] if is_cold else 0
+        counts.append([*events.values(), from_hbm, *(family == own for own in FAMILIES)])
+        times[number] = 1e3 * float(cold if is_cold else warm) * PROCESSORS / count_programs(family)
     relative = np.array(counts) / times[:, np.newaxis]
     weights, _ = nnls(relative, np.ones(len(rows)))
     for name, weight in zip(NANOSECONDS, weights, strict=False):

@@ -6,7 +6,7 @@ whole program. Four warps that each load 32 x 16 adjacent bytes have these:
 >>> from mosaic_opt.layout.triton.distributed import Blocked, lay_out
 >>> layout = lay_out(Blocked((4,), (32,), (4,), (0,)), (512,))
 >>> dict(access_events("load", layout, Addresses(size=4, dim=0, widest=4)))
-{'load': 4, 'load_line': 16, 'load_sector': 64, 'load_data': 16}
+{'load': 4, 'load_word': 16, 'load_line': 16, 'load_sector': 64, 'load_data': 16}
 """
 
 import math
@@ -25,25 +25,26 @@ from mosaic_opt.layout.triton.linear import (
 Events = Counter[str]
 
 NANOSECONDS = {
-    "simple": 0.2,
-    "wide": 0.4,
-    "cast": 0.5,
-    "special": 1.2,
-    "long": 4.0,
-    "shuffle": 1.2,
-    "barrier": 15.0,
-    "shared": 0.5,
-    "shared_pass": 0.6,
-    "load": 1.0,
-    "load_line": 0.6,
-    "load_sector": 0.1,
-    "load_data": 2.0,
-    "store": 1.0,
-    "store_line": 0.6,
-    "store_sector": 0.8,
-    "store_data": 2.0,
+    "simple": 0.0798,
+    "wide": 0.356,
+    "cast": 0.0758,
+    "special": 1.02,
+    "long": 3.27,
+    "shuffle": 0.408,
+    "barrier": 4.95,
+    "shared": 0,
+    "shared_pass": 0.428,
+    "load": 0.431,
+    "load_word": 0.17,
+    "load_line": 0.0413,
+    "load_sector": 0,
+    "load_data": 1.31,
+    "store": 0,
+    "store_line": 0.419,
+    "store_sector": 0.849,
+    "store_data": 0,
 }
-"""How long each event keeps one processor of an H100 busy, by `benchmarks/triton_costs.py`."""
+"""How long each event keeps one processor of an H200 busy, by `benchmarks/triton_costs.py`."""
 
 VECTOR_BYTES = 16
 _WORD_BYTES, _SECTOR_BYTES, _LINE_BYTES = 4, 32, 128
@@ -100,10 +101,12 @@ def access_events(verb: str, layout: LinearLayout, addresses: Addresses) -> Even
     # Of the warps that hold the same elements, all load, but only one stores.
     warps = count_warps(layout) if verb == "load" else 1 << sum(map(any, layout.warps))
     lines, sectors = (_count_reached(x // n for x in lanes) for n in (_LINE_BYTES, _SECTOR_BYTES))
+    words = -(-width * size // _WORD_BYTES)
     return +Counter(
         {
             "long": per_warp * count_warps(layout) * divisions,
             verb: per_warp * count_warps(layout),
+            "load_word": per_warp * warps * words if verb == "load" else 0,
             f"{verb}_line": per_warp * warps * lines,
             f"{verb}_sector": per_warp * warps * sectors,
             f"{verb}_data": math.prod(layout.shape) * size // _LINE_BYTES,

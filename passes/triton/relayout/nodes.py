@@ -1,5 +1,6 @@
 """What each kind of op allows of its encodings, and what it costs in them."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from mosaic_opt.layout.triton.linear import LinearLayout
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tt
 from mosaic_opt.passes.triton.kinds import event_of
+
+_BURST_BYTES = 64
+"""HBM moves this many at once. A copy in pieces of 32 bytes takes up to 30% longer."""
 
 
 class Use(NamedTuple):
@@ -81,12 +85,26 @@ class Access(Node):
     def allows(self, choice: Choice) -> bool:
         """It stays coalesced: the first neighbours, in a thread or else in lanes, are adjacent.
 
-        The table of costs was measured in the L2 cache, and on such layouts alone.
+        The table of costs was measured on such layouts alone.
         """
         layout, dim = lay_out(choice.before, self.shape), self.addresses.dim
         nearest = next(filter(any, layout.lanes), None)
         is_coalesced = layout.run_along(dim) > 1 or nearest is None or nearest[dim] > 0
-        return is_coalesced or self.shape[dim] == 1
+        return self.shape[dim] == 1 or (is_coalesced and self._fills_bursts(layout))
+
+    def _fills_bursts(self, layout: LinearLayout) -> bool:
+        """Says whether each warp moves whole bursts at once, if the tile is large enough to."""
+        size, dim = self.addresses.size, self.addresses.dim
+        threads = costs.count_warps(layout) << len(layout.lanes)
+        if (
+            self.addresses.stride != 1
+            or math.prod(self.shape) * size < threads * costs.VECTOR_BYTES
+        ):
+            return True
+        adjacent, steps = layout.run_along(dim), {basis[dim] for basis in layout.lanes}
+        while adjacent in steps:
+            adjacent *= 2
+        return adjacent == self.shape[dim] or adjacent * size >= _BURST_BYTES
 
     def events(self, layout: LinearLayout) -> costs.Events:
         verb = "load" if isinstance(self.op, tt.LoadOp) else "store"

@@ -11,12 +11,14 @@ ones for its most expensive ops. The work is bounded by a count, so the result i
 from collections import Counter, deque
 from collections.abc import Iterable
 
+from mosaic_opt.layout.triton.costs import count_registers
 from mosaic_opt.layout.triton.distributed import (
     Blocked,
     DotOperand,
     Encoding,
     Threads,
     last_dim_first,
+    lay_out,
     unsliced,
 )
 from mosaic_opt.passes.triton.relayout.candidates import candidates
@@ -26,8 +28,11 @@ from mosaic_opt.passes.triton.relayout.nodes import Access, Choice, Node, Reduct
 from mosaic_opt.passes.triton.relayout.pricing import FORBIDDEN, Prices
 
 _TRIED_CANDIDATES = 3
-_LEAST_GAIN = 0.02
+_LEAST_GAIN = 0.04
 """A new encoding must save this share of the time of the nodes that it reaches."""
+_MAX_MORE_REGISTERS = 8
+"""A new encoding may give a thread only so many more elements of a tensor, as copies. The table of
+costs has only throughputs, and cannot see that a thread short of registers waits for its loads."""
 _MAX_RANKED_NODES = 10_000
 _MAX_MOVED_NODES = 6_000
 """These two bound the nodes that floods visit. Together they take about a third of a second."""
@@ -75,7 +80,7 @@ class Search:
                 self._move(proposals, least_gain=0)
 
     def _explore(self, seed: Node, order: tuple[int, ...]) -> Choices:
-        """Tries the best candidates for one node, and returns the proposals of the first."""
+        """Tries the best candidates for one node, and returns the proposals that reach farthest."""
         encodings = list(candidates(seed.shape, order, self._threads))
         reach = len(self._flood(seed, self.choices[seed]))
         stride = -(-len(encodings) * reach // _MAX_RANKED_NODES)
@@ -84,10 +89,23 @@ class Search:
             if choice := self._forward(seed, encoding):
                 floods.append(self._flood(seed, choice))
                 self._ranked_nodes += len(floods[-1])
-        floods.sort(key=self._estimate)
-        for proposals in floods[:_TRIED_CANDIDATES]:
+        for proposals in sorted(filter(self._is_lean, floods), key=self._estimate)[
+            :_TRIED_CANDIDATES
+        ]:
             self._move(proposals, least_gain=_LEAST_GAIN)
-        return floods[0] if floods else {}
+        return max(floods, key=len, default={})
+
+    def _is_lean(self, proposals: Choices) -> bool:
+        """An access is left out, since it may keep its encoding and convert."""
+
+        def count(node: Node, choice: Choice) -> int:
+            return count_registers(lay_out(choice.before, node.shape))
+
+        return all(
+            count(node, choice) <= count(node, self.choices[node]) + _MAX_MORE_REGISTERS
+            for node, choice in proposals.items()
+            if not isinstance(node, Access)
+        )
 
     def _allowed(
         self, node: Node, before: Encoding | None, after: Encoding | None
