@@ -24,6 +24,8 @@ if __name__ == "__main__":
     source = triton.compiler.ASTSource(normalize, signature, attrs=aligned)
     compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32))
     for form in "ttir", "ttgir":
-        Path(f"normalize.{form}").write_text(compiled.asm[form].replace(__file__, "normalize.py"))
+        text = compiled.asm[form].replace(__file__, "normalize.py")
+        text = text.replace(str(Path(triton.__file__).parent), "triton")
+        Path(f"normalize.{form}").write_text(text)
     settings = {"num_warps": 4, "num_stages": 3, "target": {"backend": "cuda", "arch": 90}}
     Path("normalize.json").write_text(json.dumps(settings) + "\n")
