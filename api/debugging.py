@@ -1,5 +1,6 @@
 """What a run can tell of its values: watched lines, the first NaN, and diverging stores."""
 
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -22,6 +23,7 @@ from mosaic_opt.sim.observers.trouble import Trouble
 from mosaic_opt.sim.observers.watch import Line, Sighting, Watch
 
 _LINE_WIDTH = 100
+"""For a file or a pipe. A terminal has its own."""
 _MAX_ELEMENTS_SHOWN = 64
 """Of a larger array only the corners are shown, unless the whole is asked for."""
 
@@ -29,7 +31,7 @@ _MAX_ELEMENTS_SHOWN = 64
 def format_array(array: np.ndarray, *, whole: bool) -> str:
     return np.array2string(
         array,
-        max_line_width=sys.maxsize if whole else _LINE_WIDTH,
+        max_line_width=sys.maxsize if whole else shutil.get_terminal_size((_LINE_WIDTH, 0)).columns,
         threshold=sys.maxsize if whole else _MAX_ELEMENTS_SHOWN,
         separator=", ",
         formatter={"all": str},

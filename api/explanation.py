@@ -78,10 +78,14 @@ def make_report(kernel: Kernel, options: ExplainOptions) -> Report:
     static = replace(options, operands=None) if options.profile.devices else options
     report = backend.explain(kernel, static)
     run, given = replace(options.profile, target=options.target), options.operands or {}
-    operands = backend.launch(kernel, run).random_operands(given, 0)
-    if made_up := [name for name in operands if name.startswith("in") and name not in given]:
+    notes: list[MosaicWarning] = []
+    operands = backend.launch(kernel, replace(run, warn=notes.append)).random_operands(given, 0)
+    made_up = [name for name in operands if name.startswith("in") and name not in given]
+    if made_up and not notes:  # A backend that has to guess sizes says so itself.
         message = f"the profile is of made-up {', '.join(made_up)}; --args gives real ones"
-        run.warn(MosaicWarning.at(kernel.source_name, message, "note"))
+        notes.append(MosaicWarning.at(kernel.source_name, message, "note"))
+    for note in notes:
+        run.warn(note)
     targets = [section.target for section in report.make_sections()]
     return with_profiles(report, profile_call(kernel, operands, run, targets, options.with_source))
 

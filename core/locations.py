@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from mosaic_opt.core.ir import AnyOp, nested_ops
 from mosaic_opt.mlir import ir
 
+_TRITON_LIBRARY = "triton/language/"
+
 
 @dataclass(frozen=True)
 class StackFrame:
@@ -27,8 +29,16 @@ def source_position(location: ir.Location) -> str | None:
 
 
 def source_location(location: ir.Location) -> ir.Location | None:
-    """Returns a location's innermost call as a location of its own, if it names a file."""
-    return next((found for found, _ in _file_locations(location)), None)
+    """Returns a location's innermost call as a location of its own, if it names a file.
+
+    Triton's library counts as the user's line that calls it. JAX leaves its own frames out.
+    """
+    in_library = None
+    for found, _ in _file_locations(location):
+        if _TRITON_LIBRARY not in found.filename:
+            return found
+        in_library = found
+    return in_library
 
 
 def first_source_location(root: AnyOp) -> ir.Location | None:

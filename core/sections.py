@@ -125,6 +125,7 @@ class CostTable(NamedTuple):
     units: Sequence[str]
     lines: Sequence[LineRow]
     relayouts: Sequence[RelayoutRow]
+    footnote: str | None = None
 
 
 class AdviceRow(NamedTuple):

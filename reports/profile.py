@@ -186,6 +186,13 @@ def _add_to_section(section: Section, profile: ProfileJson) -> Section:
     return section._replace(summary=summary, cost=None, listings=listings)
 
 
+def _name_line(line: LineJson) -> str:
+    """Pallas gives no line to the copies of a TPU's windows."""
+    if line["file"]:
+        return f"{PurePath(line['file']).name}:{line['line']}"
+    return "no location" if any(line["ops"].values()) or line["flops"]["vector"] else "the pipeline"
+
+
 def _list_lines(target: str, profile: ProfileJson) -> Listing:
     """Has only the columns in which something was counted."""
     columns: dict[str, list[int]] = defaultdict(list)
@@ -198,9 +205,8 @@ def _list_lines(target: str, profile: ProfileJson) -> Listing:
     columns = {heading: counts for heading, counts in columns.items() if any(counts)}
     rows, shares = [], []
     for number, line in enumerate(profile["lines"]):
-        name = f"{PurePath(line['file']).name}:{line['line']}" if line["file"] else "no location"
         cells = (f"{own[number]:,}" if own[number] else "" for own in columns.values())
-        rows.append([name, *cells, (line["source"] or "").strip()])
+        rows.append([_name_line(line), *cells, (line["source"] or "").strip()])
         shares.append(max((own[number] / sum(own) for own in columns.values()), default=0))
     headings = ["line", *columns, "source"]
     return Listing(

@@ -45,7 +45,10 @@ def render(report: Report, *, for_terminal: bool) -> str:
                 continue
             headings = list(map(_plain, block.headings))
             rows = [[x if isinstance(x, Text) else _plain(x) for x in row] for row in block.rows]
-            for table in fit_tables(headings, rows, block.text_columns, console.width):
+            tables = fit_tables(headings, rows, block.text_columns, console.width)
+            for number, table in enumerate(tables):
+                if number:
+                    console.line()
                 console.print(table)
     return "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
 
@@ -137,6 +140,8 @@ def _cost_blocks(cost: CostTable) -> Iterator[_Block]:
         yield Text(f"{hidden_count} cheaper lines are in --json and --html")
     if any(line.has_unknown_trips for line in shown):
         yield Text("+ in a loop of unknown length, which counts as one trip")
+    if cost.footnote:
+        yield Text(cost.footnote)
     for relayout in sorted(cost.relayouts, key=lambda relayout: -relayout.op_count)[:_MAX_ROWS]:
         yield _plain(relayout.description)
 

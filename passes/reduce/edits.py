@@ -101,7 +101,7 @@ def drop_for_noise(op: ir.Operation) -> bool:
     )
     words = halves.astype(np.uint16).view(f"u{width // 8}").reshape(type.shape)
     noise = OpWriter(op).op(
-        "arith.constant", type, value=ir.DenseElementsAttr.get(words, type=type)
+        "arith.constant", type, value=ir.DenseElementsAttr.get(words.data, type=type)
     )
     op.result.replace_all_uses_with(noise)
     op.erase()

@@ -37,6 +37,7 @@ _UNIT_HEADINGS = {
     "load": "load",
     "store": "store",
 }
+_EXCLUDED_BRANCHES = "the totals leave out each branch that a more expensive one excludes"
 _PANELS_PER_FIGURE = 3
 _MAX_FIGURE_RANK = 32
 """A picture indexes its array with numpy, which has a limit on dimensions."""
@@ -132,11 +133,13 @@ def _buffer_figure(buffer: Buffer, type: str) -> Figure | None:
 
 
 def _cost_table(cost: CostJson, lines: Sequence[Line]) -> CostTable:
+    is_partial = cost["total"] < sum(line["total"] for line in cost["lines"])
     return CostTable(
         title="Vreg ops in one grid step",
         units=list(_UNIT_HEADINGS.values()),
         lines=[_line_row(line) for line in lines],
         relayouts=[_relayout_row(relayout) for relayout in cost["relayouts"]],
+        footnote=_EXCLUDED_BRANCHES if is_partial else None,
     )
 
 

@@ -60,7 +60,6 @@ class Host:
             read_type=read_type,
             source_name=kernel.source_name,
             report=self._pass_on,
-            observers=options.observers,
         )
         launch = self.source.launch
         _sink_vectors(self.source)
@@ -74,6 +73,7 @@ class Host:
         self.plan, self.descriptors, self.values = host.evaluate(
             self.interpreter, self.source, host_ops, self.given
         )
+        self.interpreter.observers = options.observers  # They are not to see the host's ops.
 
     def broken_rules(self, *, with_memory: bool = True) -> list[Fault]:
         """Returns all that the driver would refuse."""

@@ -13,7 +13,7 @@ import numpy as np
 from mosaic_opt.sim.elements import Array
 from mosaic_opt.sim.errors import Site
 from mosaic_opt.sim.interpreter import Compute, Frame, Op
-from mosaic_opt.sim.observers.observer import Observer, after, stored_operands
+from mosaic_opt.sim.observers.observer import Observer, after, given_elements, stored_operands
 from mosaic_opt.sim.poison import FIRST_LABEL
 from mosaic_opt.sim.values import SHADOW, TRACKED_WIDTH, Value, all_bits, derive
 
@@ -106,20 +106,21 @@ class OpMarks(Observer):
 
     def wrap(self, op: Op, compute: Compute) -> Compute:
         positions = stored_operands(op)
-        is_computed = op.has_numbers and not op.name.startswith(("scf.", "func.", "tt.call"))
-        if not (positions or is_computed) or (group := self._group(op)) is None:
+        elements = [op.type(op.source.operands[n]).element for n in positions] or given_elements(op)
+        only_passes_on = op.name.startswith(("scf.", "func.", "tt.call"))
+        if only_passes_on or not elements or (group := self._group(op)) is None:
             return compute
         if group not in self._labels:
             self._labels[group] = len(self.sites)
             self.sites.append(op.site)
-        values = [op.source.operands[n] for n in positions] or list(op.source.results)
         label = np.array(self._labels[group])
-        shadows = [_shadow(label, op.type(value).element.width) for value in values]
+        shadows = [_shadow(label, element.width) for element in elements]
 
         def mark(items: list[Any], numbers: Sequence[int]) -> None:
             for number, shadow in zip(numbers, shadows, strict=True):
-                if type(value := items[number]) is Value:
-                    items[number] = Value(value.bits, np.broadcast_to(shadow, value.shape))
+                if isinstance(value := items[number], Value):
+                    bits = value.peek().bits
+                    items[number] = Value(bits, np.broadcast_to(shadow, bits.shape))
 
         def store(frame: Frame, *operands: Any) -> Any:
             mark(marked := list(operands), positions)

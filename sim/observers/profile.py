@@ -53,7 +53,7 @@ class Profile(Observer):
     @property
     def footprint(self) -> int:
         """The bytes that must pass between HBM and the cache, which may serve all the repeats."""
-        return SECTOR_BYTES * sum(map(np.count_nonzero, self._sectors.values()))
+        return SECTOR_BYTES * int(sum(map(np.count_nonzero, self._sectors.values())))
 
     def note_global(
         self, site: Site | None, memory: tuple[str, int], offsets: Array, size: int, *, writes: bool

@@ -9,7 +9,7 @@ import numpy as np
 from mosaic_opt.sim.elements import Array, Element
 from mosaic_opt.sim.errors import Moment, format_index
 from mosaic_opt.sim.interpreter import Compute, Frame, Op
-from mosaic_opt.sim.observers.observer import Observer, after
+from mosaic_opt.sim.observers.observer import Observer, after, given_elements
 from mosaic_opt.sim.values import Value
 
 _EXACT: dict[str, Callable[..., Array]] = {
@@ -39,12 +39,13 @@ class Trouble(Observer):
         """For each kind that has occurred, in their order, where and what was said of it."""
 
     def wrap(self, op: Op, compute: Compute) -> Compute:
-        if not len(op.source.operands) or op.name.startswith("scf.") or not op.has_numbers:
+        elements, only_passes_on = given_elements(op), op.name.startswith(("scf.", "llvm.extractv"))
+        if only_passes_on or not elements or not len(op.source.operands):
             return compute
         if op.name in _EXACT and op.result.element.width in _NARROW:
             return after(compute, lambda *seen: self._check_integers(op, *seen))
-        if any(type.element.float_type for type in op.results):
-            return after(compute, lambda *seen: self._check_floats(op, *seen))
+        if any(element.float_type for element in elements):
+            return after(compute, lambda *seen: self._check_floats(op, elements, *seen))
         return compute
 
     def _note(self, frame: Frame, op: Op, kind: str, flags: Array, verb: str, why: str) -> None:
@@ -61,12 +62,17 @@ class Trouble(Observer):
         ]
 
     def _check_floats(
-        self, op: Op, frame: Frame, operands: Sequence[Any], results: list[Any]
+        self,
+        op: Op,
+        elements: Sequence[Element],
+        frame: Frame,
+        operands: Sequence[Any],
+        results: list[Any],
     ) -> None:
-        for result, type in zip(results, op.results, strict=True):
-            if not isinstance(result, Value) or not type.element.float_type:
+        for result, element in zip(results, elements, strict=True):
+            if not isinstance(result, Value) or not element.float_type:
                 continue
-            numbers, counts = _numbers(frame, result, type.element)
+            numbers, counts = _numbers(frame, result, element)
             for kind, test in ("NaN", np.isnan), ("infinity", np.isinf):
                 if kind in self.found or not (flags := test(numbers) & counts).any():
                     continue

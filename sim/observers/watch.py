@@ -14,7 +14,7 @@ from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import Array, Element
 from mosaic_opt.sim.errors import Moment
 from mosaic_opt.sim.interpreter import Compute, Frame, Op
-from mosaic_opt.sim.observers.observer import Observer, after, stored_operands
+from mosaic_opt.sim.observers.observer import Observer, after, given_elements, stored_operands
 from mosaic_opt.sim.values import Value
 
 MAX_VALUES = 10_000
@@ -82,17 +82,18 @@ class Watch(Observer):
                 return compute(frame, *operands)
 
             return store
-        if op.name == "arith.constant" or not op.has_numbers:
+        if op.name == "arith.constant":
             return compute
+        given, values = given_elements(op), list(op.source.results)
         leaving = [
             number
-            for number, result in enumerate(op.source.results)
+            for number, result in enumerate(values if op.has_numbers else values * len(given))
             if not all(line.has(use.owner.location) for use in result.uses)
         ]
 
         def see(frame: Frame, operands: Sequence[Any], results: list[Any]) -> None:
             for number in leaving:
-                self._see(frame, line, op, "gives", results[number], op.results[number].element)
+                self._see(frame, line, op, "gives", results[number], given[number])
 
         return after(compute, see) if leaving else compute
 
@@ -110,6 +111,8 @@ class Watch(Observer):
             self.is_cut_short = True
             return
         numbers: Array = element.number(np.array(value.bits))
+        if element.width == 1:
+            numbers = numbers.astype(bool)
         hidden = (value.full_shadow() != 0) | ~frame.agent.lanes_in_use()
         moment = frame.agent.moment()._replace(site=op.site)
         self.sightings.append(Sighting(line, moment, verb, np.ma.MaskedArray(numbers, hidden)))

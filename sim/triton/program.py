@@ -116,7 +116,7 @@ class Program(Agent):
         self.machine.memory.changes += 1
         for part in parts:
             own = value if part.where is None else value[part.where]
-            if part.array.history:
+            if part.array.history or self.machine.options.profile:
                 self.note(part, size, "writes", part.array.elements(size)[part.indices] != own.bits)
             part.array.write(part.indices, size, own, self.moment())
 

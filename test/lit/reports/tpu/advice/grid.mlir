@@ -17,6 +17,10 @@
 // GAP: the grid never writes 2 of the 5 blocks of out0, first [1, 0]
 // GAP-NEXT: make the grid and the index map cover the array
 
+// RUN: sed 's/addi %%i, %%i/subi %%zero, %%i/; s/return %%i, %%zero/return %%twice, %%zero/' %s | %{with} | FileCheck %s --check-prefix=RANGE
+// RANGE: step [1, 0] asks for block (-1, 0) of out0, which is outside the array
+// RANGE-NEXT: clamp the index in its index map, and skip that step with pl.when
+
 // RUN: sed '/^  vector.store/d' %s | %{with} | FileCheck %s --check-prefix=EMPTY
 // EMPTY: out0 is written back, but nothing is ever stored in it
 
