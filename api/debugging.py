@@ -52,7 +52,7 @@ class Debugger:
 
     def find_trouble(self) -> list[str]:
         """Returns a note for the first NaN, infinity and narrow overflow, in their order."""
-        rerun(self.kernel, self.operands, self.options, trouble := Trouble())
+        rerun(self.kernel, self.operands, self.options, trouble := Trouble(self.kernel.module))
         return [self._note(*pair) for pair in trouble.found.values()]
 
     def watch(self, lines: Sequence[str], steps: Sequence[GridIndex]) -> "Watched":
@@ -81,13 +81,17 @@ class Debugger:
         for file, number in provenance.lines():
             source = (read_source_line(file, number, folder) or "").strip()
             lines.append(f"{file}:{number}  {source}".rstrip())
-        parts = {"lines": lines, "inputs": list(provenance.inputs())}
+        sources, steering = provenance.inputs()
+        parts = {"lines": lines, "inputs": sources}
         report = [f"{element} is {results[element.output][element.place]!s}"]
         for title, items in parts.items():
             report.append(
                 f"It comes from {'these' if items else 'no'} {title}{':' if items else '.'}"
             )
             report += (f"  {item}" for item in items)
+        if steering:
+            names = ", ".join(steering)
+            report.append(f"These steer a branch or an address, and may count too: {names}")
         return printable("\n".join(report))
 
     def find_divergence(

@@ -7,7 +7,6 @@ labels, see which label arrives, and go on with that group and those above it.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -86,11 +85,17 @@ class Provenance:
         self._kernel, self._operands, self._options = kernel, operands, options
         self._output, self._flat = element.output, int(np.ravel_multi_index(element.place, shape))
 
-    def _arriving(self, marks: Observer) -> int:
-        """The marks come last, so that those of an op replace those of its address."""
+    def _follow(self, marks: Observer) -> tuple[int, bool]:
+        """Returns the label that arrives, and whether a mark steers something on its way.
+
+        The marks come last, so that those of an op replace those of its address.
+        """
         probe = Probe(self._output, self._flat)
-        rerun(self._kernel, self._operands, self._options, Indirection(), marks, probe)
-        return probe.label
+        results = rerun(self._kernel, self._operands, self._options, Indirection(), marks, probe)
+        return probe.label, any(found.kind == Kind.UNDEFINED for found in results.findings)
+
+    def _arriving(self, marks: Observer) -> int:
+        return self._follow(marks)[0]
 
     def last_store(self) -> Site | None:
         """Returns the store that it last went through. A copy is no store."""
@@ -110,15 +115,22 @@ class Provenance:
             found.append(source_line(marks.sites[label].op.location))
         return sorted(line for line in found if line)
 
-    def inputs(self) -> Iterator[str]:
-        """Yields each operand that counts, with the indices that do: `in0[3, 0:128]`."""
-        for name in sorted(
-            filter(is_operand_name, self._operands), key=lambda x: (x[0], len(x), x)
-        ):
+    def inputs(self) -> tuple[list[str], list[str]]:
+        """Returns the operands that count, as in `in0[3, 0:128]`, and the others that steer.
+
+        No mark passes through a branch or a copy's address, so those may or may not count.
+        """
+        sources, steering = [], []
+        names = filter(is_operand_name, self._operands)
+        for name in sorted(names, key=lambda name: (name[0], len(name), name)):
             shape = np.shape(self._operands[name])
-            if self._arriving(InputMarks(name, shape, np.array(0))) != UNMARKED:
+            label, steers = self._follow(InputMarks(name, shape, np.array(0)))
+            if label != UNMARKED:
                 indices = (self._describe_axis(name, shape, axis) for axis in range(len(shape)))
-                yield f"{name}[{', '.join(indices)}]" if shape else name
+                sources.append(f"{name}[{', '.join(indices)}]" if shape else name)
+            elif steers:
+                steering.append(name)
+        return sources, steering
 
     def _find_last(
         self, name: str, shape: tuple[int, ...], axis: int, indices: range

@@ -28,11 +28,9 @@ def write(folder: Path, sources: Path | None = None) -> None:
         subprocess.run([peer_python(TRITON), PEERS / "triton_kernels.py", sources], check=True)
     seconds = []
     for spec in sorted(sources.glob("*.json")):
-        ttir, ttgir, stem = (
-            spec.with_suffix(".ttir"),
-            spec.with_suffix(".ttgir"),
-            folder / spec.stem,
-        )
+        ttir = spec.with_suffix(".ttir")
+        ttgir = spec.with_suffix(".ttgir")
+        stem = folder / spec.stem
         shutil.copyfile(spec, f"{stem}.json")
         shutil.copyfile(ttgir, f"{stem}.by_triton.ttgir")
         (warps,) = re.findall(r'"ttg.num-warps" = (\d+)', ttgir.read_text())

@@ -9,8 +9,7 @@ from mosaic_opt.core.version import VERSION
 
 
 def main() -> int:
-    signal.signal(
-        signal.SIGINT, signal.SIG_DFL
-    )  # Python's handler would wait for the server's end.
+    # Python's handler would wait for the server's end.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     arguments = [os.fsencode(word) for word in ["mosaic-lsp-server", *sys.argv[1:]]]
     return 0 if bridge.serve_language(arguments, VERSION) else 1

@@ -106,10 +106,8 @@ def _tiled_table(layout: TiledLayout, shape: Shape) -> Table:
     if len(set(named)) != len(named):
         raise LayoutError("it names a dimension twice")
     sizes = [dim.times if isinstance(dim, Copies) else flat.shape[dim] for dim in threads]
-    warps, lanes = (
-        math.prod(sizes[: len(layout.warp_dims)]),
-        math.prod(sizes[len(layout.warp_dims) :]),
-    )
+    warps = math.prod(sizes[: len(layout.warp_dims)])
+    lanes = math.prod(sizes[len(layout.warp_dims) :])
     if (warps, lanes) != (WARPGROUP, LANES):
         raise LayoutError(f"it has {warps} warps of {lanes} lanes, and must have 4 of 32")
     others = [dim for dim in range(flat.ndim) if dim not in named]

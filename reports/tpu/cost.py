@@ -100,7 +100,7 @@ class Tally:
         """Unlike the lines, these leave out the branches that more expensive ones exclude."""
         for (op, block, unit), count in count_vreg_ops(lowering).items():
             self._counts[op][unit] += count * runs.of(block)
-            self.totals[unit] += count * runs.in_dearest_step(block)
+            self.totals[unit] += count * runs.in_worst_step(block)
             if runs.is_in_unknown_loop(block):
                 self._in_unknown_loops.add(op)
         for node in reachable(lowering.builder.effects):

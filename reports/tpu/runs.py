@@ -24,6 +24,8 @@ _SAMPLES = 2048
 _MAX_DEPTH = 100
 _PRODUCTS_PER_ELEMENT = 64
 """A matrix unit makes about this many products in the time of one element of a vector op."""
+_Side = tuple[ir.Block, np.ndarray, float]
+"""One side of a branch: its block, the samples that take it, and its cost."""
 
 
 class _Scalars:
@@ -95,10 +97,8 @@ class _Scalars:
         if not all(isinstance(x.type, ir.IntegerType | ir.IndexType) for x in operands):
             return None
         found = [self._find(operand, depth + 1) for operand in operands]
-        values, leaves = (
-            [own for own, _ in found],
-            frozenset[ir.Value]().union(*(x for _, x in found)),
-        )
+        values = [own for own, _ in found]
+        leaves = frozenset[ir.Value]().union(*(x for _, x in found))
         if is_load:
             source = op.operands[0]
             while isinstance(view := definition(source), tpu.EraseLayoutOp):
@@ -154,7 +154,7 @@ class StepRuns:
     def is_in_unknown_loop(self, block: ir.Block) -> bool:
         return any(self._trips.get(own, 1) is None for own in self._blocks_around(block))
 
-    def in_dearest_step(self, block: ir.Block) -> int:
+    def in_worst_step(self, block: ir.Block) -> int:
         """Is `of`, but 0 for a side of a branch that a more expensive one excludes."""
         return self.of(block) if self._skipped.isdisjoint(self._blocks_around(block)) else 0
 
@@ -170,10 +170,8 @@ class StepRuns:
 
     def _weigh(self, block: ir.Block) -> float:
         """Returns a rough cost of one run of a block, and settles the loops and branches in it."""
-        cost, groups = (
-            0.0,
-            list[tuple[frozenset[ir.Value], list[tuple[ir.Block, np.ndarray, float]]]](),
-        )
+        cost = 0.0
+        groups: list[tuple[frozenset[ir.Value], list[_Side]]] = []
         for op in block:
             cost += _weigh_op(op)
             bodies = [body for region in op.regions for body in region.blocks]
@@ -185,9 +183,8 @@ class StepRuns:
             flags, leaves = self._scalars.evaluate(op.condition)
             taken = [flags != 0, flags == 0]
             if not leaves <= self._scalars.indices and (flags == flags[0]).all():
-                taken = [
-                    np.arange(flags.size) % 2 == side for side in (0, 1)
-                ]  # The guesses missed.
+                # No guess has turned the condition, so each side gets half of the samples.
+                taken = [np.arange(flags.size) % 2 == side for side in (0, 1)]
             sides = [
                 (body, own, self._weigh(body)) for body, own in zip(bodies, taken, strict=False)
             ]

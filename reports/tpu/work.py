@@ -26,12 +26,12 @@ def count_flops(function: ir.Operation, runs: StepRuns) -> FlopsJson:
                 2
                 * contracted_size(view)
                 * math.prod(shape_of(view.result))
-                * runs.in_dearest_step(op.block)
+                * runs.in_worst_step(op.block)
             )
         elif op.name in COUNTED_VECTOR_OPS:
             source, *_ = op.operands
             if isinstance(element_type(source), ir.FloatType):
-                vector += math.prod(shape_of(source)) * runs.in_dearest_step(op.block)
+                vector += math.prod(shape_of(source)) * runs.in_worst_step(op.block)
     return {"matrix": matrix, "vector": vector}
 
 
@@ -58,7 +58,7 @@ def count_traffic(subject: Subject, grid: Grid, runs: StepRuns) -> TrafficJson:
                 _size(dma.source)
                 * bitwidth(element_type(dma.source))
                 // 8
-                * runs.in_dearest_step(op.block)
+                * runs.in_worst_step(op.block)
             )
     return {
         "fetched": round(piped[Role.INPUT]),

@@ -99,10 +99,8 @@ def accesses(module: ir.Operation) -> Iterator[AccessJson]:
             layout = layout_of(pointers.type)
         if layout is None or not layout.shape:
             continue
-        facts, size = (
-            analysis.of(pointers),
-            pointee_bytes(pointers),
-        )
+        facts = analysis.of(pointers)
+        size = pointee_bytes(pointers)
         dim = max(
             range(len(layout.shape)), key=lambda n: (layout.run_along(n), facts.axes[n].contiguity)
         )

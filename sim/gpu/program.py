@@ -162,10 +162,8 @@ def _cancel_casts(module: ir.Operation) -> None:
     """Removes the chains of casts that end at the types that they began with."""
     casts = (op for op in nested_ops(module) if op.name == "builtin.unrealized_conversion_cast")
     for last in casts:
-        wanted, cast = (
-            list(last.results.types),
-            definition(last.results[0]) if last.results else None,
-        )
+        wanted = list(last.results.types)
+        cast = definition(last.results[0]) if last.results else None
         while isinstance(cast, builtin.UnrealizedConversionCastOp) and len(cast.operands):
             sources = list(cast.operands)
             if [source.type for source in sources] == wanted:

@@ -47,10 +47,8 @@ class Indirection(Observer):
             width = op.type(op.source.operands[positions[0]]).element.width
 
             def store(frame: Frame, *operands: Any) -> Any:
-                marked, others = (
-                    list(operands),
-                    [x for n, x in enumerate(operands) if n not in positions],
-                )
+                marked = list(operands)
+                others = [x for n, x in enumerate(operands) if n not in positions]
                 for position in positions:
                     marked[position] = _with_marks_of(others, operands[position], width)
                 return compute(frame, *marked)

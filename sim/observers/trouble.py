@@ -1,11 +1,13 @@
 """Finds the op that makes the first NaN, the first infinity, and the first narrow overflow."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from mosaic_opt.core.ir import nested_ops
+from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import Array, Element
 from mosaic_opt.sim.errors import Moment, format_index
 from mosaic_opt.sim.interpreter import Compute, Frame, Op
@@ -21,20 +23,39 @@ _EXACT: dict[str, Callable[..., Array]] = {
 }
 """What these ops would give if their results had any number of bits."""
 _NARROW = range(2, 32)
+_TESTS = {"NaN": np.isnan, "infinity": np.isinf}
+_MOVES = "load", "ld.", "bitcast", "shfl"
+"""The name of an op has one of these if it gives a float that it has not computed."""
+
+
+def _float_constants(module: ir.Operation) -> Iterator[float]:
+    for op in nested_ops(module):
+        if not op.name.endswith(".constant"):
+            continue
+        value = op.attributes["value"]
+        if isinstance(value, ir.DenseElementsAttr) and value.is_splat:
+            value = value.get_splat_value()
+        if isinstance(value, ir.FloatAttr):
+            yield value.value
 
 
 def _numbers(frame: Frame, value: Value, element: Element) -> tuple[Array, Array]:
     """Returns a value's numbers, and which of them count: those that are defined and in use."""
     value = value.peek()
-    return element.number(np.asarray(value.bits)), (
-        value.full_shadow() == 0
-    ) & frame.agent.lanes_in_use()
+    counts = (value.full_shadow() == 0) & frame.agent.lanes_in_use()
+    return element.number(np.asarray(value.bits)), counts
 
 
 class Trouble(Observer):
-    """Constants do not count, so neither does the `-inf` of a mask, nor what is made from it."""
+    """Constants do not count, so neither does the `-inf` of a mask, nor what is made from it.
 
-    def __init__(self) -> None:
+    Such a constant may come back from memory or through a bitcast. So in a kernel that has one, no
+    load or bitcast counts for its kind.
+    """
+
+    def __init__(self, module: ir.Operation) -> None:
+        numbers = np.array(list(_float_constants(module)))
+        self._of_constants = {kind for kind, test in _TESTS.items() if test(numbers).any()}
         self.found: dict[str, tuple[Moment, str]] = {}
         """For each kind that has occurred, in their order, where and what was said of it."""
 
@@ -73,7 +94,9 @@ class Trouble(Observer):
             if not isinstance(result, Value) or not element.float_type:
                 continue
             numbers, counts = _numbers(frame, result, element)
-            for kind, test in ("NaN", np.isnan), ("infinity", np.isinf):
+            for kind, test in _TESTS.items():
+                if kind in self._of_constants and any(word in op.name for word in _MOVES):
+                    continue
                 if kind in self.found or not (flags := test(numbers) & counts).any():
                     continue
                 sources = [x for x in self._sources(frame, op, operands) if x.dtype.kind == "f"]
@@ -102,4 +125,6 @@ def _describe(op: Op, sources: Sequence[Array], flags: Array) -> str:
     is_elementwise = op.name.startswith(("arith.", "math.", "tt.precise", "tpu.reciprocal"))
     if not is_elementwise or not sources or any(x.shape != flags.shape for x in sources):
         return ""
-    return f", from {' and '.join(f'{x.flat[np.argmax(flags)]:g}' for x in sources)}"
+    numbers = (source.flat[np.argmax(flags)] for source in sources)
+    texts = (f"{number:g}" if number.dtype.kind == "f" else str(number) for number in numbers)
+    return f", from {' and '.join(texts)}"

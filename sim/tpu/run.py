@@ -171,10 +171,8 @@ class Run:
             array = self._arrays[operand.name]
             parts = operands.split_by_device(operand.name, array, self._options.devices)
             arguments.check_against_call(operand, parts[0])
-            is_undefined, alias = (
-                arguments.starts_undefined(operand, array),
-                output_of.get(operand.name),
-            )
+            is_undefined = arguments.starts_undefined(operand, array)
+            alias = output_of.get(operand.name)
             if operand.name in aliases:
                 arguments.check_alias(operand.name, array, self._arrays[aliases[operand.name]])
             for device, part in zip(self._devices, parts, strict=True):

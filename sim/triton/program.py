@@ -128,10 +128,8 @@ class Program(Agent):
             profile.note_global(self.site, memory, offsets, size, writes=verb != "reads")
         if array.history is None:
             return
-        units, access = (
-            array.units(part.indices, size),
-            Access(self.moment(), self.number, self._time, verb),
-        )
+        units = array.units(part.indices, size)
+        access = Access(self.moment(), self.number, self._time, verb)
         if fault := array.history.note(units, access, self._known, changes[..., np.newaxis]):
             self.machine.report(fault)
         for copy in self._copies_in_flight() if verb != "reads" else ():

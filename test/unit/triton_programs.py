@@ -42,10 +42,8 @@ class _Writer:
             index = self.new(f"tt.broadcast {index} : {_type(own)} -> {type}")
             factor = self.new(f"arith.constant dense<{stride}> : {type}")
             steps = self.new(f"arith.muli {index}, {factor} : {type}")
-            offsets, stride = (
-                self.new(f"arith.addi {offsets}, {steps} : {type}"),
-                stride * shape[dim],
-            )
+            offsets = self.new(f"arith.addi {offsets}, {steps} : {type}")
+            stride = stride * shape[dim]
         pointers = _type(shape, "!tt.ptr<i32>")
         base = self.new(f"tt.splat {array} : !tt.ptr<i32> -> {pointers}")
         return self.new(f"tt.addptr {base}, {offsets} : {pointers}, {type}"), pointers

@@ -49,10 +49,8 @@ def lower_arrive(op: mosaic_gpu.ArriveOp, w: Lowering) -> Sequence[Result]:
 
 @lowers("mosaic_gpu.arrive_expect_tx")
 def lower_expect(op: mosaic_gpu.ArriveExpectTxOp, w: Lowering) -> Sequence[Result]:
-    barrier, expect = (
-        shared_address(w, op.barrier),
-        "mbarrier.arrive.expect_tx.shared.b64 _, [?], ?;",
-    )
+    barrier = shared_address(w, op.barrier)
+    expect = "mbarrier.arrive.expect_tx.shared.b64 _, [?], ?;"
     if mosaic_gpu.BarrierType(element_type(op.barrier)).orders_tensor_core:
         w.ptx(expect, barrier, op.expect_tx, when=w.is_leader)
         return []

@@ -24,10 +24,8 @@ def lower_print(op: mosaic_gpu.DebugPrintOp, w: Lowering) -> Sequence[Result]:
     require(not is_narrow_float(registers.type), f"cannot print {registers.type}; extend it first")
     before, found, after = op.format.value.replace("%", "%%").partition("{}")
     require(found, "must have {} in its format, where the element goes")
-    is_float, dims = (
-        isinstance(registers.type, ir.FloatType),
-        0 if registers.is_splat else len(shape),
-    )
+    is_float = isinstance(registers.type, ir.FloatType)
+    dims = 0 if registers.is_splat else len(shape)
     index = f"[{', '.join(['%d'] * dims)}]: " if dims else ""
     line = ir.StringAttr.get(f"{before}{index}{'%f' if is_float else '%lld'}{after}\n")
     held = registers.table.reshape(THREADS, -1)

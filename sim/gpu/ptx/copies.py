@@ -245,10 +245,8 @@ def store_to_peer(instruction: Instruction) -> Execute:
 def copy_bytes(instruction: Instruction) -> Execute:
     spaces = instruction.space(), instruction.space()
     combining = read_reduction(instruction) if "reduce" in instruction.opcode else None
-    has_barrier, has_mask = (
-        instruction.flag(COMPLETES_BYTES),
-        instruction.flag("multicast::cluster"),
-    )
+    has_barrier = instruction.flag(COMPLETES_BYTES)
+    has_mask = instruction.flag("multicast::cluster")
     instruction.require(has_barrier != instruction.flag("bulk_group"))
     instruction.require(len(instruction.statement.operands) == 3 + has_barrier + has_mask)
 
@@ -338,10 +336,8 @@ def try_cancel(instruction: Instruction) -> Execute:
             words = np.array([*taken, 1] if taken else [0] * 4, np.uint32)
             barrier_offset = access.shared_offset(warp.number_in(barrier, "an address", lane))
             for block in cluster.blocks if is_for_all else [warp.block]:
-                answer, place = (
-                    Value(words.view(np.uint8)),
-                    Pieces(block.shared, np.array([offset])),
-                )
+                answer = Value(words.view(np.uint8))
+                place = Pieces(block.shared, np.array([offset]))
                 job = start_copy(warp, answer, place, CHUNK, awaited_by=ON_ITS_BARRIER)
                 access.mbarrier_of(warp, block, barrier_offset).complete_bytes(warp, CHUNK, job)
 

@@ -100,11 +100,9 @@ def load(instruction: Instruction) -> Execute:
 
 @INSTRUCTIONS.add("st", operands="av")
 def store(instruction: Instruction) -> Execute:
-    space, order, width = (
-        instruction.space(),
-        instruction.choice(*_ORDERS),
-        instruction.type().width,
-    )
+    space = instruction.space()
+    order = instruction.choice(*_ORDERS)
+    width = instruction.type().width
     instruction.ignore(*SCOPES, *_CACHE_HINTS)
     size = _vector_length(instruction, 1) * width // 8
     instruction.require(size)

@@ -182,10 +182,8 @@ def _cell_finder(
 
 
 def _load_registers(warp: Warp, cells: Array, is_packed: bool) -> Value:
-    memory, awaited_by = (
-        warp.block.tensor.memory,
-        "with tcgen05.wait::ld, as plgpu.wait_load_tmem does",
-    )
+    memory = warp.block.tensor.memory
+    awaited_by = "with tcgen05.wait::ld, as plgpu.wait_load_tmem does"
     own = warp.access(writes=False, ends_now=False, issued=warp.now(), awaited_by=awaited_by)
     memory.note(cells, CELL, own, warp.tensor_viewpoint())
     warp.tensor_loads.add(Job(None, [own]))

@@ -267,10 +267,8 @@ class _Multiplication:
         stored = np.arange(count)
         if form.width == 16:
             is_lower = np.arange(self._rows)[:, np.newaxis] // 8 % 2
-            lanes, columns = (
-                lanes - 8 * is_lower + 8 * (stored // 8),
-                column + form.selector + 0 * stored,
-            )
+            lanes = lanes - 8 * is_lower + 8 * (stored // 8)
+            columns = column + form.selector + 0 * stored
             pairs = 8 * is_lower + stored % 8
         else:
             columns, pairs = column + stored // 16, stored % 16 + 0 * lanes
@@ -281,10 +279,8 @@ class _Multiplication:
             own = indices.move(lambda x: np.take_along_axis(x, pairs[..., np.newaxis], -1)[..., 0])
             places = 4 * (stored // 2) + own.bits
             if form.width == 4:  # An index then stands for two elements.
-                own, places = (
-                    own.move(lambda x: x.repeat(2, -1)),
-                    (2 * places[..., np.newaxis] + [0, 1]),
-                )
+                own = own.move(lambda x: x.repeat(2, -1))
+                places = 2 * places[..., np.newaxis] + [0, 1]
             return Value(places.reshape(own.shape), own.shadow)
 
         return positions

@@ -230,10 +230,8 @@ def multiply_in_warpgroup(instruction: Instruction) -> Execute:
         else:
             first = warp.index % WARPGROUP * WARP_ROWS
             lhs = read_shared(a, range(first, first + WARP_ROWS), flips[-2])
-        left, right = (
-            Factor.of(lhs, a_type),
-            Factor.of(read_shared(b, range(columns), flips[-1]), b_type),
-        )
+        left = Factor.of(lhs, a_type)
+        right = Factor.of(read_shared(b, range(columns), flips[-1]), b_type)
         if np.prod([signed(number) for number in numbers[:signs]]) < 0:
             left = left._replace(numbers=-left.numbers)
         _check_fence(warp, totals)

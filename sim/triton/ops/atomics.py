@@ -42,10 +42,8 @@ def _update(kind: str | None, element: Element) -> Update:
     if kind == "exch":
         return lambda old, new: new
     expect(not element.float_type or kind in ("add", "max", "min"), f"cannot {kind} floats")
-    read, function = (
-        element.reader(kind in ("max", "min") and not element.is_unsigned),
-        _FUNCTIONS[kind],
-    )
+    read = element.reader(kind in ("max", "min") and not element.is_unsigned)
+    function = _FUNCTIONS[kind]
     return lambda old, new: derive(
         element.bits(function(read(old.bits), read(new.bits))), element.width, old, new
     )

@@ -139,10 +139,8 @@ def convert(op: Op[tt.FpToFpOp]) -> Compute:
     source, target, rounding = op.operands[0].element, op.result.element, op.view.rounding
     is_truncating = rounding is not None and rounding.value == _TOWARD_ZERO
     mode = RoundingMode.toward_zero if is_truncating else RoundingMode.to_nearest_even
-    change_type, largest = (
-        converter(source, target, mode=mode),
-        ml_dtypes.finfo(target.float_type).max,
-    )
+    change_type = converter(source, target, mode=mode)
+    largest = ml_dtypes.finfo(target.float_type).max
 
     def compute(frame: Frame, value: Value) -> Value:
         if target.width <= 8 < source.width:

@@ -12,6 +12,7 @@ jax = pytest.importorskip("jax")
 pytest.importorskip("absl")
 jnp = jax.numpy
 pl = importlib.import_module("jax.experimental.pallas")
+pltpu = importlib.import_module("jax.experimental.pallas.tpu")
 attention = importlib.import_module("jax.experimental.pallas.ops.tpu.flash_attention")
 megablox = importlib.import_module("jax.experimental.pallas.ops.tpu.megablox")
 gpu_kernels = importlib.import_module("pallas_gpu_kernels")
@@ -171,3 +172,28 @@ def test_a_nan_of_the_tensor_cores_is_put_on_the_line_of_their_op():
     with mosaic_opt.simulate("sm_90a", find_nans=True, warn=lambda note: notes.append(str(note))):
         gpu_kernels.hopper_matmul(a, b)
     assert "'wgmma.mma_async.sync.aligned' makes the first NaN" in notes[0]
+
+
+def test_an_input_that_only_steers_a_loop_is_named():
+    def body(count_ref, x_ref, out_ref):
+        out_ref[...] = jax.lax.fori_loop(0, count_ref[0], lambda _, x: 2 * x, x_ref[...])
+
+    printed, specs = [], [pl.BlockSpec(memory_space=pltpu.SMEM), pl.BlockSpec()]
+    with mosaic_opt.simulate("v5e", why="out0[3,0]", log=printed.append):
+        pl.pallas_call(body, ROWS, in_specs=specs)(np.int32([3]), ROWS)
+    assert printed[0].endswith(
+        "in1[3, 0]\nThese steer a branch or an address, and may count too: in0"
+    )
+
+
+def test_a_constant_infinity_that_comes_back_from_memory_hides_no_real_one():
+    def body(x_ref, out_ref):
+        out_ref[...] = jnp.full(x_ref.shape, -np.inf)
+        large = jnp.exp(x_ref[...] + pl.program_id(0))  # overflows
+        out_ref[...] = jnp.maximum(out_ref[...], large)
+
+    notes = []
+    with mosaic_opt.simulate("v5e", find_nans=True, warn=lambda note: notes.append(str(note))):
+        pl.pallas_call(body, ROWS, grid=(2,))(np.full_like(ROWS, 88))
+    (note,) = notes
+    assert line_of("overflows") in note and "from 89" in note

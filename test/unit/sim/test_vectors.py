@@ -114,10 +114,8 @@ def convolve(x, kernel, stride, pad, dilate, spread, reverse, features, batches)
         (len(x) // batches, (wide.shape[1] - (taps - 1) * spread - 1) // stride + 1, outputs)
     )
     for n, p, o, t, i in itertools.product(*map(range, (*out.shape, taps, inputs))):
-        batch, feature = (
-            o // (outputs // batches) * len(out) + n,
-            o // (outputs // features) * inputs + i,
-        )
+        batch = o // (outputs // batches) * len(out) + n
+        feature = o // (outputs // features) * inputs + i
         out[n, p, o] += wide[batch, p * stride + t * spread, feature] * kernel[t, i, o]
     return out
 

@@ -36,10 +36,8 @@ MATRIX_LAYOUTS = ["#wgmma", "#wgmma_by_4", "#wgmma_transposed", "#tcgen05", "#by
 
 @st.composite
 def storages(draw):
-    type, swizzle = (
-        draw(st.sampled_from(["i32", "i16", "i8"])),
-        draw(st.sampled_from([16, 32, 128])),
-    )
+    type = draw(st.sampled_from(["i32", "i16", "i8"]))
+    swizzle = draw(st.sampled_from([16, 32, 128]))
     per_row = 8 * swizzle // BITS.get(type, 8)
     columns = max(per_row, 16) * draw(st.integers(1, 2))
     return type, columns, draw(st.sampled_from([(8, per_row), (64, per_row)])), swizzle
