@@ -52,7 +52,11 @@ class Debugger:
 
     def find_trouble(self) -> list[str]:
         """Returns a note for the first NaN, infinity and narrow overflow, in their order."""
-        rerun(self.kernel, self.operands, self.options, trouble := Trouble(self.kernel.module))
+        inputs = [
+            np.asarray(self.operands[name]) for name in self.operands if name.startswith("in")
+        ]
+        trouble = Trouble(self.kernel.module, inputs)
+        rerun(self.kernel, self.operands, self.options, trouble)
         return [self._note(*pair) for pair in trouble.found.values()]
 
     def watch(self, lines: Sequence[str], steps: Sequence[GridIndex]) -> "Watched":

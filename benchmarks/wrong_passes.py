@@ -1,4 +1,4 @@
-"""Passes with faults of the kinds that real ones have, for `reduction.py` to find."""
+"""Passes with faults of the kinds that real ones have, for `debugging.py` to find."""
 
 from mosaic_opt import register_pass
 from mosaic_opt.core.ir import is_vector, nested_ops

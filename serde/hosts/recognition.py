@@ -168,10 +168,8 @@ def _find_modules_and_more(probe: _Probe) -> list[PrintedModule]:
 
 def _text_between(data: bytes, modules: Sequence[PrintedModule]) -> Iterator[bytes]:
     """Yields the text before, between and after some modules, from its first word on."""
-    starts, ends = (
-        [0, *(module.end for module in modules)],
-        [*(module.start for module in modules), len(data)],
-    )
+    starts = [0, *(module.end for module in modules)]
+    ends = [*(module.start for module in modules), len(data)]
     for start, end in zip(starts, ends, strict=True):
         yield data[_BLANKS.match(data, start, end).end() : end]  # type: ignore[union-attr]
 

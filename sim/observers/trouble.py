@@ -50,12 +50,16 @@ class Trouble(Observer):
     """Constants do not count, so neither does the `-inf` of a mask, nor what is made from it.
 
     Such a constant may come back from memory or through a bitcast. So in a kernel that has one, no
-    load or bitcast counts for its kind.
+    load or bitcast counts for its kind, unless an input has that kind too.
     """
 
-    def __init__(self, module: ir.Operation) -> None:
-        numbers = np.array(list(_float_constants(module)))
-        self._of_constants = {kind for kind, test in _TESTS.items() if test(numbers).any()}
+    def __init__(self, module: ir.Operation, inputs: Sequence[Array]) -> None:
+        constants = np.array(list(_float_constants(module)))
+        self._of_constants = {
+            kind
+            for kind, test in _TESTS.items()
+            if test(constants).any() and not any(test(array).any() for array in inputs)
+        }
         self.found: dict[str, tuple[Moment, str]] = {}
         """For each kind that has occurred, in their order, where and what was said of it."""
 
