@@ -104,7 +104,7 @@ def profile_call(
     return backend_of(kernel).profile(kernel, targets, options)
 
 
-def compare_reports(first: Report, second: Report) -> Report:
+def compare_reports(first: Report, second: Report, files: tuple[str, str]) -> Report:
     """Sets two kernels side by side, on the first chip that both reports have."""
 
     def make_sections() -> list[Section]:
@@ -116,8 +116,9 @@ def compare_reports(first: Report, second: Report) -> Report:
             for name, own in zip("AB", pair, strict=True)
         ]
 
+    a, b = (Path(file).name for file in files)
     return Report(
-        kernel_name=f"A is {first.kernel_name}, and B is {second.kernel_name}",
+        kernel_name=f"A is {first.kernel_name} of {a}, and B is {second.kernel_name} of {b}",
         json={"schema": first.json["schema"], "kernels": [first.json, second.json]},
         make_sections=make_sections,
         refusals=[*first.refusals, *second.refusals],

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import TypedDict
 
-from mosaic_opt.core.locations import nearest_location, source_line
+from mosaic_opt.core.locations import source_line
 from mosaic_opt.core.peaks import Bound, Peaks
 from mosaic_opt.core.report import Report
 from mosaic_opt.core.sections import Listing, Section
@@ -52,6 +52,8 @@ class WorkJson(TypedDict):
 class LineJson(PlaceJson, WorkJson):
     """The work of one line of the source."""
 
+    op: str | None
+    """The name of its ops, if they have no line."""
     source: str | None
 
 
@@ -65,8 +67,9 @@ class ProfileJson(WorkJson):
     lines: list[LineJson]
 
 
-def line_of(op: ir.Operation) -> Line:
-    return source_line(nearest_location(op)) or ("", 0)
+def line_of(op: ir.Operation, name: str | None = None) -> Line:
+    """Ops with no location are grouped by their name, as line 0."""
+    return source_line(op.location) or (name or op.name, 0)
 
 
 def vector_flops(op: Op, elements: int) -> Counts:
@@ -93,9 +96,11 @@ def count_by_line(profile: Profile, weigh: Callable[[Op], Counts]) -> dict[Line,
     lines: dict[Line, Counts] = defaultdict(Counter)
     for op in profile.ops:
         if (runs := profile.runs_of(op.source.block)) and (counts := weigh(op)):
-            lines[line_of(op.source)].update({name: runs * n for name, n in counts.items()})
+            lines[line_of(op.source, op.name)].update(
+                {name: runs * n for name, n in counts.items()}
+            )
     for site, counts in profile.counts.items():
-        lines[line_of(site.op) if site else ("", 0)].update(counts)
+        lines[line_of(site.op, site.name) if site else ("the launch", 0)].update(counts)
     return lines
 
 
@@ -141,8 +146,9 @@ def summarize(
         "bound": max(seconds, key=seconds.__getitem__),
         "lines": [
             {
-                "file": file or None,
+                "file": file if number else None,
                 "line": number or None,
+                "op": None if number else file,
                 "source": read_source_line(file, number, source_folder) if source_folder else None,
                 **_read_work(counts, units),
             }
@@ -186,19 +192,12 @@ def _add_to_section(section: Section, profile: ProfileJson) -> Section:
     return section._replace(summary=summary, cost=None, listings=listings)
 
 
-def _name_line(line: LineJson) -> str:
-    """Pallas gives no line to the copies of a TPU's windows."""
-    if line["file"]:
-        return f"{PurePath(line['file']).name}:{line['line']}"
-    return "no location" if any(line["ops"].values()) or line["flops"]["vector"] else "the pipeline"
-
-
 def _list_lines(target: str, profile: ProfileJson) -> Listing:
     """Has only the columns in which something was counted."""
     columns: dict[str, list[int]] = defaultdict(list)
     for line in profile["lines"]:
         flops = line["flops"]["matrix"] + line["flops"]["vector"]
-        own = {**line["ops"], "FLOPs": flops, "bytes": line["bytes"]}
+        own = {"matrix": 0, **line["ops"], "FLOPs": flops, "bytes": line["bytes"]}
         own |= {"conflicts": line["bank_conflicts"], "wasted": line["wasted_sectors"]}
         for heading, count in own.items():
             columns[heading.replace("cross_lane", "x-lane")].append(count)
@@ -206,9 +205,13 @@ def _list_lines(target: str, profile: ProfileJson) -> Listing:
     rows, shares = [], []
     for number, line in enumerate(profile["lines"]):
         cells = (f"{own[number]:,}" if own[number] else "" for own in columns.values())
-        rows.append([_name_line(line), *cells, (line["source"] or "").strip()])
+        name = f"{PurePath(line['file']).name}:{line['line']}" if line["file"] else line["op"]
+        rows.append([name or "", *cells])
         shares.append(max((own[number] / sum(own) for own in columns.values()), default=0))
-    headings = ["line", *columns, "source"]
+    headings = ["line", *columns]
+    if any(sources := [(line["source"] or "").strip() for line in profile["lines"]]):
+        headings.append("source")
+        rows = [[*row, source] for row, source in zip(rows, sources, strict=True)]
     return Listing(
         f"What ran in the whole call, on {target}", headings, rows, list(columns), shares
     )

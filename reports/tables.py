@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 _GAP = 2
-_LONGEST_WORD = 28
+_LONGEST_WORD = 32
 """A longer word in a column of text may be folded."""
 _LEAST_PROSE = 16
 

@@ -135,7 +135,8 @@ def explain_command(
     report = make_report(kernel, options)
     if compare:
         other = as_kernel(load(compare, name=kernel_name), alias, undefined)
-        report = compare_reports(report, make_report(other, options))
+        files = kernel.source_name, other.source_name
+        report = compare_reports(report, make_report(other, options), files)
     for caveat in kernel.call.caveats:
         warn(f"{kernel.source_name}: note: {caveat}")
 

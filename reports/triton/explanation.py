@@ -168,11 +168,11 @@ def _listings(report: ReportJson) -> Iterator[Listing]:
             for own in report["conversions"]
         ],
     )
+    accesses = (
+        (_position(x), x["op"], x["type"], str(x["bits"]), x["reason"]) for x in report["accesses"]
+    )
     yield Listing(
         "Global accesses",
         ["line", "op", "type", "bits", "limit"],
-        [
-            [_position(x), x["op"], x["type"], str(x["bits"]), x["reason"]]
-            for x in report["accesses"]
-        ],
+        list(dict.fromkeys(accesses)),  # A pipeline has each load several times.
     )

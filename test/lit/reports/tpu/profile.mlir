@@ -16,8 +16,14 @@
 
 // RUN: sed 's/array<i64: 4>/array<i64: 8>/' %s > %t.mlir
 // RUN: mosaic-explain %s --target v5e --profile --compare %t.mlir | FileCheck %s --check-prefix=BOTH
+// BOTH: A is main of profile.mlir, and B is main of profile.mlir.tmp.mlir
 // BOTH: A on v5e B on v5e
 // BOTH: bytes moved 16 KiB 32 KiB
+
+// RUN: mosaic-opt %s --strip-debuginfo --mlir-print-debuginfo | mosaic-explain - --target v5e --profile \
+// RUN:   | FileCheck %s --check-prefix=BARE
+// BARE: math.log 3 3,072
+// BARE: the pipeline 16,384
 
 // RUN: not mosaic-explain %s --devices 2 2>&1 | FileCheck %s --check-prefix=FLAG
 // FLAG: --devices and --grid are for --profile
