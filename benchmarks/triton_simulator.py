@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import PEERS, TRITON, format_row, peer_python
 
 JOBS = {"matmul": "An f16 matmul of 1024³", "attention": "Attention at 2x512x64"}
-ROUNDS = 3
+ROUNDS = 9
 _TIME_OUR_CALL = """
 import sys, time, numpy, mosaic_opt, mosaic_opt.sim.triton.simulation
 kernel, operands = mosaic_opt.load(sys.argv[1]), dict(numpy.load(sys.argv[2]))

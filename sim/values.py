@@ -154,6 +154,13 @@ def repeated(array: Array, shape: tuple[int, ...]) -> Array:
     return view
 
 
+def without_repeats(array: Array) -> Array:
+    """Undoes a broadcast, so that what is computed from the array is computed once."""
+    if all(array.strides):
+        return array
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
+
+
 def derive(bits: Array, width: int, *operands: Value) -> Value:
     """Returns the result of elementwise arithmetic, which is undefined wherever an operand is."""
     for operand in operands:

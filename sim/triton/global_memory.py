@@ -9,7 +9,7 @@ from mosaic_opt.core.findings import Kind
 from mosaic_opt.sim.elements import Array, storage
 from mosaic_opt.sim.errors import Fault, Moment, expect, format_index
 from mosaic_opt.sim.triton.races import History
-from mosaic_opt.sim.values import SHADOW, Value, make_value, spread
+from mosaic_opt.sim.values import SHADOW, Value, make_value, spread, without_repeats
 
 _SHIFT = 44
 _HALF = 1 << _SHIFT - 1
@@ -90,29 +90,34 @@ class GlobalMemory:
     def locate(self, addresses: Array, mask: Array | None, size: int) -> Iterator[Part]:
         """Finds the elements that a mask leaves on. Raises `Fault` for one outside its array."""
         addresses = np.asarray(addresses).view(np.int64)
-        if mask is not None and mask.all():
+        if mask is not None and without_repeats(mask).all():
             mask = None
         active = addresses if mask is None else addresses[mask]
         if not active.size:
             return
-        least, most = int(active.min()), int(active.max())
-        first, last = ((address + _HALF) >> _SHIFT for address in (least, most))
-        if first != last:
+        start = int(active.flat[0])
+        number = (start + _HALF) >> _SHIFT
+        offsets = active - (number << _SHIFT)
+        # One pass has every bit of any offset, and so shows one that is negative or misaligned.
+        all_bits = int(np.bitwise_or.reduce(offsets, axis=None))
+        if not 0 <= all_bits < _HALF:
             numbers = (addresses + _HALF) >> _SHIFT
-            for number in np.unique(numbers if mask is None else numbers[mask]):
-                own = numbers == number
-                yield from self.locate(addresses, own if mask is None else own & mask, size)
-            return
-        if not 0 < first <= len(self.arrays):
-            raise Fault(f"uses the address {least:#x}, which is in no argument", kind=Kind.BOUNDS)
-        array, base = self.arrays[first - 1], first << _SHIFT
-        if least < base or most + size > base + array.size:
-            raise _outside(array, addresses - base, mask, size)
-        is_aligned = not int(np.bitwise_or.reduce(active, axis=None)) % size
-        expect(is_aligned, f"uses an address in {array.name} that is no multiple of {size}")
-        indices = active - base
-        indices >>= size.bit_length() - 1
-        yield Part(array, indices, mask)
+            if len(distinct := np.unique(numbers if mask is None else numbers[mask])) > 1:
+                for number in distinct:
+                    own = numbers == number
+                    yield from self.locate(addresses, own if mask is None else own & mask, size)
+                return
+        if not 0 < number <= len(self.arrays):
+            raise Fault(f"uses the address {start:#x}, which is in no argument", kind=Kind.BOUNDS)
+        array = self.arrays[number - 1]
+        last = array.size - size
+        if all_bits < 0 or (all_bits > last and offsets.max() > last):
+            raise _outside(array, addresses - (number << _SHIFT), mask, size)
+        expect(
+            not all_bits % size, f"uses an address in {array.name} that is no multiple of {size}"
+        )
+        offsets >>= size.bit_length() - 1
+        yield Part(array, offsets, mask)
 
 
 def _outside(array: GlobalArray, offsets: Array, mask: Array | None, size: int) -> Fault:

@@ -35,10 +35,17 @@ class Buffer:
         self.units = units
         """The units of each element: (*shape, units)."""
         first, end = (int(units.min()), int(units.max()) + 1) if units.size else (0, 0)
+        self._first, self._end = first, end
         self.span = slice(first, end) if end - first == units.size else units
         """The same units in any order. If they have no gap it is a slice, which is much faster."""
         self.parts: dict[int, Buffer] = {}
         """Those of a ring's buffers that have been taken."""
+
+    def overlaps(self, other: "Buffer") -> bool:
+        if self._first >= other._end or other._first >= self._end:
+            return False
+        has_no_gaps = isinstance(self.span, slice) and isinstance(other.span, slice)
+        return has_no_gaps or bool(np.isin(self.units, other.units, kind="table").any())
 
 
 class Job(NamedTuple):
@@ -61,9 +68,11 @@ class SharedMemory:
         count = -(-size // unit)
         self._bits = np.zeros(count, storage(8 * unit))
         self._shadow: Array | None = None
+        self._whole: dict[Buffer, Value] = {}
+        """What was written to these buffers, which do not overlap, is not in `_bits` yet. A ring's
+        buffer is mostly read whole and then refilled, and so is never swizzled."""
         self._is_written = np.zeros(count, bool)
         self._jobs: list[Job] = []
-        self._in_flight = {writes: np.zeros(count, np.int16) for writes in (False, True)}
         self._last = {x: _Last(count) for x in (False, True)} if has_barriers and report else {}
         self._epoch = 0
 
@@ -72,20 +81,34 @@ class SharedMemory:
 
     def forget(self, buffer: Buffer) -> None:
         """Makes units count as never written, for a new buffer or after another op's scratch."""
+        self._settle(buffer)
         self._is_written[buffer.span] = False
 
     def read(self, buffer: Buffer) -> Value:
+        if buffer in self._whole:
+            return self._whole[buffer]
         units = buffer.units
         if not self._is_written[buffer.span].all():
             first = int(units[~self._is_written[units]].flat[0]) * self.unit
             message = f"reads shared memory that nothing has written, first at byte {first}"
             raise Fault(message, kind=Kind.UNDEFINED)
+        self._settle(buffer)
         shadow = None if self._shadow is None else self._shadow[units]
         return join(make_value(self._bits.take(units), shadow), 8 * self.unit)
 
     def write(self, buffer: Buffer, value: Value) -> None:
+        if buffer not in self._whole:
+            self._settle(buffer)
+        self._whole[buffer], self._is_written[buffer.span] = value, True
+
+    def _settle(self, buffer: Buffer) -> None:
+        """Puts all that was written over a buffer into its units."""
+        for other in [other for other in self._whole if other.overlaps(buffer)]:
+            self._scatter(other, self._whole.pop(other))
+
+    def _scatter(self, buffer: Buffer, value: Value) -> None:
         parts = split(value, 8 * self.unit, buffer.units.shape[-1])
-        self._bits[buffer.units], self._is_written[buffer.span] = parts.bits, True
+        self._bits[buffer.units] = parts.bits
         if self._shadow is None and parts.shadow is not None:
             self._shadow = np.zeros(self._bits.size, SHADOW)
         if self._shadow is not None:
@@ -98,13 +121,11 @@ class SharedMemory:
 
     def start(self, job: Job) -> Job:
         self._check(job.buffer, job.threads, job.site, job.writes)
-        self._in_flight[job.writes][job.buffer.span] += 1
         self._jobs.append(job)
         return job
 
     def retire(self, job: Job, *, is_seen_by_all: bool = False) -> None:
         """The work then counts as a plain access that is made now, unless all threads waited."""
-        self._in_flight[job.writes][job.buffer.span] -= 1
         self._jobs = [other for other in self._jobs if other is not job]
         if not is_seen_by_all:
             self._record(job.buffer.units, job.threads, job.site, job.writes)
@@ -114,8 +135,10 @@ class SharedMemory:
             return
         units = buffer.units
         for other_writes in (True, False) if writes else (True,):
-            if self._jobs and self._in_flight[other_writes][buffer.span].any():
-                self._report(self._before_wait(units, site, writes, other_writes))
+            for job in self._jobs:
+                if job.writes == other_writes and job.buffer.overlaps(buffer):
+                    self._report(self._before_wait(job, site, writes))
+                    break
             if last := self._last.get(other_writes):
                 others = last.thread[units]
                 races = (last.epoch[units] == self._epoch) & (
@@ -132,9 +155,7 @@ class SharedMemory:
             last.thread[units] = np.where(joins_others, SEVERAL, threads)
             last.epoch[units], last.site[units] = self._epoch, site
 
-    def _before_wait(self, units: Array, site: Site, writes: bool, other_writes: bool) -> Fault:
-        jobs = (job for job in self._jobs if job.writes == other_writes)
-        job = next(job for job in jobs if np.isin(job.buffer.units, units).any())
+    def _before_wait(self, job: Job, site: Site, writes: bool) -> Fault:
         message = (
             "refills a buffer that is still in use" if writes else "reads a buffer before its wait"
         )

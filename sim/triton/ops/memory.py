@@ -8,14 +8,14 @@ import numpy as np
 from mosaic_opt.dialects.triton.encodings import element_bytes, pointee_bytes
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tt, ttg, ttng
-from mosaic_opt.sim.elements import Array, Element
+from mosaic_opt.sim.elements import Element
 from mosaic_opt.sim.errors import Fault, expect
 from mosaic_opt.sim.interpreter import Compute, Frame, Op, RuleSet
 from mosaic_opt.sim.triton.global_memory import GlobalArray, Part
 from mosaic_opt.sim.triton.ops.shared import with_scratch
 from mosaic_opt.sim.triton.program import Program
 from mosaic_opt.sim.triton.types import Descriptor
-from mosaic_opt.sim.values import Value, derive, repeated
+from mosaic_opt.sim.values import Value, derive, repeated, without_repeats
 
 RULES = RuleSet()
 
@@ -30,18 +30,11 @@ def add_offsets(op: Op[tt.AddPtrOp]) -> Compute:
     size, read = pointee_bytes(op.view.ptr), op.operands[1].element.signed
 
     def compute(frame: Frame, pointers: Value, offsets: Value) -> Value:
-        steps = np.multiply(read(_without_repeats(offsets.bits)), size, dtype=np.int64)
-        addresses = _without_repeats(pointers.bits) + steps.view(np.uint64)
+        steps = np.multiply(read(without_repeats(offsets.bits)), size, dtype=np.int64)
+        addresses = without_repeats(pointers.bits) + steps.view(np.uint64)
         return derive(repeated(addresses, pointers.shape), 64, pointers, offsets)
 
     return compute
-
-
-def _without_repeats(array: Array) -> Array:
-    """Undoes a broadcast, so that what is computed from the array is computed once."""
-    if all(array.strides):
-        return array
-    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
 
 
 def find_parts(
