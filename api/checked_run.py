@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mosaic_opt.api.backends import backend_of
 from mosaic_opt.api.comparison import (
@@ -20,6 +20,9 @@ from mosaic_opt.api.from_jax import require_hooked_jax
 from mosaic_opt.api.kernels import open_file
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.launch import Launch, Results, RunOptions
+
+if TYPE_CHECKING:
+    from mosaic_opt.api.program_runs import ProgramLaunch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,8 @@ class CheckedRun:
     tolerance: Tolerance | None = None
     simulated: Sequence[tuple[Kernel, RunOptions]] = ()
     """The subject and the other, if they are kernels on the simulator."""
+    programs: Sequence["ProgramLaunch"] = ()
+    """The same two, if they are programs."""
 
     @cached_property
     def operands(self) -> Arrays:
@@ -79,10 +84,15 @@ class CheckedRun:
 
     def explain_mismatch(self, *, with_other: bool) -> list[str]:
         """Returns notes on where the versions diverge, and on the first NaN or the like in each."""
-        debuggers, notes = self.debuggers()[: 2 if with_other else 1], list[str]()
+        count, notes = 2 if with_other else 1, list[str]()
+        debuggers = self.debuggers()[:count]
         if len(debuggers) == 2:
             notes += debuggers[0].find_divergence(debuggers[1], self.tolerance, self.rounding)
-        return [*notes, *dict.fromkeys(note for own in debuggers for note in own.find_trouble())]
+        for debugger in debuggers:
+            notes += debugger.find_trouble()
+        for program in self.programs[:count]:
+            notes += program.find_trouble(self.operands)
+        return list(dict.fromkeys(notes))
 
 
 def check_kernel(
@@ -134,11 +144,13 @@ def check_program(
     require_hooked_jax(host.file.name)
     from mosaic_opt.api.program_runs import ProgramLaunch
 
-    run = CheckedRun(subject=ProgramLaunch(host, platform, options), **rest)
+    ours = ProgramLaunch(host, platform, options)
     if other is None:
-        return run
+        return CheckedRun(subject=ours, programs=[ours], **rest)
     theirs = ProgramLaunch(open_file(other, may_have_none=True), platform, _silently(options))
-    return replace(run, other=theirs, rounding=F32_ROUNDING)
+    return CheckedRun(
+        subject=ours, other=theirs, programs=[ours, theirs], rounding=F32_ROUNDING, **rest
+    )
 
 
 def _silently(options: RunOptions) -> RunOptions:

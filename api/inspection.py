@@ -26,6 +26,7 @@ class Inspection:
     find_nans: bool = False
     profiles: list[dict[str, Any]] = field(default_factory=list)
     watched: list[dict[str, np.ndarray]] = field(default_factory=list)
+    troubles: list[list[str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """A mistake shows now, and not at the first kernel."""
@@ -49,8 +50,9 @@ class Inspection:
         if self.profile and options.target:
             (profile,) = profile_call(kernel, call.operands, options, [options.target]).values()
             self.profiles.append({"kernel": kernel.name, **profile})
-        if self.find_nans:
-            for note in call.find_trouble():
+        if self.find_nans and (notes := call.find_trouble()):
+            self.troubles.append(notes)
+            for note in notes:
                 options.warn(MosaicWarning(note))
         if self.why:
             try:

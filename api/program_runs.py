@@ -8,6 +8,7 @@ from jaxlib.mlir import ir
 from numpy.typing import ArrayLike
 
 from mosaic_opt.api.backends import TARGETS
+from mosaic_opt.api.inspection import Inspection
 from mosaic_opt.api.kernel_calls import KERNEL_TARGETS, KernelRunner
 from mosaic_opt.api.simulation import ALLOWED_IN_PROGRAMS
 from mosaic_opt.core.backend import resolve_target
@@ -52,6 +53,16 @@ class ProgramLaunch:
         return arrays
 
     def run(self, operands: Mapping[str, ArrayLike]) -> Results:
+        return self._run(operands, KernelRunner(options=self._options))
+
+    def find_trouble(self, operands: Mapping[str, ArrayLike]) -> list[str]:
+        """Runs it again, and returns the notes of the first call that has a NaN or the like."""
+        quiet = replace(self._options, log=lambda text: None, warn=lambda warning: None)
+        inspection = Inspection(find_nans=True)
+        self._run(operands, KernelRunner(options=quiet, inspection=inspection))
+        return next(iter(inspection.troubles), [])
+
+    def _run(self, operands: Mapping[str, ArrayLike], runner: KernelRunner) -> Results:
         with open_program(self._host) as program:
             narrowing.keep_platform(program, self._choose_platform(program))
             arrays = _match_arguments(program, operands)
@@ -61,7 +72,7 @@ class ProgramLaunch:
             if foreign := cpu_forms.find_foreign_calls(module, KERNEL_TARGETS):
                 raise program.error(f"we cannot run the custom call {', '.join(foreign)}")
             cpu_forms.drop_placements(module)
-            KernelRunner(options=self._options).prepare(module, callbacks, program.name)
+            runner.prepare(module, callbacks, program.name)
             devices = jax_internals.cpu_devices(hlo.count_partitions(module), program.name)
             try:
                 results = jax_internals.run_module(module, callbacks, [*arrays.values()], devices)

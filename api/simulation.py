@@ -115,3 +115,7 @@ def simulate(
     cpus = jax_internals.cpu_devices(devices, "simulate")
     with jax_internals.standing_in_for(chip, cpus, runner.prepare, show_warnings):
         yield simulated
+    if watch and not simulated.watched:
+        message = "no kernel gave a value on the watched lines, at those steps"
+        pending.append(MosaicWarning.at("simulate", message, "warning"))
+        show_warnings()

@@ -159,6 +159,7 @@ def _reduce(kernel: Kernel, test: Test, output: str) -> None:
     reducer = Reducer(
         kernel.module, lambda module: test(replace(kernel, module=module)) == failure, show_progress
     )
+    write(text_of(kernel), output)  # A path that cannot be written shows now, and not at the end.
     try:
         reducer.run()
     finally:

@@ -1,10 +1,12 @@
 """Profiles, sweeps and questions about values, for Pallas's kernels under `simulate`."""
 
 import importlib
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from support import BUILD
 
 import mosaic_opt
 
@@ -197,3 +199,23 @@ def test_a_constant_infinity_that_comes_back_from_memory_hides_no_real_one():
         pl.pallas_call(body, ROWS, grid=(2,))(np.full_like(ROWS, 88))
     (note,) = notes
     assert line_of("overflows") in note and "from 89" in note
+
+
+def test_a_line_that_no_kernel_has_is_not_watched_in_silence():
+    notes = []
+    with mosaic_opt.simulate("v5e", watch="misspelt.py:3", warn=notes.append):
+        on_a_tpu(ROWS, ROWS)
+    assert "no kernel gave a value on the watched lines" in str(*notes)
+
+
+def test_a_mismatch_of_a_whole_program_names_the_first_nan(tmp_path):
+    lowered = jax.jit(on_a_tpu).trace(ROWS, ROWS).lower(lowering_platforms=("tpu",))
+    (tmp_path / "program.mlir").write_text(lowered.as_text())
+    np.savez(tmp_path / "a.npz", in0=-ROWS, in1=ROWS, want0=ROWS)
+    flags = ["program.mlir", "--program", "--args=a.npz", "--expect=a.npz"]
+    done = subprocess.run(
+        [BUILD / "bin" / "mosaic-run", *flags], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert f"{line_of('takes the logarithm')}:" in done.stderr
+    assert "'math.log' makes the first NaN at (0, 0), from -1" in done.stderr

@@ -38,6 +38,9 @@
 // BAD: error: 'vector.load' {{.*}} [bounds]
 // RUN: %{fails} %t.right.mlir --miscompile no-such-pass
 // BAD: error: {{.*}}no-such-pass
+// RUN: not mosaic-reduce %s --finding bounds -o %t.missing/small.mlir 2>>%t.log
+// BAD: small.mlir: error:
+// BAD-NOT: tries
 // RUN: FileCheck %s --check-prefix=BAD < %t.log
 // RUN: cmp %t.mlir %t.kept
 
