@@ -51,7 +51,8 @@ void mosaic::registerAllDialects(DialectRegistry &registry) {
   registerCommonDialects(registry);
   registry.insert<LLVM::LLVMDialect, NVVM::NVVMDialect, gpu::GPUDialect,
                   mgpu::MGPUDialect, EnvelopeDialect<gpuEnvelope>>();
-  registry.insert<ROCDL::ROCDLDialect, tt::TTDialect, ttg::TTGDialect, ttng::TTNGDialect>();
+  registry.insert<ROCDL::ROCDLDialect, tt::TTDialect, ttg::TTGDialect,
+                  ttng::TTNGDialect>();
   // Compiling TTIR makes TTGIR.
   registry.addExtension(+[](MLIRContext *context, tt::TTDialect *) {
     context->loadDialect<ttg::TTGDialect>();

@@ -68,7 +68,8 @@ static Type withElements(Type like, Type element) {
 
 Type pointeesOf(Type pointers) {
   auto pointer = dyn_cast<PointerType>(getElementTypeOrSelf(pointers));
-  bool isValid = pointer && TensorType::isValidElementType(pointer.getPointee());
+  bool isValid =
+      pointer && TensorType::isValidElementType(pointer.getPointee());
   return isValid ? withElements(pointers, pointer.getPointee()) : pointers;
 }
 

@@ -43,10 +43,12 @@ LogicalResult FuncOp::verifyRegions() {
         continue;
       int64_t count = tensor.hasStaticShape() ? 1 : 0;
       for (int64_t size : shapeOf(type))
-        count = std::min(count * std::min(size, 2 * maxElements), 2 * maxElements);
+        count =
+            std::min(count * std::min(size, 2 * maxElements), 2 * maxElements);
       if (count > maxElements || !llvm::isPowerOf2_64(count)) {
         op->emitOpError("gives ")
-            << type << ", but a tensor has a power of two of elements, up to 2^20";
+            << type
+            << ", but a tensor has a power of two of elements, up to 2^20";
         return WalkResult::interrupt();
       }
     }

@@ -23,14 +23,16 @@ void LoadOp::getEffects(
 
 LogicalResult MakeTensorDescriptorOp::verify() {
   int64_t rank = getType().getBlock().getRank();
-  if (int64_t(getShape().size()) != rank || int64_t(getStrides().size()) != rank)
+  if (int64_t(getShape().size()) != rank ||
+      int64_t(getStrides().size()) != rank)
     return emitOpError("needs a size and a stride for each of ")
            << rank << " dimensions";
   return success();
 }
 
 LogicalResult DescriptorLoadOp::verify() {
-  return verifyBlock(*this, getDesc().getType(), getIndices().size(), getType());
+  return verifyBlock(*this, getDesc().getType(), getIndices().size(),
+                     getType());
 }
 
 LogicalResult DescriptorStoreOp::verify() {

@@ -64,7 +64,8 @@ LogicalResult ExpandDimsOp::verify() {
 }
 
 LogicalResult BroadcastOp::verify() {
-  ArrayRef<int64_t> from = getSrc().getType().getShape(), to = getType().getShape();
+  ArrayRef<int64_t> from = getSrc().getType().getShape(),
+                    to = getType().getShape();
   if (from.size() != to.size())
     return emitOpError("must keep its rank");
   for (auto [before, after] : llvm::zip(from, to))
@@ -106,17 +107,20 @@ LogicalResult GatherOp::verify() {
   if (result.getRank() == source.getRank())
     shape[getAxis()] = result.getDimSize(getAxis());
   if (ArrayRef(shape) != result.getShape())
-    return emitOpError("needs indices in its operand's shape, but for the axis");
+    return emitOpError(
+        "needs indices in its operand's shape, but for the axis");
   return success();
 }
 
 /// Checks the operands and the region of a reduction or a scan.
 template <typename Op>
-static LogicalResult verifyCombining(Op op, function_ref<Type(RankedTensorType)> resultOf) {
+static LogicalResult
+verifyCombining(Op op, function_ref<Type(RankedTensorType)> resultOf) {
   if (op.getSrcs().empty() ||
       !llvm::all_equal(llvm::map_to_vector(op.getSrcs().getTypes(), maskOf)))
     return op.emitOpError("needs operands with one shape and encoding");
-  if (failed(verifyAxis(op, op.getAxis(), shapeOf(op.getSrcs()[0].getType()).size())))
+  if (failed(verifyAxis(op, op.getAxis(),
+                        shapeOf(op.getSrcs()[0].getType()).size())))
     return failure();
   SmallVector<Type> elements, results;
   for (Type type : op.getSrcs().getTypes()) {
@@ -136,7 +140,9 @@ static LogicalResult verifyCombining(Op op, function_ref<Type(RankedTensorType)>
 }
 
 LogicalResult ReduceOp::verifyRegions() {
-  return verifyCombining(*this, [&](RankedTensorType type) { return withoutDim(type, getAxis()); });
+  return verifyCombining(*this, [&](RankedTensorType type) {
+    return withoutDim(type, getAxis());
+  });
 }
 
 LogicalResult ScanOp::verifyRegions() {
@@ -149,7 +155,8 @@ LogicalResult DotOp::verify() {
   const EncodingInterface *interface = interfaceOf(result);
   if (interface && (interface->dotOperand(a.getEncoding(), result) != 0 ||
                     interface->dotOperand(b.getEncoding(), result) != 1))
-    return emitOpError("needs operands with the dot_op encodings of its result");
+    return emitOpError(
+        "needs operands with the dot_op encodings of its result");
   return verifyProduct(*this, a, b, getType());
 }
 
@@ -164,7 +171,8 @@ LogicalResult BitcastOp::verify() {
 }
 
 LogicalResult FpToFpOp::verify() {
-  if (!getRounding() && getElementTypeOrSelf(getType()).getIntOrFloatBitWidth() <
+  if (!getRounding() &&
+      getElementTypeOrSelf(getType()).getIntOrFloatBitWidth() <
           getElementTypeOrSelf(getSrc()).getIntOrFloatBitWidth())
     return emitOpError("narrows, and so needs a rounding mode");
   return success();

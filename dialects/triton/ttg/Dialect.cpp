@@ -56,7 +56,8 @@ struct Aliases : OpAsmDialectInterface {
             .Case([](BlockedAttr) { return "blocked"; })
             .Case([](LinearAttr) { return "linear"; })
             .Case([](SharedMemoryAttr) { return "smem"; })
-            .Case<AmdMfmaAttr, AmdWmmaAttr, NvidiaMmaAttr>([](auto) { return "mma"; })
+            .Case<AmdMfmaAttr, AmdWmmaAttr, NvidiaMmaAttr>(
+                [](auto) { return "mma"; })
             .Default(StringRef(isShared(attribute) ? "shared" : ""));
     name << alias;
     return alias.empty() ? AliasResult::NoAlias : AliasResult::FinalAlias;
@@ -109,9 +110,12 @@ LogicalResult TTGDialect::verifyOperationAttribute(Operation *module,
   bool isCount = llvm::is_contained(
       {"ttg.num-warps", "ttg.threads-per-warp", "ttg.num-ctas"}, name);
   if ((isCount || name == "ttg.shared") &&
-      (!number || !number.getType().isSignlessInteger(32) || number.getInt() < 0))
-    return module->emitError() << name << " must be an i32 that is not negative";
-  if (isCount && (!llvm::isPowerOf2_64(number.getInt()) || number.getInt() > 64))
+      (!number || !number.getType().isSignlessInteger(32) ||
+       number.getInt() < 0))
+    return module->emitError()
+           << name << " must be an i32 that is not negative";
+  if (isCount &&
+      (!llvm::isPowerOf2_64(number.getInt()) || number.getInt() > 64))
     return module->emitError() << name << " must be a power of two, up to 64";
   if (name != "ttg.num-warps" || !isa<ModuleOp>(module))
     return success();
@@ -127,7 +131,9 @@ LogicalResult TTGDialect::verifyOperationAttribute(Operation *module,
       auto tensor = dyn_cast<RankedTensorType>(type);
       auto error = [&] { return op->emitOpError("has ") << type << ", "; };
       if (tensor && checked.insert(type).second &&
-          failed(verifyTensor(error, tensor, lanes ? lanes.getValue().getLimitedValue() : 32, number.getInt())))
+          failed(verifyTensor(error, tensor,
+                              lanes ? lanes.getValue().getLimitedValue() : 32,
+                              number.getInt())))
         return WalkResult::interrupt();
     }
     return WalkResult::advance();
@@ -166,8 +172,9 @@ Type MemDescType::parse(AsmParser &parser) {
 void MemDescType::print(AsmPrinter &printer) const {
   printer << '<';
   printer.printDimensionList(getView().getShape());
-  printer << 'x' << getView().getElementType() << ", " << getView().getEncoding()
-          << ", " << getSpace() << (getIsMutable() ? ", mutable" : "");
+  printer << 'x' << getView().getElementType() << ", "
+          << getView().getEncoding() << ", " << getSpace()
+          << (getIsMutable() ? ", mutable" : "");
   if (getAllocation().getShape() != getView().getShape()) {
     printer << ", ";
     printer.printDimensionList(getAllocation().getShape());
@@ -180,19 +187,25 @@ LogicalResult MemDescType::verify(ErrorStart error, RankedTensorType view,
                                   bool) {
   constexpr double maxElements = 1 << 24;
   for (ArrayRef<int64_t> shape : {view.getShape(), allocation.getShape()}) {
-    if (shape.empty() || !shape[0] || !llvm::all_of(shape.drop_front(), llvm::isPowerOf2_64))
-      return error() << "each size of a buffer but the first must be a power of two";
+    if (shape.empty() || !shape[0] ||
+        !llvm::all_of(shape.drop_front(), llvm::isPowerOf2_64))
+      return error()
+             << "each size of a buffer but the first must be a power of two";
     if (llvm::product_of(shape, 1.0) > maxElements)
       return error() << "a buffer has at most 2^24 elements";
   }
   if (allocation.getRank() < view.getRank() ||
-      !llvm::all_of_zip(view.getShape(), allocation.getShape().take_back(view.getRank()), std::less_equal<>()))
+      !llvm::all_of_zip(view.getShape(),
+                        allocation.getShape().take_back(view.getRank()),
+                        std::less_equal<>()))
     return error() << "a view must fit into its allocation";
   if (isa<SharedMemoryAttr>(space) && !isShared(view.getEncoding()))
-    return error() << "a buffer needs a shared encoding, not " << view.getEncoding();
+    return error() << "a buffer needs a shared encoding, not "
+                   << view.getEncoding();
   int64_t rank = rankOf(view.getEncoding()).value_or(view.getRank());
   if (rank != view.getRank() && rank != view.getRank() - 1)
-    return error() << "an encoding of rank " << rank << " does not suit a buffer of rank " << view.getRank();
+    return error() << "an encoding of rank " << rank
+                   << " does not suit a buffer of rank " << view.getRank();
   return success();
 }
 

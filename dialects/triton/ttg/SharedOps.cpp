@@ -14,14 +14,18 @@ void TTGDialect::addSharedOps() {
       >();
 }
 
-static LogicalResult verifySameData(Operation *op, Type tensor, MemDescType buffer) {
+static LogicalResult verifySameData(Operation *op, Type tensor,
+                                    MemDescType buffer) {
   RankedTensorType view = buffer.getView();
-  if (tt::shapeOf(tensor) != view.getShape() || getElementTypeOrSelf(tensor) != view.getElementType())
-    return op->emitOpError("needs a tensor with its buffer's shape and elements");
+  if (tt::shapeOf(tensor) != view.getShape() ||
+      getElementTypeOrSelf(tensor) != view.getElementType())
+    return op->emitOpError(
+        "needs a tensor with its buffer's shape and elements");
   return success();
 }
 
-static LogicalResult verifyWrite(Operation *op, Type tensor, MemDescType buffer) {
+static LogicalResult verifyWrite(Operation *op, Type tensor,
+                                 MemDescType buffer) {
   if (!buffer.getIsMutable())
     return op->emitOpError("writes to a buffer that is not `mutable`");
   return verifySameData(op, tensor, buffer);
@@ -44,10 +48,12 @@ LogicalResult LocalStoreOp::verify() {
 }
 
 LogicalResult AsyncCopyGlobalToLocalOp::verify() {
-  return verifyWrite(*this, tt::pointeesOf(getSrc().getType()), getDst().getType());
+  return verifyWrite(*this, tt::pointeesOf(getSrc().getType()),
+                     getDst().getType());
 }
 
-static LogicalResult verifyView(Operation *op, MemDescType source, MemDescType result) {
+static LogicalResult verifyView(Operation *op, MemDescType source,
+                                MemDescType result) {
   if (source.getView().getElementType() != result.getView().getElementType() ||
       source.getSpace() != result.getSpace())
     return op->emitOpError("must keep its buffer's elements and memory");
@@ -57,8 +63,10 @@ static LogicalResult verifyView(Operation *op, MemDescType source, MemDescType r
 }
 
 LogicalResult MemDescIndexOp::verify() {
-  if (getSrc().getType().getView().getShape().drop_front() != getType().getView().getShape())
-    return emitOpError("must give its buffer's shape without the first dimension");
+  if (getSrc().getType().getView().getShape().drop_front() !=
+      getType().getView().getShape())
+    return emitOpError(
+        "must give its buffer's shape without the first dimension");
   return verifyView(*this, getSrc().getType(), getType());
 }
 
@@ -66,9 +74,12 @@ LogicalResult MemDescIndexOp::verify() {
 /// many of those rows it repeats.
 static std::pair<int64_t, int64_t> swizzlePeriod(RankedTensorType view) {
   int64_t rank = view.getRank();
-  if (auto nvmma = dyn_cast<NvmmaSharedAttr>(view.getEncoding()); nvmma && rank > 1) {
-    bool isTransposed = nvmma.getFields().getAs<BoolAttr>("transposed").getValue();
-    return {rank - (isTransposed ? 1 : 2), numberIn(nvmma.getFields(), "swizzlingByteWidth") ? 8 : 1};
+  if (auto nvmma = dyn_cast<NvmmaSharedAttr>(view.getEncoding());
+      nvmma && rank > 1) {
+    bool isTransposed =
+        nvmma.getFields().getAs<BoolAttr>("transposed").getValue();
+    return {rank - (isTransposed ? 1 : 2),
+            numberIn(nvmma.getFields(), "swizzlingByteWidth") ? 8 : 1};
   }
   auto swizzled = dyn_cast<SwizzledSharedAttr>(view.getEncoding());
   if (!swizzled || *rankOf(swizzled) < 2)
@@ -76,13 +87,18 @@ static std::pair<int64_t, int64_t> swizzlePeriod(RankedTensorType view) {
   DictionaryAttr fields = swizzled.getFields();
   SmallVector<int64_t> order = numbersIn(fields, "order");
   int64_t first = rank - order.size();
-  int64_t phases = std::min(numberIn(fields, "maxPhase"), view.getDimSize(first + order[0]) / numberIn(fields, "vec"));
-  return {first + order[1], phases > 1 ? numberIn(fields, "perPhase") * phases : 1};
+  int64_t phases =
+      std::min(numberIn(fields, "maxPhase"),
+               view.getDimSize(first + order[0]) / numberIn(fields, "vec"));
+  return {first + order[1],
+          phases > 1 ? numberIn(fields, "perPhase") * phases : 1};
 }
 
 LogicalResult MemDescSubsliceOp::verify() {
-  RankedTensorType source = getSrc().getType().getView(), result = getType().getView();
-  if (int64_t(getOffsets().size()) != source.getRank() || result.getRank() != source.getRank())
+  RankedTensorType source = getSrc().getType().getView(),
+                   result = getType().getView();
+  if (int64_t(getOffsets().size()) != source.getRank() ||
+      result.getRank() != source.getRank())
     return emitOpError("needs an offset and a size for each dimension");
   if (source.getEncoding() != result.getEncoding())
     return emitOpError("must keep its buffer's encoding");
@@ -91,22 +107,27 @@ LogicalResult MemDescSubsliceOp::verify() {
     if (offset < 0 || offset + size > source.getDimSize(dim))
       return emitOpError("leaves its buffer in dimension ") << dim;
     if (offset % size)
-      return emitOpError("has the offset ") << offset << ", which must be a multiple of its size, " << size;
+      return emitOpError("has the offset ")
+             << offset << ", which must be a multiple of its size, " << size;
   }
   auto [dim, period] = swizzlePeriod(source);
   if (result.getDimSize(dim) < std::min(period, source.getDimSize(dim)))
-    return emitOpError("cuts the pattern of a swizzle, which repeats every ") << period << " in dimension " << dim;
+    return emitOpError("cuts the pattern of a swizzle, which repeats every ")
+           << period << " in dimension " << dim;
   return verifyView(*this, getSrc().getType(), getType());
 }
 
 LogicalResult MemDescTransOp::verify() {
   if (failed(verifyView(*this, getSrc().getType(), getType())))
     return failure();
-  return tt::verifyPermutation(*this, getOrder(), getSrc().getType().getView().getShape(), getType().getView().getShape());
+  return tt::verifyPermutation(*this, getOrder(),
+                               getSrc().getType().getView().getShape(),
+                               getType().getView().getShape());
 }
 
 LogicalResult MemDescReshapeOp::verify() {
-  if (getSrc().getType().getView().getNumElements() != getType().getView().getNumElements())
+  if (getSrc().getType().getView().getNumElements() !=
+      getType().getView().getNumElements())
     return emitOpError("must keep the number of elements");
   return verifyView(*this, getSrc().getType(), getType());
 }

@@ -35,13 +35,15 @@ void TTNGDialect::addAttributesAndTypes() {
       >();
 }
 
-ParseResult parseToken(OpAsmParser &parser, std::optional<Unresolved> &earlier, Type &token) {
+ParseResult parseToken(OpAsmParser &parser, std::optional<Unresolved> &earlier,
+                       Type &token) {
   if (failed(parser.parseOptionalLSquare()))
     return success();
   token = ttg::AsyncTokenType::get(parser.getContext());
   if (succeeded(parser.parseOptionalRSquare()))
     return success();
-  return failure(parser.parseOperand(earlier.emplace()) || parser.parseRSquare());
+  return failure(parser.parseOperand(earlier.emplace()) ||
+                 parser.parseRSquare());
 }
 
 void printToken(OpAsmPrinter &printer, Operation *, Value earlier, Type token) {
@@ -53,7 +55,8 @@ void printToken(OpAsmPrinter &printer, Operation *, Value earlier, Type token) {
   printer << ']';
 }
 
-ParseResult parseBarriers(OpAsmParser &parser, SmallVectorImpl<Unresolved> &barriers,
+ParseResult parseBarriers(OpAsmParser &parser,
+                          SmallVectorImpl<Unresolved> &barriers,
                           SmallVectorImpl<Unresolved> &predicates) {
   while (succeeded(parser.parseOptionalComma()))
     if (parser.parseOperand(barriers.emplace_back()) || parser.parseLSquare() ||
@@ -62,7 +65,8 @@ ParseResult parseBarriers(OpAsmParser &parser, SmallVectorImpl<Unresolved> &barr
   return success();
 }
 
-void printBarriers(OpAsmPrinter &printer, Operation *, OperandRange barriers, OperandRange predicates) {
+void printBarriers(OpAsmPrinter &printer, Operation *, OperandRange barriers,
+                   OperandRange predicates) {
   for (auto [barrier, predicate] : llvm::zip(barriers, predicates))
     printer << ", " << barrier << '[' << predicate << ']';
 }

@@ -16,13 +16,16 @@ using namespace mlir;
 using Unresolved = OpAsmParser::UnresolvedOperand;
 
 /// `[%earlier]` or `[]` after a buffer says that the op also gives a token.
-ParseResult parseToken(OpAsmParser &parser, std::optional<Unresolved> &earlier, Type &token);
+ParseResult parseToken(OpAsmParser &parser, std::optional<Unresolved> &earlier,
+                       Type &token);
 void printToken(OpAsmPrinter &printer, Operation *, Value earlier, Type token);
 
 /// Any number of `, %barrier[%predicate]`.
-ParseResult parseBarriers(OpAsmParser &parser, SmallVectorImpl<Unresolved> &barriers,
+ParseResult parseBarriers(OpAsmParser &parser,
+                          SmallVectorImpl<Unresolved> &barriers,
                           SmallVectorImpl<Unresolved> &predicates);
-void printBarriers(OpAsmPrinter &printer, Operation *, OperandRange barriers, OperandRange predicates);
+void printBarriers(OpAsmPrinter &printer, Operation *, OperandRange barriers,
+                   OperandRange predicates);
 
 } // namespace mosaic::ttng
 

@@ -20,29 +20,34 @@ static RankedTensorType tensorOf(Value value) {
 }
 
 LogicalResult WarpGroupDotOp::verify() {
-  return tt::verifyProduct(*this, tensorOf(getA()), tensorOf(getB()), getType());
+  return tt::verifyProduct(*this, tensorOf(getA()), tensorOf(getB()),
+                           getType());
 }
 
 LogicalResult TensormapCreateOp::verify() {
   size_t rank = getBoxDim().size();
   if (getGlobalDim().size() != rank || getElementStride().size() != rank ||
       getGlobalStride().size() + 1 != rank)
-    return emitOpError("needs a box, size and step for each dimension, and a stride for all but one");
+    return emitOpError("needs a box, size and step for each dimension, and a "
+                       "stride for all but one");
   return success();
 }
 
 LogicalResult AsyncTMACopyGlobalToLocalOp::verify() {
   if (!getDst().getType().getIsMutable())
     return emitOpError("writes to a buffer that is not `mutable`");
-  return tt::verifyBlock(*this, getDesc().getType(), getCoord().size(), tensorOf(getDst()));
+  return tt::verifyBlock(*this, getDesc().getType(), getCoord().size(),
+                         tensorOf(getDst()));
 }
 
 LogicalResult AsyncTMACopyLocalToGlobalOp::verify() {
-  return tt::verifyBlock(*this, getDesc().getType(), getCoord().size(), tensorOf(getSrc()));
+  return tt::verifyBlock(*this, getDesc().getType(), getCoord().size(),
+                         tensorOf(getSrc()));
 }
 
 LogicalResult AsyncTMAReduceOp::verify() {
-  return tt::verifyBlock(*this, getDesc().getType(), getCoord().size(), tensorOf(getSrc()));
+  return tt::verifyBlock(*this, getDesc().getType(), getCoord().size(),
+                         tensorOf(getSrc()));
 }
 
 } // namespace mosaic::ttng
