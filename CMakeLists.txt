@@ -35,7 +35,8 @@ get_filename_component(python_scripts "${Python_EXECUTABLE}" DIRECTORY)
 find_program(MOSAIC_LIT lit HINTS "${python_scripts}")
 add_custom_target(check-mosaic
   COMMAND "${MOSAIC_LIT}" -sv "--param=build=${PROJECT_BINARY_DIR}" test/lit
-  COMMAND "${Python_EXECUTABLE}" -m pytest -q -o "pythonpath=${PROJECT_BINARY_DIR}/python test/unit"
+  COMMAND "${Python_EXECUTABLE}" -m pytest -q -n auto --dist worksteal
+    -o "pythonpath=${PROJECT_BINARY_DIR}/python test/unit"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   DEPENDS mosaic-package mosaic-op-records
   USES_TERMINAL)
