@@ -14,6 +14,7 @@ from mosaic_opt.mlir import ir
 
 __all__ = [
     "PASSES",
+    "NoOptions",
     "load_passes",
     "option",
     "raise_pending_interrupt",
@@ -26,6 +27,12 @@ class Pass(Protocol):
     """A class that `register_pass` takes. `run` raises `OpError` to fail."""
 
     def run(self, op: ir.Operation) -> None: ...
+
+
+@dataclasses.dataclass(frozen=True)
+class NoOptions:
+    """The base of our passes that have none. Every command registers them all as it starts, and
+    this spares it making a dataclass of each."""
 
 
 P = TypeVar("P", bound=Pass)

@@ -3,7 +3,7 @@
 Each imports its implementation when it first runs, so that a TPU's kernel pays for none.
 """
 
-from mosaic_opt.core.registry import option, register_pass, register_pipeline
+from mosaic_opt.core.registry import NoOptions, option, register_pass, register_pipeline
 from mosaic_opt.layout.gpu.targets import Architecture, check_entry_name
 from mosaic_opt.mlir import ir
 
@@ -12,7 +12,7 @@ _NAME_HELP = "The name of the entry, or else the host function's with _kernel af
 
 
 @register_pass("mosaic-gpu-lower")
-class Lower:
+class Lower(NoOptions):
     """Lower the ops of the `mosaic_gpu` dialect to those of single threads.
 
     **Needs** a dump with the layouts and transforms that JAX has inferred. A module without the
@@ -48,7 +48,7 @@ class Outline:
 
 
 @register_pass("gpu-poll-barriers")
-class PollBarriers:
+class PollBarriers(NoOptions):
     """Wait for mbarriers without JAX's hint that the thread may sleep for 10 ms.
 
     **Needs** nothing. **Leaves** each `nvvm.mbarrier.try_wait.parity` as a loop of inline PTX,
@@ -62,7 +62,7 @@ class PollBarriers:
 
 
 @register_pass("gpu-convert-to-llvm")
-class ConvertToLLVM:
+class ConvertToLLVM(NoOptions):
     """Convert an outlined kernel to the `llvm` and `nvvm` dialects, by MLIR's own passes.
 
     **Needs** what `--gpu-outline` leaves. **Leaves** an `llvm.func`, in which most `math` ops are
@@ -76,7 +76,7 @@ class ConvertToLLVM:
 
 
 @register_pass("gpu-set-abi")
-class SetAbi:
+class SetAbi(NoOptions):
     """Give the kernel's parameters and its shared memory the forms that a launcher expects.
 
     **Needs** what `--gpu-convert-to-llvm` leaves, since that conversion would silently drop these

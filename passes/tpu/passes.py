@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.diagnostics import MosaicError, OpError
-from mosaic_opt.core.registry import option, register_pass, register_pipeline
+from mosaic_opt.core.registry import NoOptions, option, register_pass, register_pipeline
 from mosaic_opt.dialects.tpu.attributes import CoreType, stated_core_type
 from mosaic_opt.dialects.tpu.symbolic import placeholders
 from mosaic_opt.layout.tpu.targets import (
@@ -224,7 +224,7 @@ class ApplyVectorLayout(ChipPass):
 
 
 @register_pass("debug-assert-insertion", on="func.func")
-class DebugAssertInsertion:
+class DebugAssertInsertion(NoOptions):
     """Put a `cf.assert` before each access or slice that may leave its memref.
 
     **Needs** logical loads and stores, so run it before vector layouts are applied.

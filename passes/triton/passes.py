@@ -5,13 +5,13 @@ Each imports its implementation when it first runs, so that another backend's ke
 
 from dataclasses import dataclass
 
-from mosaic_opt.core.registry import option, register_pass, register_pipeline
+from mosaic_opt.core.registry import NoOptions, option, register_pass, register_pipeline
 from mosaic_opt.layout.triton.cards import Architecture
 from mosaic_opt.mlir import ir
 
 
 @register_pass("ttg-allocate-shared-memory")
-class AllocateSharedMemory:
+class AllocateSharedMemory(NoOptions):
     """Give each buffer, and each op that needs scratch, its offset in shared memory.
 
     **Needs** TTGIR. **Leaves** an `allocation.offset` on each of those, in place of any that it
@@ -26,7 +26,7 @@ class AllocateSharedMemory:
 
 
 @register_pass("ttg-membar")
-class Membar:
+class Membar(NoOptions):
     """Insert barriers, so that no two threads have a hazard in shared memory.
 
     **Needs** TTGIR, and assigns the offsets if that has no `ttg.shared`. **Leaves** a barrier ahead
@@ -41,7 +41,7 @@ class Membar:
 
 
 @register_pass("ttg-print-membar")
-class PrintMembar:
+class PrintMembar(NoOptions):
     """List each hazard in shared memory on standard error, with both of its ops.
 
     **Needs** TTGIR. With no `ttg.shared`, it goes by the offsets that would be assigned. It changes
@@ -55,7 +55,7 @@ class PrintMembar:
 
 
 @register_pass("tt-print-axis-info")
-class PrintAxisInfo:
+class PrintAxisInfo(NoOptions):
     """List the contiguity, divisibility and constancy of integers and pointers on standard error.
 
     **Needs** TTIR or TTGIR. It changes nothing. [triton.md](triton.md#axis-facts) says what they
@@ -101,7 +101,7 @@ class ConvertToTtg(_ForTarget):
 
 
 @register_pass("ttg-coalesce")
-class Coalesce:
+class Coalesce(NoOptions):
     """Give each access to global memory the layout in which it is widest, by the axis facts.
 
     **Needs** TTGIR. **Leaves** pointers and masks recomputed, and conversions around the values.
@@ -114,7 +114,7 @@ class Coalesce:
 
 
 @register_pass("ttg-lay-out-dots")
-class LayOutDots:
+class LayOutDots(NoOptions):
     """Lay each `tt.dot` out for the tensor cores' `mma`, or else for FMA.
 
     **Needs** TTGIR. **Leaves** an `mma` from sm_80 on, for 8-bit and 16-bit numbers and `tf32`. Any
@@ -128,7 +128,7 @@ class LayOutDots:
 
 
 @register_pass("ttg-choose-layouts")
-class ChooseLayouts:
+class ChooseLayouts(NoOptions):
     """Choose the layouts of each whole function by their cost.
 
     **Needs** TTGIR. **Leaves** only the conversions that cost less than recomputing or loading in
@@ -163,7 +163,7 @@ class Pipeline:
 
 
 @register_pass("ttg-buffer-dot-operands")
-class BufferDotOperands:
+class BufferDotOperands(NoOptions):
     """Load each operand of a dot from a swizzled buffer, in place of converting it.
 
     **Needs** TTGIR. **Leaves** a transposition as a view of the buffer.
@@ -223,7 +223,7 @@ class Compile(_ForTarget):
 
 
 @register_pass("triton-optimize")
-class Optimize:
+class Optimize(NoOptions):
     """Improve the layouts of Triton's own TTGIR.
 
     **Needs** TTGIR with no `ttg.shared`. It is `--ttg-choose-layouts`, but **leaves** its input as

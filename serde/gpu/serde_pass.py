@@ -2,13 +2,13 @@
 
 from mosaic_opt.core.diagnostics import OpError
 from mosaic_opt.core.ir import is_for_a_gpu
-from mosaic_opt.core.registry import register_pass
+from mosaic_opt.core.registry import NoOptions, register_pass
 from mosaic_opt.mlir import ir
 from mosaic_opt.serde.gpu.versions import MOSAIC_GPU
 
 
 @register_pass("gpu-deserialize")
-class Deserialize:
+class Deserialize(NoOptions):
     """Deserialize a Mosaic GPU kernel as `--mosaic-serde` does, unless it is deserialized."""
 
     def run(self, op: ir.Operation) -> None:
