@@ -61,11 +61,12 @@ class Debugger:
 
     def watch(self, lines: Sequence[str], steps: Sequence[GridIndex]) -> "Watched":
         """It keeps what it has seen until a fault stops the run, which the plain run reports."""
-        watch = Watch(list(map(Line.parse, lines)), steps)
+        parsed = list(map(Line.parse, lines))
+        watch = Watch(parsed, steps)
         with suppress(MosaicError):
             rerun(self.kernel, self.operands, self.options, watch)
         notes, seen = [], {sighting.line for sighting in watch.sightings}
-        for text, line in zip(lines, map(Line.parse, lines), strict=True):
+        for text, line in zip(lines, parsed, strict=True):
             if line not in watch.lines_with_ops:
                 notes.append(f"{text} has no op in this kernel")
             elif line not in seen:

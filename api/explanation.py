@@ -72,7 +72,7 @@ def make_report(kernel: Kernel, options: ExplainOptions) -> Report:
         options = replace(options, target=resolve_target(backend.targets.values(), options.target))
     if options.profile is None:
         return backend.explain(kernel, options)
-    from mosaic_opt.reports.profile import with_profiles
+    from mosaic_opt.reports.profile import chips_of, with_profiles
 
     # With several devices, each array has one more axis than the static part expects.
     static = replace(options, operands=None) if options.profile.devices else options
@@ -86,7 +86,7 @@ def make_report(kernel: Kernel, options: ExplainOptions) -> Report:
         notes.append(MosaicWarning.at(kernel.source_name, message, "note"))
     for note in notes:
         run.warn(note)
-    targets = [section.target for section in report.make_sections()]
+    targets = [chip["target"] for chip in chips_of(report)]
     return with_profiles(report, profile_call(kernel, operands, run, targets, options.with_source))
 
 

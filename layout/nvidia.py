@@ -15,8 +15,11 @@ PEAKS = {
 """From the data sheets, without sparsity. The A100 adds 16-bit numbers four times as fast as 32-bit
 ones, so its vector peak is doubled here."""
 
-SECTOR_BYTES = 32
-_BANKS, _BANK_BYTES = 32, 4
+SECTOR_BYTES, LINE_BYTES = 32, 128
+"""Global memory moves sectors, and the cache keeps them in lines."""
+BANKS, _BANK_BYTES = 32, 4
+BANKS_BYTES = BANKS * _BANK_BYTES
+"""Shared memory serves this many in one pass."""
 
 
 def count_bank_conflicts(offsets: Iterable[tuple[int, int]], size: int) -> int:
@@ -33,7 +36,7 @@ def count_bank_conflicts(offsets: Iterable[tuple[int, int]], size: int) -> int:
     4
     """
     unit = max(size, _BANK_BYTES)
-    lanes_at_once = _BANKS * _BANK_BYTES // unit
+    lanes_at_once = BANKS_BYTES // unit
     passes: dict[int, dict[int, set[int]]] = {}
     for lane, offset in offsets:
         banks = passes.setdefault(lane // lanes_at_once, {})

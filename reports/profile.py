@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from mosaic_opt.core.locations import source_line
 from mosaic_opt.core.peaks import Bound, Peaks
@@ -158,11 +158,16 @@ def summarize(
     }
 
 
-def with_profiles(report: Report, profiles: Mapping[str, ProfileJson]) -> Report:
-    """Adds to a report the profile of each of its chips."""
+def chips_of(report: Report) -> list[dict[str, Any]]:
+    """Returns the JSON of each chip of a report."""
     chips = report.json["targets"]
     assert isinstance(chips, list), "every backend's report has that"
-    targets = [chip | {"profile": profiles[chip["target"]]} for chip in chips]
+    return chips
+
+
+def with_profiles(report: Report, profiles: Mapping[str, ProfileJson]) -> Report:
+    """Adds to a report the profile of each of its chips."""
+    targets = [chip | {"profile": profiles[chip["target"]]} for chip in chips_of(report)]
 
     def make_sections() -> list[Section]:
         return [_add_to_section(own, profiles[own.target]) for own in report.make_sections()]
@@ -181,13 +186,14 @@ def _add_to_section(section: Section, profile: ProfileJson) -> Section:
     }
     summary |= {f"{unit} FLOPs": f"{profile['flops'][unit]:,}" for unit in ("matrix", "vector")}
     summary["bytes moved"] = format_bytes(profile["bytes"])
-    if any(profile["ops"].values()):
-        summary["ops run"] = f"{sum(profile['ops'].values()):,}"
+    op_count = sum(profile["ops"].values())
     if tuple(profile["ops"]) == GPU_UNITS:
         summary["of those, from HBM"] = format_bytes(min(profile["hbm_bytes"], profile["bytes"]))
-        summary["ops run"] = summary.pop("ops run", "0")
+        summary["ops run"] = f"{op_count:,}"
         summary["bank conflicts"] = f"{profile['bank_conflicts']:,}"
         summary["wasted sectors"] = f"{profile['wasted_sectors']:,} of {profile['sectors']:,}"
+    elif op_count:  # A TPU's kernel that cannot be lowered has none.
+        summary["ops run"] = f"{op_count:,}"
     listings = [_list_lines(section.target, profile), *section.listings]
     return section._replace(summary=summary, cost=None, listings=listings)
 

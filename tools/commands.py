@@ -39,6 +39,16 @@ undefined_option = click.option(
     multiple=True,
     help="An operand that starts undefined, if FILE does not say.",
 )
+pass_files_option = click.option(
+    "--load-python-passes",
+    "pass_files",
+    metavar="FILE.py",
+    multiple=True,
+    help="Run a file that registers passes.",
+)
+save_args_option = click.option(
+    "--save-args", metavar="FILE", help="Write the operands, made-up ones too, to this .npz."
+)
 
 
 class Chip(click.ParamType):

@@ -33,7 +33,9 @@ from mosaic_opt.tools.commands import (
     alias_option,
     grid_option,
     kernel_option,
+    pass_files_option,
     run_command,
+    save_args_option,
     undefined_option,
     version_option,
     warn,
@@ -54,13 +56,7 @@ _SECONDS_BETWEEN_LINES = 2
     help="Keep the simulator finding this.",
 )
 @click.option("--miscompile", metavar="PASSES", help="Keep these passes changing a result.")
-@click.option(
-    "--load-python-passes",
-    "pass_files",
-    metavar="FILE.py",
-    multiple=True,
-    help="Run a file that registers passes.",
-)
+@pass_files_option
 @click.option("--args", metavar="FILE", help="An .npz of operands. The rest are made up.")
 @click.option(
     "--random",
@@ -70,9 +66,7 @@ _SECONDS_BETWEEN_LINES = 2
     default=0,
     help="For those made up.",
 )
-@click.option(
-    "--save-args", metavar="FILE", help="Write the operands, made-up ones too, to this .npz."
-)
+@save_args_option
 @click.option("--rtol", type=click.FloatRange(min=0), help="As for mosaic-run --compare.")
 @click.option("--atol", type=click.FloatRange(min=0), help="As for mosaic-run --compare.")
 @alias_option

@@ -27,6 +27,7 @@ from mosaic_opt.tools.commands import (
     grid_option,
     kernel_option,
     run_command,
+    save_args_option,
     undefined_option,
     version_option,
     warn,
@@ -57,9 +58,7 @@ _tolerance = click.FloatRange(min=0)
     type=_natural,
     help="Make up the operands that --args lacks.",
 )
-@click.option(
-    "--save-args", metavar="FILE", help="Write the operands, made-up ones too, to this .npz."
-)
+@save_args_option
 @click.option("--expect", metavar="FILE", help="Compare with the outN or wantN of this .npz.")
 @click.option("--compare", metavar="KERNEL", help="Run this kernel too, and compare the results.")
 @click.option("--rtol", type=_tolerance, help="The relative tolerance of --expect and --compare.")

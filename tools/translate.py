@@ -24,6 +24,7 @@ from mosaic_opt.tools.commands import (
     alias_option,
     kernel_option,
     output_option,
+    pass_files_option,
     run_command,
     undefined_option,
     version_option,
@@ -72,13 +73,7 @@ def _check_release(name: str) -> str:
     help="Write what a reader of this wire version reads.",
 )
 @click.option("--pass-pipeline", metavar="PASSES", help="Run these passes on each kernel.")
-@click.option(
-    "--load-python-passes",
-    "pass_files",
-    metavar="FILE.py",
-    multiple=True,
-    help="Run a file that registers passes.",
-)
+@pass_files_option
 @click.option("--strip-locations", is_flag=True, help="Remove the kernels' source locations.")
 @click.option(
     "--compile",

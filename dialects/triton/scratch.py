@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from mosaic_opt.core.ir import shape_of
 from mosaic_opt.dialects.triton.encodings import element_bytes, fields_of, layout_of
+from mosaic_opt.layout.nvidia import BANKS_BYTES
 from mosaic_opt.layout.triton.linear import Conversion, LinearLayout, classify_conversion
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tt, ttg, ttng
@@ -13,7 +14,6 @@ OFFSET = "allocation.offset"
 TOTAL = "ttg.shared"
 """The attribute of a module whose offsets are assigned. It then has all of its barriers."""
 _VECTOR_BYTES = 16
-_BANKS_BYTES = 128
 _DESCRIPTOR_BYTES = 128
 
 
@@ -71,7 +71,7 @@ def _of_conversion(op: ttg.ConvertLayoutOp, source: LinearLayout) -> Scratch | N
     common = len(set(filter(any, source.registers)) & set(target.registers))
     whole = math.prod(source.shape) * size
     rounds = max((size << common) // _VECTOR_BYTES, 1)
-    needed = max(whole // rounds, min(whole, _BANKS_BYTES))
+    needed = max(whole // rounds, min(whole, BANKS_BYTES))
     stays_in_warps = source.warps == target.warps and all(map(any, source.warps))
     return Scratch(needed, has_barrier=not stays_in_warps)
 

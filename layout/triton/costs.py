@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from mosaic_opt.layout.nvidia import BANKS, LINE_BYTES, SECTOR_BYTES
 from mosaic_opt.layout.triton.linear import (
     Basis,
     Conversion,
@@ -47,8 +48,7 @@ NANOSECONDS = {
 """How long each event keeps one processor of an H200 busy, by `benchmarks/triton_costs.py`."""
 
 VECTOR_BYTES = 16
-_WORD_BYTES, _SECTOR_BYTES, _LINE_BYTES = 4, 32, 128
-_BANKS = 32
+_WORD_BYTES = 4
 
 
 def nanoseconds(events: Mapping[str, int]) -> float:
@@ -91,7 +91,7 @@ def access_events(verb: str, layout: LinearLayout, addresses: Addresses) -> Even
     """Memory works on a warp's instruction by lines of 128 bytes, and by sectors of 32."""
     size, dim, widest, stride, divisions = addresses
     width = min(layout.run_along(dim), widest)
-    row_bytes = max(int(layout.shape[dim] * stride) * size, _LINE_BYTES)
+    row_bytes = max(int(layout.shape[dim] * stride) * size, LINE_BYTES)
 
     def offset(basis: Basis) -> int:
         (row,) = layout.flat([(*basis[:dim], 0, *basis[dim + 1 :])])
@@ -100,7 +100,7 @@ def access_events(verb: str, layout: LinearLayout, addresses: Addresses) -> Even
     lanes, per_warp = list(map(offset, layout.lanes)), count_registers(layout) // width
     # Of the warps that hold the same elements, all load, but only one stores.
     warps = count_warps(layout) if verb == "load" else 1 << sum(map(any, layout.warps))
-    lines, sectors = (_count_reached(x // n for x in lanes) for n in (_LINE_BYTES, _SECTOR_BYTES))
+    lines, sectors = (_count_reached(x // n for x in lanes) for n in (LINE_BYTES, SECTOR_BYTES))
     words = -(-width * size // _WORD_BYTES)
     return +Counter(
         {
@@ -109,7 +109,7 @@ def access_events(verb: str, layout: LinearLayout, addresses: Addresses) -> Even
             "load_word": per_warp * warps * words if verb == "load" else 0,
             f"{verb}_line": per_warp * warps * lines,
             f"{verb}_sector": per_warp * warps * sectors,
-            f"{verb}_data": math.prod(layout.shape) * size // _LINE_BYTES,
+            f"{verb}_data": math.prod(layout.shape) * size // LINE_BYTES,
         }
     )
 
@@ -169,7 +169,7 @@ def reduction_events(layout: LinearLayout, reduction: Combining) -> Events:
     results = LinearLayout((*layout.shape[:axis], 1, *layout.shape[axis + 1 :]), (), (), ())
     lanes = results.flat(basis for basis in layout.lanes if not basis[axis])
     words = [(index << warp_bits) * max(reduction.sizes) // _WORD_BYTES for index in lanes]
-    conflicts = _count_reached(words) // _count_reached(word % _BANKS for word in words)
+    conflicts = _count_reached(words) // _count_reached(word % BANKS for word in words)
     rounds = max((math.prod(results.shape) << warp_bits) // (warps << len(layout.lanes)), 1)
     events += reduction.events(
         steps=rounds * warp_bits,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from mosaic_opt.core.ir import definition, element_type, erase_dead_ops, nested_ops, shape_of
 from mosaic_opt.dialects.triton.encodings import element_bytes, encoding_of, fields_of, tensor_of
+from mosaic_opt.layout.nvidia import BANKS_BYTES
 from mosaic_opt.layout.triton.distributed import DotOperand, Mma, last_dim_first, lay_out
 from mosaic_opt.layout.triton.linear import Conversion, Shape, classify_conversion
 from mosaic_opt.mlir import ir
@@ -11,7 +12,6 @@ from mosaic_opt.mlir.dialects import tt, ttg
 from mosaic_opt.passes.rewrite import OpWriter
 from mosaic_opt.passes.triton.kinds import threads_of_module
 
-_BANKS_BYTES = 128
 _MATRIX_ROWS = 8
 """`ldmatrix` reads this many rows at once, which must lie in different banks."""
 
@@ -73,7 +73,7 @@ def buffer_encoding(tensor: ir.Value, fastest: int) -> str:
         return swizzled(1, 1, 1, order)
     along_k = 4 * operand.k_width
     vec, rows = (along_k, _MATRIX_ROWS) if fastest == k else (_MATRIX_ROWS, along_k)
-    per_phase = max(_BANKS_BYTES // (shape[fastest] * size), 1)
+    per_phase = max(BANKS_BYTES // (shape[fastest] * size), 1)
     return swizzled(vec, per_phase, max(min(rows // per_phase, shape[fastest] // vec), 1), order)
 
 

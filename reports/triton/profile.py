@@ -12,7 +12,7 @@ from mosaic_opt.core.ir import nested_ops
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.report import ProfileOptions
 from mosaic_opt.dialects.triton.encodings import element_bytes, layout_of, tensor_of
-from mosaic_opt.layout.nvidia import PEAKS, count_bank_conflicts, count_sectors
+from mosaic_opt.layout.nvidia import LINE_BYTES, PEAKS, count_bank_conflicts, count_sectors
 from mosaic_opt.layout.triton.cards import CARDS
 from mosaic_opt.layout.triton.costs import VECTOR_BYTES
 from mosaic_opt.layout.triton.linear import LinearLayout
@@ -35,7 +35,6 @@ from mosaic_opt.sim.triton.shared_memory import Buffer
 from mosaic_opt.sim.triton.simulation import Simulation
 
 _COMBINING = ("tt.reduce", "tt.scan")
-_LINE_BYTES = 128
 _MAX_PATTERNS = 256
 
 
@@ -89,7 +88,7 @@ class _AccessProfile(Profile):
 
         def counted(frame: Frame, *operands: Any) -> Any:
             pointers = operands[0].bits.view(np.int64).ravel()
-            offsets = pointers - (int(pointers.min()) & -_LINE_BYTES)
+            offsets = pointers - (int(pointers.min()) & -LINE_BYTES)
             if position is not None:
                 offsets[operands[position].bits.ravel() == 0] = -1
             if (counts := known.get(key := offsets.tobytes())) is None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from mosaic_opt.layout.nvidia import SECTOR_BYTES, count_bank_conflicts, count_sectors
+from mosaic_opt.layout.nvidia import BANKS_BYTES, SECTOR_BYTES, count_bank_conflicts, count_sectors
 from mosaic_opt.mlir import ir
 from mosaic_opt.sim.elements import Array
 from mosaic_opt.sim.errors import Site
@@ -19,7 +19,6 @@ from mosaic_opt.sim.interpreter import Compute, Op
 from mosaic_opt.sim.observers.observer import Observer
 
 _MAX_PATTERNS = 1 << 16
-_BANKS_BYTES = 128
 
 
 class Profile(Observer):
@@ -68,7 +67,7 @@ class Profile(Observer):
         self, site: Site | None, lanes: Array, offsets: Array, size: int, *, is_shared: bool
     ) -> None:
         """Counts one load or store of a warp. Few patterns of addresses occur, so they are kept."""
-        offsets = offsets - (int(offsets[0]) & -_BANKS_BYTES)
+        offsets = offsets - (int(offsets[0]) & -BANKS_BYTES)
         key = lanes.tobytes(), offsets.tobytes(), size, is_shared
         if (counts := self._patterns.get(key)) is None:
             if is_shared:
