@@ -104,7 +104,11 @@ class Provenance:
         return None if label == UNMARKED else marks.sites[label]
 
     def lines(self) -> list[tuple[str, int]]:
-        """Each run finds one more line, since a line's mark replaces those of earlier ones."""
+        """Returns the lines that count, file by file, starting with the file of the last store.
+
+        Each run finds one more line, since a line's mark replaces those of earlier ones. Files stay
+        in the order in which they are found, which does not depend on where they lie.
+        """
         found: list[tuple[str, int] | None] = [None]
 
         def group(op: Op) -> tuple[str, int] | None:
@@ -113,7 +117,9 @@ class Provenance:
 
         while (label := self._arriving(marks := OpMarks(group))) != UNMARKED:
             found.append(source_line(marks.sites[label].op.location))
-        return sorted(line for line in found if line)
+        lines = [line for line in found if line]
+        files = [file for file, _ in lines]
+        return sorted(lines, key=lambda line: (files.index(line[0]), line[1]))
 
     def inputs(self) -> tuple[list[str], list[str]]:
         """Returns the operands that count, as in `in0[3, 0:128]`, and the others that steer.

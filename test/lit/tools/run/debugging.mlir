@@ -8,8 +8,12 @@
 // WHY: debugging.mlir:{{[0-9]+}} %x = vector.load
 // WHY: debugging.mlir:{{[0-9]+}} %scaled = arith.muli
 // WHY: debugging.mlir:{{[0-9]+}} vector.store
+// WHY-NEXT: /kernel.py:7
 // WHY-NEXT: It comes from these inputs:
 // WHY-NEXT: in0[9]
+// The file of the store comes first, however the paths sort.
+// RUN: sed 's|"/src/|"/0/|' %s > %t.debugging.mlir
+// RUN: mosaic-run %t.debugging.mlir --args %t.npz --why 'out0[9]' | FileCheck %s --check-prefix=WHY
 // RUN: mosaic-run %s --args %t.npz --why 'out0[15]' | FileCheck %s --check-prefix=MASKED
 // MASKED: out0[15] is 0
 // MASKED-NOT: arith.muli
