@@ -18,7 +18,9 @@ Groups are decided one at a time, in program order, so the result need not be th
 
 import math
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from mosaic_opt.core.diagnostics import OpError
@@ -171,20 +173,24 @@ class Search:
                     self.chosen[value] = layout
             self.derive(affected)
 
-        def price(layout: VectorLayout | None) -> float:
-            assign(layout)
-            try:
-                return cost_of(around, members, self.table, self._target, self._scratch_sublanes)
-            except OpError:  # If no candidate is better, applying the layouts will say why.
-                return math.inf
+        price = partial(cost_of, around, members, self.table, self._target, self._scratch_sublanes)
+
+        def find_cheapest() -> VectorLayout | None:
+            best, best_cost = candidates[0], math.inf
+            for layout in candidates[:_MAX_TRIALS]:
+                assign(layout)
+                with suppress(OpError):  # If no candidate is better, applying them will say why.
+                    if (cost := price(to_beat=best_cost)) < best_cost:
+                        best, best_cost = layout, cost
+            return best
 
         stacks = tuple(op for op in around if _is_stack(op))
         if not stacks:
-            assign(min(candidates[:_MAX_TRIALS], key=price))
+            assign(find_cheapest())
             return
         likeness = (stacks, shape_of(group[0]), tuple(candidates))
         if likeness not in self._chosen_in_stacks:
-            self._chosen_in_stacks[likeness] = min(candidates[:_MAX_TRIALS], key=price)
+            self._chosen_in_stacks[likeness] = find_cheapest()
         assign(self._chosen_in_stacks[likeness])
 
     def _bitwidth(self, value: ir.Value) -> int:

@@ -59,15 +59,24 @@ def cost_of(
     layouts: LayoutTable,
     target: Target,
     scratch_sublanes: int,
+    *,
+    to_beat: float,
 ) -> float:
     """Returns the cost of the vreg ops that `ops`, in program order, would become.
 
     The arithmetic in `members` is lowered, and so are all moves, reductions and stores. Any other
     op costs only what it takes to bring its operands into the layouts that it needs.
+
+    The cost only grows, so this stops with the cost so far once that has reached `to_beat`.
     """
     trial = _Trial(ops[0], layouts, target, scratch_sublanes)
     b = trial.builder
+    priced_effects = 0
     for op in ops:
+        if len(b.effects) > 2 * priced_effects:  # Pricing after every op would take quadratic time.
+            priced_effects = len(b.effects)
+            if (cost := b.total_cost()) >= to_beat:
+                return cost
         b.scope, name = trial.scope_of(op.block), op.name
         layouts.check(op)
         if name in _ALWAYS_LOWERED or (name in ELEMENTWISE and op in members):
