@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
@@ -51,6 +51,10 @@ class RunOptions:
     profile: Profile | None = None
     """One of the observers, for the rules that have something to count."""
     warn: Callable[[MosaicWarning], None] = warnings.warn
+
+    def counted_by(self, profile: Profile) -> RunOptions:
+        """Returns the options of a run that only this profile observes."""
+        return replace(self, observers=[profile], profile=profile)
 
 
 class Results(dict[str, "np.ndarray"]):

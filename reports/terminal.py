@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -33,6 +33,7 @@ class _Table(NamedTuple):
 
 
 _Block = _Table | Text
+_Row = TypeVar("_Row")
 
 
 def render(report: Report, *, for_terminal: bool) -> str:
@@ -80,13 +81,20 @@ def _report_blocks(report: Report) -> Iterator[_Block]:
 
 
 def _listing_blocks(listing: Listing) -> Iterator[_Block]:
-    rows = listing.rows
-    if listing.shares:
-        by_share = sorted(range(len(rows)), key=lambda number: -listing.shares[number])
-        rows = [rows[number] for number in sorted(by_share[:_MAX_ROWS])]
-    yield _Table(listing.headings, rows, set(listing.headings) - set(listing.numbers))
-    if hidden_count := len(listing.rows) - len(rows):
-        yield Text(f"{hidden_count} cheaper lines are in --json and --html")
+    shown = _pick_most_expensive(listing.rows, listing.shares) if listing.shares else listing.rows
+    yield _Table(listing.headings, shown, set(listing.headings) - set(listing.numbers))
+    yield from _mention_hidden(len(listing.rows) - len(shown))
+
+
+def _pick_most_expensive(rows: Sequence[_Row], costs: Sequence[float]) -> list[_Row]:
+    """Returns as many of the most expensive rows as we show, in their own order."""
+    by_cost = sorted(range(len(rows)), key=lambda number: -costs[number])
+    return [rows[number] for number in sorted(by_cost[:_MAX_ROWS])]
+
+
+def _mention_hidden(line_count: int) -> Iterator[_Block]:
+    if line_count:
+        yield Text(f"{line_count} cheaper lines are in --json and --html")
 
 
 def _plain(text: str, style: str = "") -> Text:
@@ -125,8 +133,7 @@ def _buffer_blocks(buffers: Sequence[BufferRow]) -> Iterator[_Block]:
 
 def _cost_blocks(cost: CostTable) -> Iterator[_Block]:
     """Lists the most expensive lines in the order of the source, and then the relayouts."""
-    by_cost = sorted(range(len(cost.lines)), key=lambda number: -cost.lines[number].total)
-    shown = [cost.lines[number] for number in sorted(by_cost[:_MAX_ROWS])]
+    shown = _pick_most_expensive(cost.lines, [line.total for line in cost.lines])
     rows = [
         [
             f"{line.name}+" if line.has_unknown_trips else line.name,
@@ -136,8 +143,7 @@ def _cost_blocks(cost: CostTable) -> Iterator[_Block]:
         for line in shown
     ]
     yield _Table(["line", *cost.units, "padding", "source"], rows, text_columns={"line", "source"})
-    if hidden_count := len(cost.lines) - len(shown):
-        yield Text(f"{hidden_count} cheaper lines are in --json and --html")
+    yield from _mention_hidden(len(cost.lines) - len(shown))
     if any(line.has_unknown_trips for line in shown):
         yield Text("+ in a loop of unknown length, which counts as one trip")
     if cost.footnote:

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from mosaic_opt.core.backend import JaxDevice
 
+MAX_STAGES = 32
+"""The most stages of a pipelined loop. Each is one more buffer in shared memory."""
+
 
 class Card(NamedTuple):
     """An architecture. The limits are those of the CUDA programming guide, with the opt-in."""

@@ -6,7 +6,7 @@ Each imports its implementation when it first runs, so that another backend's ke
 from dataclasses import dataclass
 
 from mosaic_opt.core.registry import NoOptions, option, register_pass, register_pipeline
-from mosaic_opt.layout.triton.cards import Architecture
+from mosaic_opt.layout.triton.cards import MAX_STAGES, Architecture
 from mosaic_opt.mlir import ir
 
 
@@ -82,8 +82,8 @@ class _ForTarget:
 
 
 def _check_stages(count: int) -> None:
-    if not 0 <= count <= 32:
-        raise ValueError("option num-stages takes 0 to 32")
+    if not 0 <= count <= MAX_STAGES:
+        raise ValueError(f"option num-stages takes 0 to {MAX_STAGES}")
 
 
 @register_pass("tt-convert-to-ttg")

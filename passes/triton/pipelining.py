@@ -18,6 +18,7 @@ from mosaic_opt.core.ir import constant_bits, definition, functions, nested_ops,
 from mosaic_opt.dialects.triton.encodings import encoding_of, is_tensor
 from mosaic_opt.dialects.triton.origins import Origins, may_overlap
 from mosaic_opt.dialects.triton.scratch import number_of
+from mosaic_opt.layout.triton.cards import MAX_STAGES
 from mosaic_opt.layout.triton.distributed import Blocked
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import arith, scf, tt, ttg
@@ -30,7 +31,6 @@ from mosaic_opt.passes.triton.kinds import architecture_of, is_pure, threads_of_
 from mosaic_opt.passes.triton.loops import Carried, carried_by, carry, erase_unused, terminator
 from mosaic_opt.passes.triton.operand_buffers import buffer_encoding, buffer_type
 
-MAX_STAGES = 32
 _ORDERING = ("scf.for", "scf.while", "tt.call", "tt.atomic", "gpu.barrier", "ttng.", "ttg.async")
 """A loop with one of these may wait for what others write, or may have copies of its own."""
 

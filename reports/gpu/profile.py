@@ -1,7 +1,6 @@
 """Profiles a Mosaic GPU kernel. The simulator's rules count its accesses and its tensor cores."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mosaic_opt.core.kernel import Kernel
 from mosaic_opt.core.report import ProfileOptions
@@ -23,7 +22,7 @@ def profile(
     kernel: Kernel, targets: Sequence[str], options: ProfileOptions
 ) -> dict[str, ProfileJson]:
     counts = Profile()
-    run = replace(options.run, observers=[counts], profile=counts)
+    run = options.run.counted_by(counts)
     Simulation(for_single_threads(kernel), run).run(options.operands)
     lines = count_by_line(counts, weigh_gpu_arithmetic)
     return {

@@ -6,11 +6,9 @@ It runs once, as it was written, and each chip's lowering is weighed by that.
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mosaic_opt.core.diagnostics import MosaicError
 from mosaic_opt.core.kernel import Kernel
-from mosaic_opt.core.launch import RunOptions
 from mosaic_opt.core.report import ProfileOptions
 from mosaic_opt.layout.tpu.targets import PEAKS, TARGETS
 from mosaic_opt.mlir.dialects import tpu
@@ -54,7 +52,7 @@ def profile(
     """A chip for which the kernel cannot be lowered has FLOPs and bytes, but no ops."""
     subject = prepare_subjects(with_sizes_of(kernel, options.operands, options.run.devices), {})[0]
     runs = CallRuns(subject.kernel.module)
-    run: RunOptions = replace(options.run, observers=[runs.profile], profile=runs.profile)
+    run = options.run.counted_by(runs.profile)
     Simulation(subject.kernel, run).run(options.operands)
     work, profiles = count_by_line(runs.profile, _weigh), {}
     for name in targets:

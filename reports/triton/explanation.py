@@ -24,7 +24,10 @@ def explain(kernel: Kernel, options: ExplainOptions) -> Report:
     if options.vmem_limit is not None:
         raise MosaicError.at(kernel.source_name, "--vmem-limit is not for a GPU, which has no VMEM")
     if (warps := number_of(kernel.module, "ttg.num-warps")) is None:
-        message = "TTIR has no layouts or shared memory yet; give the .ttgir beside it"
+        message = (
+            "TTIR has no layouts or shared memory yet; give the .ttgir beside it, "
+            "or make one with mosaic-opt --triton-compile"
+        )
         raise MosaicError.at(kernel.source_name, message)
     with locating_errors(kernel.module, kernel.source_name):
         allocation = Allocation(kernel.module)

@@ -158,7 +158,7 @@ def profile(
 ) -> dict[str, ProfileJson]:
     with kernel.module.context:
         counts = _AccessProfile(kernel.module)
-    run = replace(options.run, observers=[counts], profile=counts)
+    run = options.run.counted_by(counts)
     Simulation(kernel, run).run(options.operands)
     lines = count_by_line(counts, _weigh)
     return {
