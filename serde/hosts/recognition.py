@@ -123,9 +123,9 @@ def _find_lone_base64(probe: _Probe) -> re.Match[bytes] | None:
 
 def _is_stablehlo(probe: _Probe) -> bool:
     """A file that also has a printed kernel is a log."""
-    is_program = re.search(rb' = "?stablehlo\.', probe.data) is not None
-    has_kernel = b"memref<" in probe.data and probe.printed_kernels
-    return probe.starts_like_mlir and is_program and not has_kernel
+    if not (probe.starts_like_mlir and re.search(rb' = "?stablehlo\.', probe.data)):
+        return False
+    return not (b"memref<" in probe.data and probe.printed_kernels)
 
 
 def _find_logged_kernels(probe: _Probe) -> list[TextHost]:
