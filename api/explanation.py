@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mosaic_opt.api.backends import BACKENDS, backend_of
+from mosaic_opt.api.backends import BACKENDS, TRITON, backend_of
 from mosaic_opt.api.kernels import FileOrContents, as_kernel
 from mosaic_opt.core.backend import resolve_target
 from mosaic_opt.core.call import Aliases, Names
@@ -58,7 +58,10 @@ def explain(
     )
     kernel = as_kernel(kernel, alias, undefined)
     caveats = list(kernel.call.caveats)
-    if strays := [name for name in stray_names(operands or {}) if name != "grid"]:
+    strays = stray_names(operands or {})
+    if backend_of(kernel) is TRITON and "grid" in strays:
+        strays.remove("grid")
+    if strays:
         caveats.append(f"these arrays are no operands, and are not used: {', '.join(strays)}")
     for caveat in caveats:
         warnings.warn(MosaicWarning.at(kernel.source_name, caveat, "note"), stacklevel=2)

@@ -148,3 +148,8 @@ def test_a_bug_in_the_lowering_is_an_internal_error_and_leaves_the_buffers(monke
     result = report(SOFTMAX)
     assert "error: internal error while lowering for v5e: ZeroDivisionError" in result["refusal"]
     assert [buffer["name"].split()[0] for buffer in result["memory"]["buffers"]] == ["in0", "out0"]
+
+
+def test_an_array_named_grid_is_no_operand_of_a_tpu_kernel():
+    with pytest.warns(mosaic_opt.MosaicWarning, match="are not used: grid"):
+        mosaic_opt.explain(SOFTMAX, "v5e", memory_only=True, operands={"grid": np.array([2])})
