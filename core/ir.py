@@ -6,7 +6,7 @@ rest through these functions. Never match printed text.
 """
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mosaic_opt.mlir import ir
@@ -24,10 +24,18 @@ SEGMENTS = "operandSegmentSizes"
 bridge = _bridge
 """The bridge itself, for registering passes and for driving MLIR's own tools."""
 
+OpWriter = _bridge.OpWriter
+"""Creates ops in bulk; core/bridge/Bridge.h describes it."""
+
 
 def nested_ops(root: AnyOp) -> list[ir.Operation]:
     """Returns the ops inside `root`, in pre-order. An op's `opview` is its generated class."""
     return _bridge.nested_ops(root.operation)
+
+
+def named_ops(root: AnyOp, names: Iterable[str]) -> list[ir.Operation]:
+    """Returns those of `nested_ops` that have one of these names, at less cost than a filter."""
+    return _bridge.named_ops(root.operation, list(names))
 
 
 def vector_ops(root: AnyOp) -> list[ir.Operation]:

@@ -127,6 +127,10 @@ operandEffects(MlirOperation op);
 /// The ops inside `root`, in pre-order.
 std::vector<MlirOperation> nestedOps(MlirOperation root);
 
+/// Those of `nestedOps` that have one of these names.
+std::vector<MlirOperation> namedOps(MlirOperation root,
+                                    const std::vector<std::string> &names);
+
 /// Those of `nestedOps` that take or give a vector, or hold an op that does.
 std::vector<MlirOperation> vectorOps(MlirOperation root);
 
@@ -137,6 +141,36 @@ void eraseDeadOps(MlirOperation root);
 /// hold one of the attributes, returns that attribute's name and changes
 /// nothing.
 std::string rename(MlirOperation op, std::string_view name);
+
+/// Creates many ops, several times as fast as the bindings, which make Python
+/// objects for each op and result. Here numbers stand for values and forms.
+/// They count from 0, and only those that this writer gave out may be used.
+class OpWriter {
+public:
+  /// All of an op but its operands and its place.
+  struct Form {
+    std::string name;
+    std::vector<MlirType> types;
+    /// A dictionary.
+    MlirAttribute attributes;
+    /// If it is not null, the new op takes this one's regions over.
+    MlirOperation model;
+  };
+
+  size_t addValue(MlirValue value);
+  size_t addForm(Form form);
+  /// The ops that follow go ahead of `op`, with this location.
+  void moveBefore(MlirOperation op, MlirLocation location);
+  /// Returns the number of the first result. The others follow it.
+  size_t create(size_t form, const std::vector<size_t> &operands);
+  void replaceUses(MlirValue old, size_t number);
+
+private:
+  std::vector<MlirValue> values;
+  std::vector<Form> forms;
+  MlirOperation next = {};
+  MlirLocation location = {};
+};
 
 } // namespace mosaic::bridge
 #pragma GCC visibility pop

@@ -72,11 +72,39 @@ static void registerPipeline(std::string name, std::string summary,
       textFromOptions(expand));
 }
 
-template <auto find> static nb::list listOps(PyOperation &root) {
+template <auto find, typename... Arguments>
+static nb::list listOps(PyOperation &root, Arguments... arguments) {
   nb::list ops;
-  for (MlirOperation op : find(root))
+  for (MlirOperation op : find(root, arguments...))
     ops.append(PyOperation::forOperation(root.getContext(), op).getObject());
   return ops;
+}
+
+static void defineOpWriter(nb::module_ &m) {
+  using bridge::OpWriter;
+  nb::class_<OpWriter>(m, "OpWriter")
+      .def(nb::init<>())
+      .def("add_value",
+           [](OpWriter &self, PyValue &value) { return self.addValue(value); })
+      .def(
+          "add_form",
+          [](OpWriter &self, std::string name, const std::vector<PyType> &types,
+             PyAttribute &attributes, PyOperation *model) {
+            return self.addForm({name,
+                                 {types.begin(), types.end()},
+                                 attributes,
+                                 model ? model->get() : MlirOperation{}});
+          },
+          nb::arg("name"), nb::arg("types"), nb::arg("attributes"),
+          nb::arg("model").none())
+      .def("move_before",
+           [](OpWriter &self, PyOperation &op, PyLocation &location) {
+             self.moveBefore(op, location);
+           })
+      .def("create", &OpWriter::create)
+      .def("replace_uses", [](OpWriter &self, PyValue &old, size_t number) {
+        self.replaceUses(old, number);
+      });
 }
 
 NB_MODULE(_bridge, m) {
@@ -179,6 +207,7 @@ NB_MODULE(_bridge, m) {
   m.def("operand_effects",
         [](PyOperation &op) { return bridge::operandEffects(op); });
   m.def("nested_ops", listOps<bridge::nestedOps>);
+  m.def("named_ops", listOps<bridge::namedOps, std::vector<std::string>>);
   m.def("vector_ops", listOps<bridge::vectorOps>);
   m.def("erase_dead_ops",
         [](PyOperation &root) { bridge::eraseDeadOps(root); });
@@ -188,4 +217,5 @@ NB_MODULE(_bridge, m) {
       op.setInvalid();
     return refused;
   });
+  defineOpWriter(m);
 }

@@ -2,6 +2,7 @@ add_mlir_public_c_api_library(MosaicBridge
   CrashGuard.cpp
   Driver.cpp
   LanguageServer.cpp
+  OpWriter.cpp
   Operations.cpp
   Parameters.cpp
   PrintableErrors.cpp

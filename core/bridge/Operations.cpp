@@ -75,6 +75,16 @@ std::vector<MlirOperation> mosaic::bridge::nestedOps(MlirOperation root) {
   return ops;
 }
 
+std::vector<MlirOperation>
+mosaic::bridge::namedOps(MlirOperation root,
+                         const std::vector<std::string> &names) {
+  std::vector<MlirOperation> ops = nestedOps(root);
+  llvm::erase_if(ops, [&](MlirOperation op) {
+    return !llvm::is_contained(names, unwrap(op)->getName().getStringRef());
+  });
+  return ops;
+}
+
 static bool addVectorOps(Operation *parent, std::vector<MlirOperation> &ops) {
   size_t before = ops.size();
   for (Region &region : parent->getRegions()) {

@@ -1,6 +1,6 @@
 """Reading the dimension numbers of a `tpu.matmul`, and folding a transpose into them."""
 
-from mosaic_opt.core.ir import AnyOp, definition, nested_ops
+from mosaic_opt.core.ir import AnyOp, definition, named_ops
 from mosaic_opt.mlir import ir
 from mosaic_opt.mlir.dialects import tpu, vector
 
@@ -42,7 +42,7 @@ def right_is_transposed(matmul: AnyOp) -> bool | None:
 
 def fold_transposes(function: ir.Operation) -> None:
     """Has each product of two matrices take its right operand from ahead of a transpose."""
-    for op in [op.opview for op in nested_ops(function) if op.name == "tpu.matmul"]:
+    for op in [op.opview for op in named_ops(function, ["tpu.matmul"])]:
         assert isinstance(op, tpu.MatmulOp)
         transposed, source = right_is_transposed(op), definition(op.rhs)
         if (

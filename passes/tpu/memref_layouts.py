@@ -17,7 +17,7 @@ import math
 from collections.abc import Container
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import Shape, nested_ops
+from mosaic_opt.core.ir import Shape, named_ops
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout_attribute
 from mosaic_opt.dialects.tpu.types import WORD_BITS, bitwidth, is_semaphore
 from mosaic_opt.layout.tpu.targets import Target
@@ -43,7 +43,7 @@ def tile_memrefs(function: ir.Operation, target: Target, large_widths: tuple[int
     large = {2, *large_widths}
     if target.generation >= 6:
         large.add(16)
-    allocations = [op for op in nested_ops(function) if op.name in _ALLOCATIONS]
+    allocations = named_ops(function, _ALLOCATIONS)
 
     start = ir.InsertionPoint(block.operations[0])
     for number, argument in enumerate(block.arguments):

@@ -23,7 +23,7 @@ of thousands of nodes, so the methods that take a list of vregs are the ones to 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mosaic_opt.layout.tpu.costs import Costs
 from mosaic_opt.mlir import ir
@@ -108,7 +108,7 @@ def _result_template(number: int, type: str) -> OpTemplate:
 class Node:
     """A recorded op. As an operand, it stands for its first result."""
 
-    __slots__ = ("is_tentative", "operands", "place", "template", "value")
+    __slots__ = ("is_tentative", "operands", "place", "template")
 
     def __init__(
         self, template: OpTemplate, operands: tuple["Node", ...], place: Place, is_tentative: bool
@@ -118,8 +118,6 @@ class Node:
         self.place = place
         self.is_tentative = is_tentative
         """Whether only alternatives that `Builder.cheapest` has not chosen have asked for it."""
-        self.value: Any = None
-        """Its `ir.Value`, once it has been emitted."""
 
 
 NodeOrValue = Node | ir.Value
@@ -179,11 +177,12 @@ class Builder:
         self.nodes: list[Node] = []
         self.effects: list[Node] = []
         """The nodes that must be emitted, such as stores. Others are only if these need them."""
+        self.value_nodes: dict[ir.Value, Node] = {}
+        """The nodes that stand for values of the IR."""
         self._costs = costs
         self._open_choices = 0
         """How many calls of `cheapest` are under way."""
         self._templates: dict[tuple[str, tuple[str, ...], Attributes], OpTemplate] = {}
-        self._value_nodes: dict[ir.Value, Node] = {}
         self._result_nodes: dict[Node, list[Node]] = {}
         self._index_nodes: dict[int, Node] = {}
         self._outside = Place(Scope(None), None, first_op)
@@ -223,10 +222,9 @@ class Builder:
         """Returns the node that stands for a value of the IR. A node is returned as it is."""
         if isinstance(value, Node):
             return value
-        node = self._value_nodes.get(value)
+        node = self.value_nodes.get(value)
         if node is None:
-            node = self._value_nodes[value] = self.placeholder(str(value.type))
-            node.value = value
+            node = self.value_nodes[value] = self.placeholder(str(value.type))
         return node
 
     def placeholder(self, type: str) -> Node:

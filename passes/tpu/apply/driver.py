@@ -1,7 +1,7 @@
 """Lowers one function, in two halves, so that a report can read the recorded ops between them."""
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import erase_dead_ops, nested_ops
+from mosaic_opt.core.ir import erase_dead_ops, named_ops
 from mosaic_opt.layout.tpu.targets import Target
 from mosaic_opt.mlir import ir
 from mosaic_opt.passes.tpu.apply import rules  # noqa: F401  # Importing them registers them.
@@ -46,8 +46,7 @@ def finish_lowering(function: ir.Operation, ctx: Lowering) -> None:
 
 def _check_structured(function: ir.Operation) -> None:
     """Refuses a region of several blocks, which only these two kinds of op can have."""
-    inner = (op for op in nested_ops(function) if op.name == "scf.execute_region")
-    for op in (function, *inner):
+    for op in (function, *named_ops(function, ["scf.execute_region"])):
         if any(len(region.blocks) > 1 for region in op.regions):
             raise OpError(
                 op, "a TensorCore has only structured control flow; use scf.if and scf.for"

@@ -1,64 +1,48 @@
 """Turns the nodes that a builder recorded into IR."""
 
+from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
 
+from mosaic_opt.core.ir import OpWriter
 from mosaic_opt.mlir import ir
-from mosaic_opt.passes.tpu.apply.builder import Builder, OpTemplate, Place, reachable
+from mosaic_opt.passes.tpu.apply.builder import Builder, Node, OpTemplate, Place, reachable
 from mosaic_opt.passes.tpu.queries import without_layouts
 
 
-class _ParsedTemplate(NamedTuple):
-    """What MLIR needs of a template to create an op."""
+def emit(builder: Builder, replacements: Iterable[tuple[ir.Value, Node]]) -> None:
+    """Creates the op of every node that an effect needs.
 
-    types: list[ir.Type]
-    attributes: dict[str, ir.Attribute]
-    region_count: int
-
-
-def emit(builder: Builder) -> None:
-    """Creates the op of every node that an effect needs, and sets the node's `value`."""
+    Then each value of `replacements` hands its uses over to its node.
+    """
+    writer = OpWriter()
     # These caches hold objects of the current context, so they must not outlive the call.
     parse_type, parse_attribute = cache(ir.Type.parse), cache(ir.Attribute.parse)
-    insertion_point_before = cache(ir.InsertionPoint)
 
     @cache
-    def parse(template: OpTemplate) -> _ParsedTemplate:
+    def add_form(template: OpTemplate) -> int:
+        if template.model is None:
+            attributes = {name: parse_attribute(text) for name, text in template.attributes}
+        else:
+            attributes = without_layouts(template.model)
         types = [parse_type(text) for text in template.types]
-        if (model := template.model) is not None:
-            return _ParsedTemplate(types, without_layouts(model), len(model.regions))
-        attributes = {name: parse_attribute(text) for name, text in template.attributes}
-        return _ParsedTemplate(types, attributes, region_count=0)
+        return writer.add_form(template.name, types, ir.DictAttr.get(attributes), template.model)
 
+    # The writer knows each value by a number. An op's results have consecutive ones.
+    numbers = {node: writer.add_value(value) for value, node in builder.value_nodes.items()}
     needed = reachable(builder.effects)
-    create = ir.Operation.create
     place: Place | None = None
     for node in builder.nodes:
         if node not in needed:
             continue
         template = node.template
         if template.result_number is not None:
-            first = node.operands[0].value
-            is_first = template.result_number == 0
-            node.value = first if is_first else first.owner.results[template.result_number]
+            numbers[node] = numbers[node.operands[0]] + template.result_number
             continue
         if node.place is not place:  # Long runs of nodes share one.
             place = node.place
-            point, location = insertion_point_before(place.before), place.origin.location
-        types, attributes, region_count = parse(template)
-        operands = [operand.value for operand in node.operands[: template.operand_count]]
-        # This runs for every op of the result, and the bindings take keywords more slowly.
-        successors = None
-        op = create(
-            template.name, types, operands, attributes, successors, region_count, location, point
-        )
-        if types:
-            node.value = op.result if len(types) == 1 else op.results[0]
-        if region_count and template.model is not None:
-            _move_regions(template.model, op.operation)
-
-
-def _move_regions(source: ir.Operation, destination: ir.Operation) -> None:
-    for old, new in zip(source.regions, destination.regions, strict=True):
-        for block in list(old.blocks):
-            block.append_to(new)
+            assert place.before is not None, "only a placeholder has no place among the ops"
+            writer.move_before(place.before, place.origin.location)
+        operands = [numbers[operand] for operand in node.operands[: template.operand_count]]
+        numbers[node] = writer.create(add_form(template), operands)
+    for value, node in replacements:
+        writer.replace_uses(value, numbers[node])

@@ -233,9 +233,7 @@ class Lowering:
 
     def commit(self) -> None:
         """Turns the recorded ops into IR, and erases the ops and arguments that they replace."""
-        emit(self.builder)
-        for value, node in self._new_scalars:
-            value.replace_all_uses_with(node.value)
+        emit(self.builder, self._new_scalars)
         for op in reversed(self._lowered_ops):
             op.erase()
         for block, count in self._old_argument_counts:

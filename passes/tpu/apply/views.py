@@ -8,7 +8,7 @@ be a tiled memref that starts and ends at whole tiles. One that does not is reti
 from collections.abc import Iterable
 
 from mosaic_opt.core.diagnostics import OpError
-from mosaic_opt.core.ir import constant_integer, definition, erase_dead_ops, nested_ops, shape_of
+from mosaic_opt.core.ir import constant_integer, definition, erase_dead_ops, named_ops, shape_of
 from mosaic_opt.dialects.tpu.attributes import MemorySpace, tiled_layout
 from mosaic_opt.layout.tpu.tiled import TiledLayout
 from mosaic_opt.mlir import ir
@@ -36,13 +36,12 @@ _VIEWS = {
 _RETILABLE_VIEWS = ("tpu.memref_slice", "tpu.memref_squeeze")
 """`retile` takes a whole chain of these at once."""
 _COPIES = {"tpu.enqueue_dma", "tpu.wait_dma", "tpu.wait_dma2"}
-_VIEWS_AND_COPIES = _VIEWS | _COPIES
 _PASS_VALUES_ON = ("func.call", "scf.yield", "scf.for", "scf.while")
 
 
 def expose_tilings(function: ir.Operation) -> None:
     """Removes every `tpu.erase_memref_layout`, and gives whole tiles to each view that is used."""
-    ops = [op for op in nested_ops(function) if op.name in _VIEWS_AND_COPIES]
+    ops = named_ops(function, _VIEWS | _COPIES)
     views = [op for op in ops if op.name in _VIEWS]
     copies = [op for op in ops if op.name in _COPIES]
 
